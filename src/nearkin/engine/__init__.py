@@ -1,0 +1,1 @@
+"""Kernels over plain arrays: distances between rows, and exact search."""

@@ -1,0 +1,235 @@
+"""Sixteen float64 values as one Numba value.
+
+Arithmetic and comparisons work lane by lane, and a number stands for sixteen copies of itself. LLVM turns them
+into whatever vectors the CPU has. Nothing is fused or reordered, so every CPU gives the same bits.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.typeconv import Conversion
+from numba.extending import lower_builtin, lower_cast, models, register_model, type_callable
+
+WIDTH = 16
+
+Lanes: TypeAlias = Any
+Mask: TypeAlias = Any
+
+
+class _Vector(types.Type):
+    def __init__(self, name: str, element: ir.Type) -> None:
+        super().__init__(name)
+        self.llvm = ir.VectorType(element, WIDTH)
+
+    def can_convert_from(self, _: Any, other: types.Type) -> Conversion | None:
+        return Conversion.safe if self == LANES and isinstance(other, types.Number) else None
+
+
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: _Vector) -> None:
+        super().__init__(manager, vector, vector.llvm)
+
+
+LANES = _Vector("Lanes", ir.DoubleType())
+MASK = _Vector("Mask", ir.IntType(1))
+_INDEX, _WORD = ir.IntType(32), ir.IntType(64)
+_WORDS = ir.VectorType(_WORD, WIDTH)
+
+
+def primitive(result: Any, *parameters: Any) -> Callable[..., Any]:
+    """Make a function that emits LLVM callable from kernels. `types.Array` stands for any array."""
+
+    def define(emit: Callable[..., Any], name: Any = None) -> Any:
+        def signature(_: Any) -> Any:
+            def typer(a: Any = None, b: Any = None, c: Any = None, d: Any = None, e: Any = None) -> Any:
+                given = [kind for kind in (a, b, c, d, e) if kind is not None]
+                if name and not any(kind in parameters for kind in given):
+                    return None  # an operator on other types
+                pairs = zip(given, parameters, strict=True)
+                return result(*(kind if wanted is types.Array else wanted for kind, wanted in pairs))
+
+            return typer
+
+        def lower(context: Any, builder: ir.IRBuilder, typed: Any, values: list[Any]) -> Any:
+            arguments = [
+                context.make_array(kind)(context, builder, value) if isinstance(kind, types.Array) else value
+                for kind, value in zip(typed.args, values, strict=True)
+            ]
+            emitted = emit(builder, *arguments)
+            return context.get_dummy_value() if result is types.none else emitted
+
+        type_callable(name or emit)(signature)
+        lower_builtin(name or emit, *parameters)(lower)
+        return emit
+
+    return define
+
+
+def call(builder: ir.IRBuilder, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
+    """Emit a call to one of LLVM's own functions."""
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
+def repeat(builder: ir.IRBuilder, value: ir.Value, count: int = WIDTH) -> ir.Value:
+    """Emit a vector of copies of a value."""
+    one = builder.insert_element(ir.VectorType(value.type, count)(None), value, _INDEX(0))
+    return builder.shuffle_vector(one, one, ir.VectorType(_INDEX, count)(None))
+
+
+def address(builder: ir.IRBuilder, array: Any, row: ir.Value, start: ir.Value) -> ir.Value:
+    """Emit the address of `array[row, start]`, for a C-ordered array."""
+    length = builder.extract_value(array.shape, 1)
+    return builder.gep(array.data, [builder.add(builder.mul(row, length), start)])
+
+
+def read(builder: ir.IRBuilder, pointer: ir.Value, vector: ir.VectorType) -> ir.Value:
+    """Emit the load of a vector from any address."""
+    return builder.load(builder.bitcast(pointer, vector.as_pointer()), typ=vector, align=1)
+
+
+def write(builder: ir.IRBuilder, pointer: ir.Value, value: ir.Value) -> None:
+    """Emit the store of a vector to any address."""
+    builder.store(value, builder.bitcast(pointer, value.type.as_pointer()), align=1)
+
+
+@lower_cast(types.Number, LANES)
+def _broadcast(context: Any, builder: ir.IRBuilder, kind: Any, _: Any, value: ir.Value) -> ir.Value:
+    return repeat(builder, context.cast(builder, value, kind, types.float64))
+
+
+def _operator(names: str, result: _Vector, operand: _Vector, emit: Callable[..., Any]) -> None:
+    for name in names.split():
+        primitive(result, operand, operand)(emit, getattr(operator, name))
+
+
+def _comparison(symbol: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.fcmp_ordered(symbol, a, b)
+
+
+_operator("add iadd", LANES, LANES, ir.IRBuilder.fadd)
+_operator("sub isub", LANES, LANES, ir.IRBuilder.fsub)
+_operator("mul imul", LANES, LANES, ir.IRBuilder.fmul)
+_operator("truediv", LANES, LANES, ir.IRBuilder.fdiv)
+_operator("and_", MASK, MASK, ir.IRBuilder.and_)
+_operator("or_", MASK, MASK, ir.IRBuilder.or_)
+for _name, _symbol in {"lt": "<", "le": "<=", "eq": "==", "ge": ">=", "gt": ">"}.items():
+    _operator(_name, MASK, LANES, _comparison(_symbol))
+
+
+@primitive(LANES, LANES)
+def splat(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
+    """`splat(x)`: the number x in every lane."""
+    return value
+
+
+@primitive(LANES, types.Array, types.intp, types.intp)
+def load(builder: ir.IRBuilder, array: Any, row: ir.Value, start: ir.Value) -> ir.Value:
+    """`load(array, row, start)`: `array[row, start : start + WIDTH]`, or copies of `array[row]` if it is 1-D."""
+    if array.shape.type.count == 1:
+        return repeat(builder, builder.load(builder.gep(array.data, [row])))
+    return read(builder, address(builder, array, row, start), LANES.llvm)
+
+
+@primitive(types.none, types.Array, types.intp, types.intp, LANES)
+def store(builder: ir.IRBuilder, array: Any, row: ir.Value, start: ir.Value, value: ir.Value) -> None:
+    """`store(array, row, start, x)`: `array[row, start : start + WIDTH] = x`."""
+    write(builder, address(builder, array, row, start), value)
+
+
+def _build(builder: ir.IRBuilder, pointer_of: Callable[[ir.Value], ir.Value]) -> ir.Value:
+    vector = LANES.llvm(None)
+    for lane in map(_WORD, range(WIDTH)):
+        vector = builder.insert_element(vector, builder.load(pointer_of(lane)), lane)
+    return vector
+
+
+@primitive(LANES, types.Array, types.Array, types.intp)
+def gather(builder: ir.IRBuilder, array: Any, rows: Any, column: ir.Value) -> ir.Value:
+    """`gather(array, rows, column)`: `array[rows[:WIDTH], column]`."""
+    return _build(builder, lambda lane: address(builder, array, builder.load(builder.gep(rows.data, [lane])), column))
+
+
+@primitive(LANES, types.Array, LANES)
+def take(builder: ir.IRBuilder, array: Any, positions: ir.Value) -> ir.Value:
+    """`take(array, x)`: `array[int(x)]`."""
+    whole = builder.fptosi(positions, ir.VectorType(_INDEX, WIDTH))
+    return _build(builder, lambda lane: builder.gep(array.data, [builder.extract_element(whole, lane)]))
+
+
+@primitive(LANES, MASK, LANES, LANES)
+def where(builder: ir.IRBuilder, mask: ir.Value, a: ir.Value, b: ir.Value) -> ir.Value:
+    """`where(mask, a, b)`, as in NumPy."""
+    return builder.select(mask, a, b)
+
+
+@primitive(LANES, LANES, LANES)
+def lesser(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
+    """`lesser(a, b)`: the minimum, or b if either is NaN."""
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
+@primitive(LANES, LANES, LANES)
+def greater(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
+    """`greater(a, b)`: the maximum, or b if either is NaN."""
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+@primitive(LANES, LANES)
+def magnitude(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
+    """`magnitude(x)`: the absolute value."""
+    return call(builder, f"llvm.fabs.v{WIDTH}f64", LANES.llvm, value)
+
+
+@primitive(LANES, LANES)
+def sqrt(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
+    """`sqrt(x)`: the square root."""
+    return call(builder, f"llvm.sqrt.v{WIDTH}f64", LANES.llvm, value)
+
+
+@primitive(LANES, LANES, types.intp)
+def shifted(builder: ir.IRBuilder, value: ir.Value, places: ir.Value) -> ir.Value:
+    """`shifted(x, places)`: the floats whose bits are x's moved left, or right if `places` is negative."""
+    words, right = builder.bitcast(value, _WORDS), builder.icmp_signed("<", places, _WORD(0))
+    moved = builder.lshr(words, repeat(builder, builder.neg(places))), builder.shl(words, repeat(builder, places))
+    return builder.bitcast(builder.select(right, *moved), LANES.llvm)
+
+
+@primitive(LANES, LANES, types.int64, types.int64)
+def patched(builder: ir.IRBuilder, value: ir.Value, keep: ir.Value, put: ir.Value) -> ir.Value:
+    """`patched(x, keep, put)`: the floats whose bits are `x & keep | put`."""
+    kept = builder.and_(builder.bitcast(value, _WORDS), repeat(builder, keep))
+    return builder.bitcast(builder.or_(kept, repeat(builder, put)), LANES.llvm)
+
+
+@primitive(types.float64, LANES)
+def total_of(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
+    """`total_of(x)`: the sum of the lanes, added pairwise."""
+    count = WIDTH
+    while count := count // 2:
+        picks = (ir.VectorType(_INDEX, count)(list(range(at, at + count))) for at in (0, count))
+        value = builder.fadd(*[builder.shuffle_vector(value, value, pick) for pick in picks])
+    return builder.extract_element(value, _INDEX(0))
+
+
+@primitive(types.int64, MASK)
+def bits(builder: ir.IRBuilder, mask: ir.Value) -> ir.Value:
+    """`bits(mask)`: an integer with one bit for each true lane."""
+    return builder.zext(builder.bitcast(mask, ir.IntType(WIDTH)), _WORD)
+
+
+@primitive(types.int64, types.int64)
+def lowest_bit(builder: ir.IRBuilder, word: ir.Value) -> ir.Value:
+    """`lowest_bit(word)`: the position of the lowest set bit."""
+    return builder.cttz(word, cgutils.true_bit)
+
+
+@primitive(types.int64, types.int64)
+def count_bits(builder: ir.IRBuilder, word: ir.Value) -> ir.Value:
+    """`count_bits(word)`: the number of set bits."""
+    return builder.ctpop(word)

@@ -1,0 +1,34 @@
+"""Allocate results, refusing at once those that can't fit."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from nearkin.engine.plan import Floats
+
+_ALWAYS_FITS = 1 << 27
+_CONTAINER_LIMITS = Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def free_bytes() -> int:
+    """Return how much memory a new array can have, within a container's limit if there is one."""
+    limits = [text for path in _CONTAINER_LIMITS if path.exists() and (text := path.read_text().strip()).isdigit()]
+    return int(min([psutil.virtual_memory().available, *map(int, limits)]))
+
+
+def require_memory(size: int, what: str, instead: str) -> None:
+    """Raise a MemoryError that gives the size and the way out, unless `size` bytes are free."""
+    if size > _ALWAYS_FITS and size > (free := free_bytes()):
+        raise MemoryError(f"{what} would take {size / 1e9:,.1f} GB, but {free / 1e9:,.1f} GB is free. {instead}")
+
+
+def empty_matrix(*shape: int) -> Floats:
+    """Return an unfilled array for distances."""
+    require_memory(
+        8 * math.prod(shape),
+        f"The {' x '.join(f'{length:,}' for length in shape)} distances",
+        "Use NearestNeighbors to find the nearest rows, or chunks() to take the matrix a block at a time.",
+    )
+    return np.empty(shape)

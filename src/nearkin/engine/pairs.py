@@ -1,0 +1,108 @@
+"""Distances between all pairs of rows, or between paired rows."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from nearkin.engine.jit import kernel
+from nearkin.engine.lanes import WIDTH, gather, store
+from nearkin.engine.memory import empty_matrix
+from nearkin.engine.plan import Floats, Ints, Plan, has_gaps
+from nearkin.engine.terms import add_terms, distances
+from nearkin.engine.threads import run_blocks, slices
+
+_TERMS_PER_BLOCK = 1 << 24  # some milliseconds: long beside a thread's start, short beside a wait after Ctrl-C
+_CELLS_IN_CACHE = 1 << 14
+
+
+def by_column(rows: Floats, order: Ints | None = None) -> Floats:
+    """Return the rows, in the given order, as cells by rows, padded so that a vector may start at any row."""
+    count = len(rows) if order is None else len(order)
+    padded = np.zeros(count + WIDTH, np.int64)
+    padded[:count] = np.arange(count) if order is None else order
+    # An odd number of cache lines from cell to cell keeps them from evicting each other.
+    columns = np.zeros((rows.shape[1], (count + 2 * WIDTH) // WIDTH * WIDTH + 8))
+    _transpose(rows, padded, count, columns)
+    return columns
+
+
+@kernel
+def _transpose(rows: Floats, order: Ints, count: int, columns: Floats) -> None:
+    for start in range(0, count, WIDTH):
+        for cell in range(rows.shape[1]):
+            store(columns, cell, start, gather(rows, order[start:], cell))
+
+
+def pairwise(plan: Plan, a: Floats, b: Floats, n_jobs: int | None = None) -> Floats:
+    """Return the distance from each row of a to each row of b."""
+    return next(chunks(plan, a, b, len(a), n_jobs)) if len(a) else np.empty((0, len(b)))
+
+
+def chunks(plan: Plan, a: Floats, b: Floats, size: int, n_jobs: int | None = None) -> Iterator[Floats]:
+    """Yield the matrix of `pairwise`, `size` rows at a time."""
+    plan, columns = plan.given(has_gaps(a) or has_gaps(b)), by_column(b)
+    for chunk in slices(len(a), size):
+        rows = a[chunk]
+        out = empty_matrix(len(rows), len(b))
+        _fill(plan, rows, columns, len(b), np.zeros(len(rows), np.int64), out, n_jobs)
+        yield out
+
+
+def condensed(plan: Plan, rows: Floats, n_jobs: int | None = None) -> Floats:
+    """Return the distance from each row to each later one, in the order of SciPy's `pdist`."""
+    count = len(rows)
+    out = empty_matrix(count * (count - 1) // 2)
+    _fill(plan.given(has_gaps(rows)), rows, by_column(rows), count, np.arange(1, count + 1), out, n_jobs)
+    return out
+
+
+def _fill(plan: Plan, rows: Floats, columns: Floats, count: int, firsts: Ints, out: Floats, n_jobs: int | None) -> None:
+    """Write each row's distances to the `count` columns, from its own first one on, one after another."""
+    offsets = np.cumsum(count - firsts) - count
+    flat = out.reshape(1, -1)
+
+    def work(block: slice) -> None:
+        _fill_block(plan, rows[block], columns, count, firsts[block], offsets[block], flat, np.empty((1, WIDTH)))
+
+    run_blocks(work, slices(len(rows), max(4, _TERMS_PER_BLOCK // max(1, count * len(columns)))), n_jobs)
+
+
+@kernel
+def _fill_block(
+    plan: Plan, rows: Floats, columns: Floats, count: int, firsts: Ints, offsets: Ints, out: Floats, tail: Floats
+) -> None:
+    tile = max(1, _CELLS_IN_CACHE // len(columns) // WIDTH) * WIDTH
+    for tile_start in range(0, count, tile):
+        stop = min(tile_start + tile, count)
+        for i in range(len(rows)):
+            row = rows[i]
+            for start in range(max(tile_start, firsts[i]), stop, WIDTH):
+                total, compared = add_terms(plan, row, columns, start)
+                found = distances(plan, row, columns, start, total, compared, -1)
+                if start + WIDTH <= count:
+                    store(out, 0, offsets[i] + start, found)
+                else:
+                    store(tail, 0, 0, found)
+                    for lane in range(count - start):
+                        out[0, offsets[i] + start + lane] = tail[0, lane]
+
+
+def paired(plan: Plan, a: Floats, b: Floats, n_jobs: int | None = None) -> Floats:
+    """Return the distance from each row of a to the row of b at the same position."""
+    plan, out = plan.given(gaps=True), np.empty(len(a))
+
+    def work(block: slice) -> None:
+        count = block.stop - block.start
+        found = np.empty((1, count + WIDTH))
+        _fill_paired(plan, by_column(a[block]), by_column(b[block]), count, found)
+        out[block] = found[0, :count]
+
+    run_blocks(work, slices(len(a), max(WIDTH, 8 * _CELLS_IN_CACHE // a.shape[1])), n_jobs)
+    return out
+
+
+@kernel
+def _fill_paired(plan: Plan, a: Floats, b: Floats, count: int, out: Floats) -> None:
+    for start in range(0, count, WIDTH):
+        total, compared = add_terms(plan, a, b, start)
+        store(out, 0, start, distances(plan, a, b, start, total, compared, -1))

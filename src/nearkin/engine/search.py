@@ -1,0 +1,147 @@
+"""Exact nearest rows: what a stable sort of each row of the distance matrix would give, without the matrix."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin.engine import sieve
+from nearkin.engine.memory import require_memory
+from nearkin.engine.plan import Floats, Ints, Plan, has_gaps, writable
+from nearkin.engine.shortlist import SHORT
+from nearkin.engine.threads import run_blocks, slices, thread_count
+from nearkin.engine.tree import build_tree, home_tiles, own_tiles
+from nearkin.engine.walk import Packet, Request, Walk, search_block
+
+_SIEVED_FROM = 512  # rows
+_INSTANT = 1 << 20  # terms: so few that a thread isn't worth starting
+_SLOTS_AT_ONCE = 1 << 22
+_NO_GROUPS = np.empty(0, np.int64)
+
+
+class Groups(NamedTuple):
+    """A number for each query and each row. A query is no neighbour of the rows that have its number."""
+
+    queries: Ints
+    rows: Ints
+
+
+class Index:
+    """Rows of cells, ready to be searched under a plan."""
+
+    def __init__(self, plan: Plan, rows: Floats, n_jobs: int | None = None) -> None:
+        self.plan = plan.given(has_gaps(rows))
+        self.tree = build_tree(self.plan, rows)
+        sieved = len(rows) if len(rows) >= _SIEVED_FROM and sieve.is_available() else 0
+        self.sieve = sieve.build_sieve(self.tree.columns, sieved, n_jobs)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({name: writable(arrays) for name, arrays in state.items()})
+
+    @property
+    def rows(self) -> Floats:
+        """The rows, in their first order."""
+        return self.tree.rows
+
+    def nearest(
+        self,
+        queries: Floats,
+        k: int,
+        *,
+        radius: float = math.inf,
+        min_overlap: float = 0.0,
+        groups: Groups | None = None,
+        n_jobs: int | None = None,
+    ) -> tuple[Floats, Ints]:
+        """Return the distances and positions of each query's k nearest rows, ordered by both.
+
+        Where fewer than k rows are comparable and within the radius, the rest are NaN and -1.
+        """
+        shape = len(queries), k
+        require_memory(16 * math.prod(shape), f"{k:,} neighbours of {len(queries):,} rows", "Ask for fewer at a time.")
+        distances, positions = np.empty(shape), np.empty(shape, np.int64)
+        plan = self.plan.given(self.plan.gappy or (queries is not self.rows and has_gaps(queries)))
+        query_groups, row_groups = groups or (_NO_GROUPS, _NO_GROUPS)
+        abandoned = np.zeros(1, np.bool_)
+        request = Request(
+            queries, int(k), float(radius), float(min_overlap), query_groups, row_groups, plan.monotone, abandoned
+        )
+        members, homes = self._in_tree_order(queries)
+
+        def work(block: slice) -> None:
+            walk = Walk(plan, self.tree, self.sieve, request, Packet.empty(self.tree, k))
+            search_block(walk, members[block], homes[block], distances, positions)
+
+        run_blocks(work, self._blocks(len(queries), n_jobs), n_jobs, abandon=lambda: abandoned.fill(True))
+        return distances, positions
+
+    def within(
+        self,
+        queries: Floats,
+        radius: float,
+        *,
+        min_overlap: float = 0.0,
+        groups: Groups | None = None,
+        n_jobs: int | None = None,
+    ) -> tuple[Floats, Ints, Ints]:
+        """Return the rows within a radius as the parts of a CSR matrix: distances, positions and offsets."""
+        counts, parts = np.zeros(len(queries), np.int64), []
+
+        def collect(pending: Ints, k: int) -> None:
+            """Search for ever more neighbours, until a query's list has room to spare."""
+            while len(pending):
+                k = min(k, len(self.rows))
+                full = []
+                for ids in (pending[block] for block in slices(len(pending), _SLOTS_AT_ONCE // k)):
+                    own = groups and Groups(groups.queries[ids], groups.rows)
+                    distances, positions = self.nearest(
+                        queries[ids], k, radius=radius, min_overlap=min_overlap, groups=own, n_jobs=n_jobs
+                    )
+                    done = (positions[:, -1] < 0) | (k == len(self.rows))
+                    kept = (positions >= 0) & done[:, None]
+                    counts[ids] = kept.sum(axis=1)
+                    parts.append((ids[done], distances[kept], positions[kept]))
+                    full.append(ids[~done])
+                pending, k = np.concatenate(full), 4 * k
+
+        # A sample shows how long the lists should be, and whether they can all be held.
+        members = self._in_tree_order(queries)[0]
+        sampled = np.arange(len(members)) % max(1, len(members) // 128) == 0
+        collect(members[sampled], SHORT)
+        if not sampled.all():
+            expected = int(counts[members[sampled]].mean() * len(queries))
+            require_memory(32 * expected, f"About {expected:,} neighbours", "Use a smaller radius, or kneighbors.")
+            collect(members[~sampled], max(SHORT, 2 * int(np.quantile(counts[members[sampled]], 0.8))))
+
+        offsets = np.concatenate([[0], np.cumsum(counts)])
+        all_distances, all_positions = np.empty(offsets[-1]), np.empty(offsets[-1], np.int64)
+        for ids, distances, positions in parts:
+            slots = np.repeat(offsets[ids + 1] - np.cumsum(counts[ids]), counts[ids]) + np.arange(len(distances))
+            all_distances[slots], all_positions[slots] = distances, positions
+        return all_distances, all_positions, offsets
+
+    def _in_tree_order(self, queries: Floats) -> tuple[Ints, Ints]:
+        """Return the queries' positions, sorted so that neighbours share a packet, and their home tiles."""
+        if queries is self.rows:
+            return self.tree.order, own_tiles(self.tree)
+        homes = home_tiles(self.tree, queries)
+        members = np.argsort(self.tree.nodes["start"][homes])
+        return members, homes[members]
+
+    def _blocks(self, count: int, n_jobs: int | None) -> list[slice]:
+        if count <= 16 or count * self.rows.size <= _INSTANT:
+            return slices(count, count)
+        return slices(count, 16 * math.ceil(count / 16 / thread_count(n_jobs) / 12))
+
+
+def fill_positions(positions: Ints, own: Ints | None = None) -> None:
+    """Replace each -1 as a stable sort would: by the first rows that are not listed yet, nor the query's `own`."""
+    short = np.flatnonzero(positions[:, -1] < 0)
+    if len(short):
+        found, k = positions[short], positions.shape[1]
+        listed = found if own is None else np.column_stack([found, own[short]])
+        taken = np.zeros((len(short), k + 2), np.bool_)  # the last slot takes the -1s and all later rows
+        np.put_along_axis(taken, np.minimum(listed, k + 1), True, axis=1)
+        unlisted = np.argsort(taken[:, :-1], axis=1, kind="stable")
+        rank = np.maximum(np.cumsum(found < 0, axis=1) - 1, 0)
+        positions[short] = np.where(found < 0, np.take_along_axis(unlisted, rank, axis=1), found)

@@ -1,0 +1,51 @@
+"""Run blocks of work on threads.
+
+A pool lives for one call. That makes it safe to call from several threads and after `fork`.
+"""
+
+import operator
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numba
+
+Block = TypeVar("Block")
+Result = TypeVar("Result")
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Read `n_jobs` as scikit-learn does, except that None follows `NUMBA_NUM_THREADS`."""
+    usable: int = numba.config.NUMBA_NUM_THREADS
+    if n_jobs is None:
+        return usable
+    if operator.index(n_jobs) == 0:
+        raise ValueError("n_jobs=0 leaves no thread to work. Use a positive number, or None for all cores.")
+    return n_jobs if n_jobs > 0 else max(1, usable + 1 + n_jobs)
+
+
+def slices(count: int, size: int) -> list[slice]:
+    """Cut `range(count)` into blocks of at most `size`."""
+    size = max(1, size)
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def run_blocks(
+    work: Callable[[Block], Result],
+    blocks: Iterable[Block],
+    n_jobs: int | None,
+    abandon: Callable[[], object] = lambda: None,
+) -> list[Result]:
+    """Return `work(block)` for each block. On Ctrl-C or an error, call `abandon` and start no further block."""
+    blocks = list(blocks)
+    threads = thread_count(n_jobs)
+    if len(blocks) <= 1:
+        return [work(block) for block in blocks]
+    pool = ThreadPoolExecutor(min(threads, len(blocks)), "nearkin")
+    try:
+        return list(pool.map(work, blocks))
+    except BaseException:
+        abandon()
+        raise
+    finally:
+        pool.shutdown(cancel_futures=True)
