@@ -1,0 +1,21 @@
+"""From the user's table to float64 values and back. No other part of the package knows about data frames."""
+
+from nearkin.table.fields import Field, Kinds, per_column
+from nearkin.table.frames import Name, Table, TableLike, as_table, build_table
+from nearkin.table.schema import Schema
+from nearkin.table.targets import read_classes, read_groups, read_numbers
+
+__all__ = [
+    "Field",
+    "Kinds",
+    "Name",
+    "Schema",
+    "Table",
+    "TableLike",
+    "as_table",
+    "build_table",
+    "per_column",
+    "read_classes",
+    "read_groups",
+    "read_numbers",
+]

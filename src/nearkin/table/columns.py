@@ -1,0 +1,163 @@
+"""One column's contents, in a form that doesn't show which library stored them."""
+
+import datetime as dt
+import math
+import numbers
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, Literal, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+
+# Anything but a plain number is counted in seconds: since 1970 in UTC, in all, or since midnight.
+Unit: TypeAlias = Literal["number", "date", "duration", "time"]
+
+EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+EXACT_INTEGERS = 2**53
+MISSING_WORDS = frozenset({"na", "n/a", "#n/a", "nan", "null", "none", "nat", "<na>", "?", "-", "."})
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Quantities, with NaN for a gap."""
+
+    values: Floats
+    unit: Unit = "number"
+
+    def as_labels(self) -> "Labels":
+        """Take each distinct value as a label."""
+        present = ~np.isnan(self.values)
+        codes = np.full(len(present), -1)
+        distinct, codes[present] = np.unique(self.values[present], return_inverse=True)
+        return Labels(codes, [from_quantity(value, self.unit) for value in distinct.tolist()])
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Any values, as positions in a list of the distinct ones, with -1 for a gap."""
+
+    codes: Ints
+    labels: Sequence[Any]
+    categorical: bool = False  # the column's type says that these are categories; some may then be unused
+    ordered: bool = False
+
+    @classmethod
+    def of(cls, codes: NDArray[Any], labels: Iterable[Any], categorical: bool = False, ordered: bool = False) -> Self:
+        """Make a column from a library's own codes, whose labels may include spellings of a gap."""
+        labels = list(labels)
+        if set(map(type, labels)) != {str} or "" in labels:
+            positions: dict[Hashable, int] = {}
+            plain = map(plain_label, labels)
+            merged = [-1 if label is None else positions.setdefault(label, len(positions)) for label in plain]
+            codes, labels = np.array([*merged, -1])[codes], list(positions)
+        return cls(codes.astype(np.int64, copy=False), labels, categorical, ordered)
+
+    def as_labels(self) -> Self:
+        """Return the column as it is."""
+        return self
+
+    def mapped(self, values: Sequence[float] | Floats) -> Floats:
+        """Give each row the value of its label, or NaN."""
+        return np.append(values, math.nan)[self.codes]
+
+    def used(self) -> list[Any]:
+        """Return the labels that some row has."""
+        if not self.categorical:
+            return list(self.labels)
+        return [self.labels[code] for code in np.flatnonzero(np.bincount(self.codes + 1)[1:]).tolist()]
+
+
+Column: TypeAlias = Numbers | Labels
+
+
+def from_array(array: NDArray[Any]) -> Column:
+    """Read a one-dimensional NumPy array."""
+    match array.dtype.kind:
+        case "b":
+            return Labels(array.astype(np.int64), [False, True], categorical=True)
+        case "f":
+            return Numbers(array.astype(np.float64, copy=False))
+        case "i" | "u" if not len(array) or max(int(array.max()), -int(array.min())) <= EXACT_INTEGERS:
+            return Numbers(array.astype(np.float64))
+        case "M" | "m":
+            return Numbers(_seconds(array), "date" if array.dtype.kind == "M" else "duration")
+        case "c":
+            raise ValueError("Complex data not supported. Make columns of the real and imaginary parts.")
+    return from_objects(array.tolist())
+
+
+def from_objects(cells: Iterable[Any]) -> Labels:
+    """Read Python objects of any type."""
+    positions: dict[Hashable, int] = {}
+    codes = np.array([positions.setdefault(cell, len(positions)) for cell in cells], np.int64)
+    return Labels.of(codes, positions)
+
+
+def _seconds(times: NDArray[Any]) -> Floats:
+    # Whole seconds first, so that the unit of storage changes no bit.
+    whole = times.astype(f"{times.dtype.char}8[s]")
+    return np.asarray(whole.astype(np.int64) + (times - whole) / np.timedelta64(1, "s"))
+
+
+def plain_label(label: Any) -> Any:
+    """Return the one spelling of a label: None for any gap, 1 for 1.0, and Python's types for NumPy's."""
+    if isinstance(label, str):
+        return str(label) or None
+    if label is None or label is np.ma.masked or type(label).__name__ == "NAType" or label != label:
+        return None
+    if isinstance(label, np.datetime64 | np.timedelta64 | dt.date | dt.timedelta):
+        return from_quantity(*to_quantity(label))
+    if isinstance(label, np.generic):
+        label = label.item()
+    if isinstance(label, float | Decimal):
+        return int(label) if math.isfinite(label) and label == int(label) else float(label)
+    return label
+
+
+def to_quantity(value: Any) -> tuple[float, Unit]:
+    """Read a number, a date or a time, or text that spells a number or an ISO date. Raise a ValueError otherwise."""
+    match value:
+        case str() if value.strip().lower() in MISSING_WORDS:
+            return math.nan, "number"
+        case str() if value[4:5] == value[7:8] == "-":
+            return to_quantity(dt.datetime.fromisoformat(value.strip()))
+        case np.datetime64() | np.timedelta64():
+            return float(_seconds(np.array([value]))[0]), "date" if isinstance(value, np.datetime64) else "duration"
+        case str() | numbers.Real() | Decimal() if "_" not in str(value):
+            return float(value), "number"
+        case dt.datetime():
+            return _in_seconds((value if value.tzinfo else value.replace(tzinfo=dt.UTC)) - EPOCH), "date"
+        case dt.date():
+            return _in_seconds(value - EPOCH.date()), "date"
+        case dt.timedelta():
+            return _in_seconds(value), "duration"
+        case dt.time():
+            return 3600 * value.hour + 60 * value.minute + value.second + value.microsecond / 1e6, "time"
+    raise ValueError(f"{value!r} is no quantity")
+
+
+def _in_seconds(span: dt.timedelta) -> float:
+    return 86_400 * span.days + span.seconds + span.microseconds / 1e6
+
+
+def from_quantity(value: float, unit: Unit) -> Any:
+    """Undo `to_quantity`. Dates come back in UTC, without a zone."""
+    if unit == "number":
+        return int(value) if value.is_integer() else value
+    span = dt.timedelta(seconds=value)
+    moment = EPOCH.replace(tzinfo=None) + span if unit != "duration" else None
+    return span if moment is None else moment if unit == "date" else moment.time()
+
+
+def sort_labels(labels: Iterable[Any]) -> list[Any]:
+    """Sort labels of any mix of types: numbers first, then the others by type."""
+    labels = list(labels)
+    try:
+        return sorted(labels)
+    except TypeError:
+        return sorted(labels, key=lambda x: ("", x) if isinstance(x, numbers.Real) else (type(x).__name__, str(x)))

@@ -1,0 +1,179 @@
+"""Read any kind of table, and build one of the caller's kind."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.messages import listing
+from nearkin.table.columns import EXACT_INTEGERS, Column, Labels, Numbers, from_array, from_objects
+
+TableLike: TypeAlias = Any  # a pandas, Polars or PyArrow frame, a NumPy array, a list of rows or a dict of columns
+Name: TypeAlias = Hashable
+
+_FRAMELESS = "numpy", "python"
+_ONE_DIMENSION = (
+    "Expected a 2D table of rows and columns, but got {}. Reshape your data: "
+    "[row] for a single row, or a one-column table for a single column."
+)
+
+
+class Table:
+    """A table of any library, whose columns are read when they are first needed. It is never changed."""
+
+    def __init__(
+        self, native: TableLike, library: str, names: Sequence[Name] | int, length: int, read: Callable[[int], Column]
+    ) -> None:
+        self.native = native
+        self.library = library  # "pandas", "polars", "pyarrow" and the like, "numpy", or "python"
+        self.names: list[Name] = list(range(names) if isinstance(names, int) else names)
+        self.named = self.names != list(range(len(self.names)))
+        self._length, self._read = length, read
+        self._columns: dict[int, Column] = {}
+        _check_distinct(self.names)
+
+    def __len__(self) -> int:
+        return self._length
+
+    @property
+    def frame_library(self) -> str:
+        """The library for a result that needs named columns: the table's own, or Polars if it isn't a frame."""
+        return "polars" if self.library in _FRAMELESS else self.library
+
+    def column(self, position: int) -> Column:
+        """Return the column at a position."""
+        if position not in self._columns:
+            try:
+                self._columns[position] = self._read(position)
+            except TypeError as error:
+                raise TypeError(
+                    f"Column {self.names[position]!r} can't be read ({error}): each argument must be a string, a "
+                    "number, a date or a gap. Leave the column out, or give it the kind 'ignore'."
+                ) from error
+        return self._columns[position]
+
+
+def _check_distinct(names: Sequence[Name]) -> None:
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise ValueError(f"Duplicate column names: {listing(repeated)}. Rename or drop the copies.")
+
+
+def as_table(data: TableLike) -> Table:
+    """Wrap any table that the package takes."""
+    if isinstance(data, Table):
+        return data
+    if nw.dependencies.is_pandas_dataframe(data):
+        _check_distinct(list(data.columns))
+    elif nw.dependencies.is_pyarrow_table(data):
+        _check_distinct(data.column_names)
+    frame = nw.from_native(data, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError("The table is lazy. Collect it first.")
+    if isinstance(frame, nw.DataFrame):
+        names, library = frame.columns, frame.implementation.value
+        return Table(data, library, names, len(frame), lambda at: _from_series(frame.get_column(names[at])))
+    if hasattr(data, "toarray"):
+        raise TypeError("Sparse input is not supported. Pass a dense table, with categories as they are, not one-hot.")
+    if isinstance(data, Mapping):
+        return _from_mapping(data)
+    if isinstance(data, list | tuple):
+        return _from_rows(data)
+    return _from_matrix(data)
+
+
+def _from_matrix(data: Any) -> Table:
+    array = np.asarray(data.astype(object).filled(np.nan) if np.ma.is_masked(data) else data)
+    if fields := array.dtype.names:
+        return Table(array, "numpy", fields, len(array), lambda at: from_array(array[fields[at]]))
+    if array.ndim != 2:
+        raise ValueError(_ONE_DIMENSION.format(f"a {array.ndim}D array" if array.ndim else type(data).__name__))
+    read = _from_stringified if array.dtype.kind == "U" else from_array
+    return Table(array, "numpy", array.shape[1], len(array), lambda at: read(array[:, at]))
+
+
+def _from_stringified(texts: NDArray[np.str_]) -> Column:
+    """Read a column of `np.array(mixed_rows)`, which has turned numbers and gaps into text."""
+    try:
+        return Numbers(np.where(texts == "", "nan", texts).astype(np.float64))
+    except ValueError:
+        return from_array(np.where(texts == "nan", "", texts))
+
+
+def _from_mapping(data: Mapping[Name, Any]) -> Table:
+    columns = list(data.values())
+    if any(isinstance(column, str) or not hasattr(column, "__len__") for column in columns):
+        raise ValueError(_ONE_DIMENSION.format("a mapping of single values"))
+    lengths = {len(column) for column in columns}
+    if len(lengths) > 1:
+        raise ValueError(f"The columns differ in length: {listing(sorted(lengths))}.")
+    return Table(data, "python", list(data), max(lengths, default=0), lambda at: read_column(columns[at]))
+
+
+def _from_rows(rows: Sequence[Any]) -> Table:
+    if rows and all(isinstance(row, Mapping) for row in rows):
+        names = list({name: None for row in rows for name in row})
+        return Table(rows, "python", names, len(rows), lambda at: from_objects(row.get(names[at]) for row in rows))
+    if any(isinstance(row, str | Mapping) or not hasattr(row, "__len__") for row in rows):
+        raise ValueError(_ONE_DIMENSION.format("a flat list"))
+    for position, row in enumerate(rows):
+        if len(row) != len(rows[0]):
+            raise ValueError(f"Row {position} has {len(row)} values, but row 0 has {len(rows[0])}. Use None for a gap.")
+    columns = list(zip(*rows, strict=True))
+    return Table(rows, "python", len(columns), len(rows), lambda at: from_objects(columns[at]))
+
+
+def read_column(data: Any) -> Column:
+    """Read one column on its own: a series, an array or a list."""
+    series = nw.from_native(data, series_only=True, pass_through=True)
+    if isinstance(series, nw.Series):
+        return _from_series(series)
+    return from_objects(data) if isinstance(data, list | tuple) else from_array(np.asarray(data))
+
+
+def _from_series(series: nw.Series[Any]) -> Column:
+    dtype = series.dtype
+    if dtype in (nw.String, nw.Categorical, nw.Enum):
+        return _from_categories(series, categorical=dtype != nw.String)
+    if isinstance(dtype, nw.Datetime) and dtype.time_zone:
+        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    array = series.to_numpy()
+    if dtype.is_integer() and array.dtype.kind == "f" and (np.abs(array) >= EXACT_INTEGERS).any():
+        return from_objects(series.to_list())  # gaps have made floats of them, which merges long identifiers
+    return from_array(array)
+
+
+def _from_categories(series: nw.Series[Any], categorical: bool) -> Labels:
+    """Number the labels with the library's own routine, which Narwhals doesn't offer."""
+    native, ordered = series.to_native(), categorical and nw.is_ordered_categorical(series)
+    if series.implementation.is_polars():
+        import polars as pl
+
+        native = native if ordered else native.cast(pl.String)
+        labels = native.dtype.categories if ordered else native.drop_nulls().unique()
+        codes = native.cast(pl.Enum(labels)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+        return Labels.of(codes, labels.to_list(), categorical, ordered)
+    if series.implementation.is_pandas_like() and not hasattr(native.dtype, "pyarrow_dtype"):
+        codes, labels = (native.array.codes, native.array.categories) if categorical else native.array.factorize()
+        return Labels.of(codes, labels.tolist(), categorical, ordered)
+    encoded = series.to_arrow().dictionary_encode()
+    return Labels.of(
+        encoded.indices.cast("int64").fill_null(-1).to_numpy(), encoded.dictionary.to_pylist(), categorical, ordered
+    )
+
+
+def build_table(columns: Mapping[Any, NDArray[Any]], library: str, index_of: Table | None = None) -> TableLike:
+    """Make a frame of a library from arrays, or one array if the caller used no frame. pandas keeps an index."""
+    if library in _FRAMELESS:
+        arrays = [np.asarray(column) for column in columns.values()]
+        numeric = all(array.dtype.kind in "fiu" for array in arrays)
+        return np.column_stack(arrays if numeric else [array.astype(object) for array in arrays])
+    if library == "pandas":
+        import pandas as pd
+
+        return pd.DataFrame(dict(columns), index=index_of.native.index if index_of is not None else None)
+    plain = {str(name): c.tolist() if c.dtype.kind == "O" else c for name, c in columns.items()}
+    return nw.from_dict(plain, backend=nw.Implementation.from_backend(library)).to_native()  # type: ignore[arg-type]

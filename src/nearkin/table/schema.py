@@ -1,0 +1,71 @@
+"""The columns of a fitted table, and how those of a later table are matched to them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from nearkin.messages import suggestion
+from nearkin.table.columns import Floats
+from nearkin.table.fields import Field, Kinds, fit_fields
+from nearkin.table.frames import Name, Table
+
+
+@dataclass(frozen=True)
+class Schema:
+    """A field for each column of the fitted table, ignored ones included."""
+
+    fields: tuple[Field, ...]
+    named: bool
+    library: str
+
+    @classmethod
+    def fit(cls, table: Table, kinds: Kinds) -> Self:
+        """Learn the fields of a table."""
+        return cls(tuple(fit_fields(table, kinds)), table.named, table.library)
+
+    @property
+    def names(self) -> list[Name]:
+        """The names of all columns, or their positions if they had none."""
+        return [field.name for field in self.fields]
+
+    @property
+    def used(self) -> list[Field]:
+        """The fields that are not ignored."""
+        return [field for field in self.fields if field.kind != "ignore"]
+
+    def locate(self, table: Table, fields: Sequence[Field], owner: str = "nearkin") -> list[int]:
+        """Find fields in a table: by name if both tables have names, and otherwise by position."""
+        if not (self.named and table.named):
+            if len(table.names) != len(self.fields):
+                raise ValueError(
+                    f"X has {len(table.names)} features, but {owner} is expecting {len(self.fields)} features as "
+                    "input. Without names, columns are matched by position."
+                )
+            return [field.position for field in fields]
+        positions = {name: position for position, name in enumerate(table.names)}
+        for field in fields:
+            if field.name not in positions:
+                others = [name for name in table.names if name not in self.names]
+                hint = f"Add it, or rename the column that holds it. {suggestion(field.name, others)}"
+                raise ValueError(
+                    f"Column {field.name!r} was there at fit, but is absent now. "
+                    + (hint if others else "Add it, with gaps if its values are unknown.")
+                )
+        return [positions[field.name] for field in fields]
+
+    def values(self, table: Table, fields: Sequence[Field], owner: str = "nearkin") -> Iterator[Floats]:
+        """Yield the values of each of the fields in a table."""
+        if not len(table) and not table.names:
+            return (np.empty(0) for _ in fields)
+        positions = self.locate(table, fields, owner)
+        return (field.encode(table.column(at)) for field, at in zip(fields, positions, strict=True))
+
+    def describe_to(self, estimator: Any) -> None:
+        """Set the attributes by which a scikit-learn estimator shows its input."""
+        estimator.n_features_in_ = len(self.fields)
+        if all(isinstance(name, str) for name in self.names):
+            estimator.feature_names_in_ = np.array(self.names, dtype=object)
+        else:
+            vars(estimator).pop("feature_names_in_", None)

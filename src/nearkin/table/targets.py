@@ -1,0 +1,84 @@
+"""Read what comes beside a table, one value a row: classes, numbers to predict, and groups."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.exceptions import DataConversionWarning
+
+from nearkin.table.columns import Column, Floats, Ints, sort_labels
+from nearkin.table.fields import as_numbers
+from nearkin.table.frames import as_table, read_column
+
+
+def read_beside(what: str, data: Any, rows: int) -> Column:
+    """Read one value for each of a table's rows."""
+    if data is None or isinstance(data, str):
+        raise ValueError(f"This requires y to be passed, but the target y is {data!r}. Give a value for each row.")
+    if not hasattr(data, "__len__"):
+        data = np.asarray(data)
+    if len(data) != rows:
+        raise ValueError(
+            f"Found inconsistent numbers of samples: the table has {rows} rows, but {what} has {len(data)}."
+        )
+    if len(getattr(data, "shape", ())) < 2 and not (isinstance(data, list) and rows and isinstance(data[0], list)):
+        return read_column(data)
+    table = as_table(data)
+    if len(table.names) != 1:
+        raise ValueError(f"{what} should be a 1d array, but it has {len(table.names)} columns. Fit one at a time.")
+    warnings.warn(
+        f"A column-vector {what} was passed when a 1d array was expected.", DataConversionWarning, stacklevel=2
+    )
+    return table.column(0)
+
+
+def _check_complete(missing: NDArray[np.bool_]) -> None:
+    if missing.any():
+        raise ValueError(
+            f"y has NaN, a gap or an infinity in {missing.sum()} of its rows, first in row {missing.argmax()}. "
+            "Leave out the rows that have no target."
+        )
+
+
+def read_classes(y: Any, rows: int) -> tuple[NDArray[Any], Ints]:
+    """Return the sorted classes, and each row's position among them."""
+    column = read_beside("y", y, rows).as_labels()
+    _check_complete(column.codes < 0)
+    labels = sort_labels(column.used())
+    if fractions := [label for label in labels if isinstance(label, float)]:
+        raise ValueError(
+            f"Unknown label type: y must hold classes, but it has continuous values such as {fractions[0]}. "
+            "For a numeric target, use KNeighborsRegressor, with the learned distance or one that needs no classes."
+        )
+    positions = {label: position for position, label in enumerate(labels)}
+    codes = column.mapped([positions.get(label, -1) for label in column.labels]).astype(np.int64)
+    given = getattr(y, "dtype", None)
+    mixed = len(set(map(type, labels))) > 1 or (hasattr(y, "shape") and any(isinstance(label, str) for label in labels))
+    return np.array(
+        labels, given if isinstance(given, np.dtype) and given.kind != "O" else object if mixed else None
+    ), codes
+
+
+def read_numbers(y: Any, rows: int) -> Floats:
+    """Return a numeric target."""
+    column = read_beside("y", y, rows)
+    try:
+        values = as_numbers("y", column).values
+    except ValueError:
+        raise ValueError(
+            "y must hold numbers, but it has text. To predict classes, use KNeighborsClassifier."
+        ) from None
+    _check_complete(~np.isfinite(values))
+    return values.copy()
+
+
+def read_groups(groups: Any, rows: int) -> Ints:
+    """Return a number for each row's group. A row without one is a group of its own, as all are if there are none."""
+    own = np.arange(rows)
+    if groups is None:
+        return own
+    codes = read_beside("groups", groups, rows).as_labels().codes
+    # Numbered by first appearance, which doesn't depend on how the groups were stored.
+    _, firsts, positions = np.unique(np.where(codes < 0, -1 - own, codes), return_index=True, return_inverse=True)
+    return np.asarray(firsts[positions])
