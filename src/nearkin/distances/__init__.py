@@ -1,0 +1,25 @@
+"""Distances between rows. Fitting one yields a plan for the engine."""
+
+from nearkin.distances.base import Distance
+from nearkin.distances.means import EstabrookRogers, Gower
+from nearkin.distances.names import METRICS, Metric, fit_metric, make_metric
+from nearkin.distances.norms import HEOM, CodedEuclidean, IchinoYaguchi, Minkowski
+from nearkin.distances.value_difference import DVDM, HVDM, IVDM, WVDM
+
+__all__ = [
+    "DVDM",
+    "HEOM",
+    "HVDM",
+    "IVDM",
+    "METRICS",
+    "WVDM",
+    "CodedEuclidean",
+    "Distance",
+    "EstabrookRogers",
+    "Gower",
+    "IchinoYaguchi",
+    "Metric",
+    "Minkowski",
+    "fit_metric",
+    "make_metric",
+]

@@ -1,0 +1,228 @@
+"""What all distances share: fitting, encoding rows, and the ways to ask for distances."""
+
+import math
+import operator
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+
+from nearkin.distances.observed import Classes, Observed, Rule
+from nearkin.distances.scales import Scale, check_scale, scaled
+from nearkin.distances.weights import Weights, balanced_weights, given_weights, grouped, mean_term
+from nearkin.engine import pairs
+from nearkin.engine.memory import require_memory
+from nearkin.engine.plan import Floats, Plan, Term
+from nearkin.table import Kinds, Name, Schema, TableLike, as_table, build_table, per_column, read_classes
+
+MOST_CLASSES = 1000
+_CHUNK_CELLS = 1 << 23
+
+
+def check_fitted(estimator: BaseEstimator, attribute: str) -> None:
+    """Raise scikit-learn's error if an estimator lacks a fitted attribute. Its own check is slow for one row."""
+    if not hasattr(estimator, attribute):
+        raise NotFittedError(f"This {type(estimator).__name__} is not fitted yet. Call fit with a table first.")
+
+
+def takes_tables(tags: Tags, gaps: bool = True) -> Tags:
+    """Tell scikit-learn that an estimator takes text and, usually, gaps."""
+    tags.input_tags.allow_nan = gaps
+    tags.input_tags.string = True
+    return tags
+
+
+class Distance(BaseEstimator):
+    """A term for each column, combined by sum or maximum, then finished. A subclass gives each column's `_rule`.
+
+    Attributes:
+        kinds_: The kind of each column, by name or position.
+        weights_: The weight of each column that is not ignored.
+        schema_: The fitted columns.
+        rules_: How each column of positive weight becomes cells, in the order of the cells.
+        plan_: What the engine runs on those cells.
+    """
+
+    needs_y: ClassVar[bool] = False
+    takes_gaps: ClassVar[bool] = True
+    _averaged: ClassVar[bool] = False
+    _published_scale: ClassVar[str | None] = "range"
+
+    kinds: Kinds
+    weights: Weights
+    scale: Scale
+
+    def _power(self) -> float:
+        """Check the parameters, and return the power to which gaps are raised."""
+        return 1.0 if self._averaged else 2.0
+
+    def _rule(self, column: Observed) -> Rule:
+        """Learn how a column is compared."""
+        raise NotImplementedError
+
+    def _scaled_gap(self, column: Observed, cap: float = math.inf, missing: float = 0.0) -> Rule:
+        column, factor = scaled(column, self.scale, self._published_scale)
+        return column.rule(Term(scale=factor, cap=cap, missing=missing))
+
+    def fit(self, X: TableLike, y: Any = None) -> Self:
+        """Learn the kinds, ranges, labels and weights of a table, and freeze them. Some distances need classes y."""
+        table = as_table(X)
+        schema = Schema.fit(table, self.kinds)
+        classes = self._read_classes(y, len(table)) if self.needs_y else None
+        values = schema.values(table, schema.used)
+        return self.fit_columns(schema, [Observed(*pair, classes) for pair in zip(schema.used, values, strict=True)])
+
+    def fit_columns(self, schema: Schema, columns: Sequence[Observed]) -> Self:
+        """Fit on what was observed of each used column."""
+        self._power()
+        self._check_scales(schema)
+        weights = given_weights(self.weights, schema)
+        for column in columns:
+            if weights[column.field.name]:
+                self._check_gaps(column.field.name, column.values)
+        rules = [self._rule(column.on_its_scale()) for column in columns if weights[column.field.name]]
+        if isinstance(self.weights, str):
+            weights = balanced_weights(
+                {rule.field.name: self._mean_term(rule, column) for rule, column in zip(rules, columns, strict=True)}
+            )
+        return self._freeze(schema, rules, weights)
+
+    def _freeze(self, schema: Schema, rules: Sequence[Rule], weights: dict[Name, float]) -> Self:
+        # Mismatches come first, so that their sum is exact whichever columns they are in.
+        self.rules_ = sorted(
+            (rule for rule in rules if weights[rule.field.name]), key=lambda r: not r.field.is_category
+        )
+        self.plan_ = self._plan(self.rules_, weights)
+        self.schema_, self.weights_ = schema, weights
+        self.kinds_ = {field.name: field.kind for field in schema.fields}
+        schema.describe_to(self)
+        return self
+
+    def _plan(self, rules: Sequence[Rule], weights: Mapping[Name, float]) -> Plan:
+        terms, counts = list[Term](), list[float]()
+        for rule in rules:
+            weight = weights.get(rule.field.name, 1.0)
+            terms += [term._replace(weight=term.weight * weight, offset=len(counts)) for term in rule.terms]
+            counts += rule.counts
+        return Plan.of(terms, self._power(), self._averaged, counts)
+
+    def _read_classes(self, y: Any, rows: int) -> Classes:
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None: use fit(X, y).")
+        labels, codes = read_classes(y, rows)
+        if len(labels) > MOST_CLASSES:
+            raise ValueError(
+                f"y has {len(labels):,} classes, and {type(self).__name__} takes up to {MOST_CLASSES:,}. "
+                "For a numeric target, use LearnedDistance or Gower."
+            )
+        return Classes(codes, len(labels))
+
+    def _check_scales(self, schema: Schema) -> None:
+        scale = getattr(self, "scale", None)
+        if not isinstance(scale, Mapping):
+            return check_scale("scale", scale)
+        for name, chosen in per_column("scale", scale, schema.names).items():
+            check_scale(f"scale for column {name!r}:", chosen)
+
+    def _check_gaps(self, name: Name, values: Floats) -> None:
+        if not self.takes_gaps and np.isnan(values).any():
+            raise ValueError(
+                f"Column {name!r} has a missing value (NaN) in row {np.isnan(values).argmax()}, for which "
+                f"{type(self).__name__} is undefined. Use Gower or HEOM, or fill the gaps with KNNImputer."
+            )
+
+    def _mean_term(self, rule: Rule, column: Observed) -> float:
+        if rule.field != column.field:
+            column = column.as_own_numbers() or column
+        values, counts = column.distinct
+        plan, rows = self._plan([rule], {}), len(column.values)
+        if rule.field.is_category and not rule.steps and rule.terms[0].cap < math.inf and len(values) > 2:
+            # A mismatch only depends on how often rows agree, however many labels there are.
+            present, equal = float(counts.sum()), float(counts @ (counts - 1.0))
+            differing = 1 - equal / (present * (present - 1))
+            both = 1.0 if plan.averaged else present * (present - 1) / (rows * (rows - 1))
+            return both * differing * float(rule.terms[0].cap ** min(plan.p, 1e3)) + 1 - both
+        points, sizes = grouped(values, counts)
+        if rule.field.is_category and len(points) < len(values):  # codes have no means
+            points = values[np.searchsorted(np.cumsum(counts), np.cumsum(sizes) - sizes / 2)]
+        cells = rule.cells(np.append(points, math.nan)).T.copy()
+        return mean_term(plan, cells, np.append(sizes, rows - counts.sum()))
+
+    def encode(self, X: TableLike, *, owner: str | None = None) -> Floats:
+        """Return a table as the engine's rows of cells. Errors speak of the `owner`, if there is one."""
+        check_fitted(self, "plan_")
+        table, width = as_table(X), len(self.plan_.terms)
+        require_memory(16 * len(table) * width, f"{len(table):,} rows of {width:,} cells", "Use fewer at a time.")
+        columns, at = np.empty((width, len(table))), 0
+        all_values = self.schema_.values(table, [rule.field for rule in self.rules_], owner or type(self).__name__)
+        for rule, values in zip(self.rules_, all_values, strict=True):
+            self._check_gaps(rule.field.name, values)
+            columns[at : at + len(rule.terms)] = rule.cells(values)
+            at += len(rule.terms)
+        return np.ascontiguousarray(columns.T)
+
+    def _encode_both(self, a: TableLike, b: TableLike | None) -> tuple[Floats, Floats]:
+        rows = self.encode(a)
+        return rows, rows if b is None or b is a else self.encode(b)
+
+    def _encode_pairs(self, a: TableLike, b: TableLike) -> tuple[Floats, Floats]:
+        left, right = self._encode_both(a, b)
+        if len(left) != len(right):
+            raise ValueError(
+                f"Paired tables need the same number of rows, not {len(left)} and {len(right)}. "
+                "For every row against every row, use pairwise."
+            )
+        return left, right
+
+    def pairwise(self, a: TableLike, b: TableLike | None = None, *, n_jobs: int | None = None) -> Floats:
+        """Return the matrix of distances from the rows of a to those of b, or of a. NaN is nothing to compare."""
+        left, right = self._encode_both(a, b)
+        return pairs.pairwise(self.plan_, left, right, n_jobs)
+
+    def condensed(self, a: TableLike, *, n_jobs: int | None = None) -> Floats:
+        """Return the distance between each two rows, in the order of SciPy's `pdist`."""
+        rows = self.encode(a)
+        return pairs.condensed(self.plan_, rows, n_jobs)
+
+    def paired(self, a: TableLike, b: TableLike, *, n_jobs: int | None = None) -> Floats:
+        """Return the distance from each row of a to the row of b at the same position."""
+        left, right = self._encode_pairs(a, b)
+        return pairs.paired(self.plan_, left, right, n_jobs)
+
+    def chunks(
+        self, a: TableLike, b: TableLike | None = None, *, size: int | None = None, n_jobs: int | None = None
+    ) -> Iterator[Floats]:
+        """Yield the matrix of `pairwise` from top to bottom, `size` rows at a time (by default, about 64 MB)."""
+        left, right = self._encode_both(a, b)
+        if size is not None and operator.index(size) < 1:
+            raise ValueError(f"A chunk's size must be at least 1 row, not {size}.")
+        return pairs.chunks(self.plan_, left, right, size or _CHUNK_CELLS // max(1, len(right)), n_jobs)
+
+    def explain(self, a: TableLike, b: TableLike) -> TableLike:
+        """Return each column's part of the distance between paired rows, as a table of a's type.
+
+        A row adds up to its distance, which is shared out in proportion to the columns' terms. A column that
+        couldn't be compared has a part of 0, and a pair with nothing to compare is all NaN.
+        """
+        table = as_table(a)
+        left, right = self._encode_pairs(table, b)
+        distances, p = pairs.paired(self.plan_, left, right), self.plan_.p
+        sizes, at = np.empty((len(self.rules_), len(left))), 0
+        for size, rule in zip(sizes, self.rules_, strict=True):
+            cells = slice(at, at := at + len(rule.terms))
+            size[:] = pairs.paired(self._plan([rule], {}), left[:, cells].copy(), right[:, cells].copy())
+        weights = np.array([[self.weights_[rule.field.name]] for rule in self.rules_])
+        with np.errstate(invalid="ignore"):
+            sizes = np.nan_to_num(sizes / np.fmax.reduce(sizes))  # relative to the largest, so no power overflows
+            terms = weights * sizes**p if p < math.inf else (weights * sizes) == (weights * sizes).max(axis=0)
+            parts = np.nan_to_num(terms / terms.sum(axis=0)) * distances
+        by_name = {rule.field.name: part for rule, part in zip(self.rules_, parts, strict=True)}
+        return build_table({name: by_name.get(name, distances * 0) for name in self.weights_}, table.library, table)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = takes_tables(super().__sklearn_tags__(), self.takes_gaps)
+        tags.target_tags.required = self.needs_y
+        return tags

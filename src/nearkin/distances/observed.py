@@ -1,0 +1,119 @@
+"""What a distance may learn from a column, and the rule that it makes of that."""
+
+import numbers
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from nearkin.distances.recode import Curve, Recode
+from nearkin.engine.plan import Floats, Ints, Term
+from nearkin.table import Field
+
+
+class Rule(NamedTuple):
+    """How one column enters a distance, before it is weighted."""
+
+    field: Field
+    steps: tuple[Recode, ...]
+    terms: tuple[Term, ...]
+    counts: tuple[float, ...] = ()
+
+    def cells(self, values: Floats) -> Floats:
+        """Return the field's values as (cell, row)."""
+        for step in self.steps:
+            values = step(values)
+        return np.atleast_2d(values)
+
+
+class Classes(NamedTuple):
+    """The class of each fitted row."""
+
+    codes: Ints
+    total: int
+
+
+@dataclass(frozen=True)
+class Observed:
+    """A column of the fitted rows, after some steps of recoding. Statistics leave out gaps, and are 0 if all are."""
+
+    field: Field
+    values: Floats
+    classes: Classes | None = None
+    steps: tuple[Recode, ...] = ()
+
+    def rule(self, *terms: Term, last: Recode | None = None) -> Rule:
+        """Return the rule that compares these values, after one more step if given, by the terms."""
+        return Rule(self.field, self.steps if last is None else (*self.steps, last), terms)
+
+    def recoded(self, step: Recode) -> Self:
+        """Return the column after one more step."""
+        return replace(self, values=step(self.values), steps=(*self.steps, step))
+
+    def on_its_scale(self) -> Self:
+        """Return the logarithms of a logratio, the dense ranks of an ordratio, and any other column as it is."""
+        if self.field.kind == "ordratio":
+            return self.recoded(Curve(self.distinct[0], np.arange(len(self.distinct[0]), dtype=np.float64)))
+        return self.recoded(np.log) if self.field.kind == "logratio" else self
+
+    def ranked(self) -> Self:
+        """Return the average ranks."""
+        values, counts = self.distinct
+        return self.recoded(Curve(values, np.cumsum(counts) - (counts - 1) / 2))
+
+    def as_own_numbers(self) -> Self | None:
+        """Return categories as quantities, if their labels are numbers or truth values."""
+        if self.field.kind == "asymmetric":
+            return self
+        if not all(isinstance(label, numbers.Real) for label in self.field.labels):
+            return None
+        own = Curve(np.arange(len(self.field.labels), dtype=np.float64), np.array(self.field.labels, np.float64))
+        return replace(self.recoded(own), field=replace(self.field, kind="quantitative", labels=()), steps=())
+
+    @cached_property
+    def present(self) -> Floats:
+        """The values that are not gaps."""
+        gaps = np.isnan(self.values)
+        return self.values[~gaps] if gaps.any() else self.values
+
+    @cached_property
+    def distinct(self) -> tuple[Floats, Ints]:
+        """The sorted distinct values, and the number of rows with each."""
+        return np.unique(self.present, return_counts=True)
+
+    @cached_property
+    def low(self) -> float:
+        """The least value."""
+        return float(self.present.min()) if len(self.present) else 0.0
+
+    @cached_property
+    def high(self) -> float:
+        """The greatest value."""
+        return float(self.present.max()) if len(self.present) else 0.0
+
+    @property
+    def range(self) -> float:
+        """The greatest value less the least."""
+        return self.high - self.low
+
+    @property
+    def std(self) -> float:
+        """The standard deviation, over n - 1."""
+        return float(np.std(self.present - self.low, ddof=1)) if self.range else 0.0
+
+    @property
+    def iqr(self) -> float:
+        """The distance between the quartiles."""
+        return float(np.ptp(np.quantile(self.present, [0.25, 0.75]))) if self.range else 0.0
+
+    @property
+    def sum(self) -> float:
+        """The sum of the values."""
+        return float(self.present.sum())
+
+    def class_counts(self, codes: int) -> Floats:
+        """Count the rows by (class, code), for values that are codes. A last code stands for the gaps."""
+        assert self.classes is not None
+        cells = np.nan_to_num(self.values, nan=codes).astype(np.int64) + self.classes.codes * (codes + 1)
+        return np.bincount(cells, minlength=self.classes.total * (codes + 1)).reshape(-1, codes + 1).astype(np.float64)

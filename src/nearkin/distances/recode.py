@@ -1,0 +1,83 @@
+"""The steps that turn a column's values into the engine's cells. The last may give several cells for each value."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from nearkin.engine.plan import Floats
+from nearkin.table.fields import UNSEEN
+
+Recode: TypeAlias = Callable[[Floats], Floats]
+
+EDGE_TOLERANCE = 1e-9  # of a bin's width: rounded data often sit exactly on an edge
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Interpolate between points, and hold the end points beyond them."""
+
+    x: Floats
+    y: Floats
+
+    def __call__(self, values: Floats) -> Floats:
+        if len(self.x) < 2:
+            return np.asarray(values * 0 + self.y.sum())
+        return np.interp(values, self.x, self.y)
+
+
+@dataclass(frozen=True)
+class Curves:
+    """Interpolate a profile between points."""
+
+    x: Floats
+    profiles: Floats  # (cell, point)
+    missing: Floats
+
+    def __call__(self, values: Floats) -> Floats:
+        cells = np.array([np.interp(values, self.x, y) for y in self.profiles])
+        cells[:, np.isnan(values)] = self.missing[:, None]
+        return cells
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """Replace a code by its profile."""
+
+    profiles: Floats  # (cell, code), and last those of an unseen value and of a gap
+
+    def __call__(self, values: Floats) -> Floats:
+        unseen = self.profiles.shape[1] - 2
+        known = (values >= 0) & (values < unseen) & (values == np.floor(values))
+        return self.profiles.take(np.where(known, values, unseen + np.isnan(values)).astype(np.intp), axis=1)
+
+
+@dataclass(frozen=True)
+class Bins:
+    """Number equal bins from low to high. Values outside them get -1."""
+
+    low: float
+    high: float
+    count: int
+
+    @property
+    def width(self) -> float:
+        """The width of a bin."""
+        return (self.high - self.low) / self.count
+
+    def __call__(self, values: Floats) -> Floats:
+        if not self.width:
+            return values * 0
+        bins = np.minimum(np.floor((values - self.low) / self.width + EDGE_TOLERANCE), self.count - 1)
+        return np.where((values < self.low) | (values > self.high), -1, bins)
+
+
+@dataclass(frozen=True)
+class AfterKnown:
+    """Bring the codes of unseen labels to just after those of the known ones, still distinct."""
+
+    known: int
+
+    def __call__(self, values: Floats) -> Floats:
+        return np.where(values >= UNSEEN, self.known + values / (32 * UNSEEN), values)

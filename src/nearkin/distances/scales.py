@@ -1,0 +1,62 @@
+"""What a gap between quantities is divided by: the standardisations of Milligan and Cooper (1988)."""
+
+import math
+import numbers
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+from nearkin.distances.observed import Observed
+from nearkin.messages import check_choice
+
+Scale: TypeAlias = str | float | Mapping[Any, str | float | None] | None
+
+_DIVISORS: dict[str | None, Callable[[Observed], float]] = {
+    "range": lambda column: column.range,
+    "std": lambda column: column.std,
+    "4std": lambda column: 4 * column.std,
+    "iqr": lambda column: column.iqr or column.range,
+    "max": lambda column: column.high,
+    "sum": lambda column: column.sum,
+    "domain": lambda column: column.range + (column.range > 0 and column.field.kind == "ordinal"),
+    None: lambda _: 1.0,
+}
+
+
+def setting_of(column: Observed, setting: Any, default: Any) -> Any:
+    """Return a column's own value of a setting that may be a mapping by column."""
+    return setting.get(column.field.name, default) if isinstance(setting, Mapping) else setting
+
+
+def check_positive(what: str, value: Any, *, zero: bool = False, infinity: bool = False) -> float:
+    """Return a positive number as a float, or raise a ValueError that says what it was for."""
+    real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (real and (value > 0 or (zero and value == 0)) and (infinity or value < math.inf)):
+        wanted = "a number that is not negative" if zero else "a positive number"
+        raise ValueError(f"{what} must be {wanted}{'' if infinity else ', and finite'}, not {value!r}.")
+    return float(value)
+
+
+def reciprocal(divisor: float) -> float:
+    """Return the factor that stands for a division, as multiplying is much quicker. A divisor of 0 gives 0."""
+    if divisor < 1e-300:
+        return 0.0
+    factor = 1 / divisor
+    return factor if factor * divisor >= 1 else math.nextafter(factor, math.inf)  # a capped full range is exactly 1
+
+
+def check_scale(what: str, scale: Any) -> None:
+    """Raise a ValueError unless this is a scale's name or a positive number."""
+    if isinstance(scale, str) or scale is None:
+        check_choice(what, scale, [*_DIVISORS, "rank"])
+    else:
+        check_positive(f"The {what}", scale)
+
+
+def scaled(column: Observed, scale: Scale, published: str | None) -> tuple[Observed, float]:
+    """Return the values to subtract and the factor for their gap. Ranks are divided as the distance publishes."""
+    name, chosen = column.field.name, setting_of(column, scale, published)
+    if chosen == "rank":
+        column, chosen = column.ranked(), published
+    if chosen in ("max", "sum") and column.low < 0:
+        raise ValueError(f"Column {name!r} has negative values, so it can't be scaled by its {chosen}. Use 'range'.")
+    return column, reciprocal(_DIVISORS[chosen](column) if chosen in _DIVISORS else chosen)

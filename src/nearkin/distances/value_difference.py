@@ -1,0 +1,112 @@
+"""The distances of Wilson and Martinez (1997) that compare values by their class profiles.
+
+A value's profile gives, for each class, the share of the fitted rows with that value that are in the class.
+"""
+
+import math
+
+import numpy as np
+
+from nearkin.distances.base import Distance
+from nearkin.distances.observed import Observed, Rule
+from nearkin.distances.recode import EDGE_TOLERANCE, Bins, Curve, Curves, Lookup
+from nearkin.distances.scales import Scale
+from nearkin.distances.weights import Weights
+from nearkin.engine.plan import ADDEND, SUMMED, Floats, Term
+from nearkin.messages import check_choice
+from nearkin.table import Kinds
+
+
+def _profiles(counts: Floats) -> Floats:
+    """Turn counts by (class, value) into shares. A value without rows has the zero profile."""
+    return np.asarray(counts / np.maximum(counts.sum(axis=0), 1))
+
+
+def _lookup(column: Observed, codes: int) -> Lookup:
+    return Lookup(np.insert(_profiles(column.class_counts(codes)), codes, 0.0, axis=1))
+
+
+class HVDM(Distance):
+    """The heterogeneous value difference metric: profiles for categories, and gaps over 4 standard deviations.
+
+    Args:
+        norm: How two profiles are compared: the paper's N1, N2 or N3.
+        kinds: The kind, or the list of levels, of some columns. The others' are inferred.
+        weights: A mapping by column, a sequence, or "balanced".
+        scale: What a gap is divided by, for all columns or as a mapping by column.
+    """
+
+    needs_y = True
+    _published_scale = "4std"
+
+    def __init__(self, norm: int = 2, *, kinds: Kinds = None, weights: Weights = None, scale: Scale = "4std") -> None:
+        self.norm = norm
+        self.kinds = kinds
+        self.weights = weights
+        self.scale = scale
+
+    def _power(self) -> float:
+        check_choice("norm", self.norm, [1, 2, 3])
+        return 2.0
+
+    def _rule(self, column: Observed) -> Rule:
+        if not column.field.is_category:
+            return self._scaled_gap(column, missing=1.0)
+        lookup = _lookup(column, len(column.field.labels))
+        lookup.profiles[:, -1] = math.nan
+        classes = len(lookup.profiles)
+        if self.norm == 1:
+            first, other = Term(SUMMED, extent=classes), Term(ADDEND)
+        else:
+            first = other = Term(scale=math.sqrt(classes) if self.norm == 3 else 1.0)
+        return column.rule(first._replace(missing=1.0), *[other] * (classes - 1), last=lookup)
+
+
+class _ProfilesThroughout(Distance):
+    """Every value has a profile, gaps too. A subclass says how quantities get theirs."""
+
+    needs_y = True
+
+    def __init__(self, *, kinds: Kinds = None, weights: Weights = None) -> None:
+        self.kinds = kinds
+        self.weights = weights
+
+    def _rule(self, column: Observed) -> Rule:
+        assert column.classes is not None
+        terms = [Term()] * column.classes.total
+        if not column.field.is_quantity:
+            return column.rule(*terms, last=_lookup(column, len(column.field.labels)))
+        bins = Bins(column.low, column.high, max(5, column.classes.total))
+        if not (bins.width and (known := self._known_profiles(column, bins))):
+            binned = column.recoded(bins)
+            return binned.rule(*terms, last=_lookup(binned, bins.count))
+        points, profiles = known
+        x = np.concatenate([[bins.low - bins.width / 2], points, [bins.high + bins.width / 2]])
+        return column.rule(*terms, last=Curves(x, np.pad(profiles[:, :-1], ((0, 0), (1, 1))), profiles[:, -1]))
+
+    def _known_profiles(self, column: Observed, bins: Bins) -> tuple[Floats, Floats] | None:
+        """Return the points between which profiles are interpolated, and their profiles followed by that of a gap."""
+        return None
+
+
+class DVDM(_ProfilesThroughout):
+    """The discretised value difference metric: a quantity has its bin's profile. Takes `kinds` and `weights`."""
+
+
+class IVDM(_ProfilesThroughout):
+    """The interpolated value difference metric: profiles between bin centres. Takes `kinds` and `weights`."""
+
+    def _known_profiles(self, column: Observed, bins: Bins) -> tuple[Floats, Floats]:
+        centres = bins.low + (np.arange(bins.count) + 0.5) * bins.width
+        return centres, _profiles(column.recoded(bins).class_counts(bins.count))
+
+
+class WVDM(_ProfilesThroughout):
+    """The windowed value difference metric: profiles of a window round each value. Takes `kinds` and `weights`."""
+
+    def _known_profiles(self, column: Observed, bins: Bins) -> tuple[Floats, Floats]:
+        values = column.distinct[0]
+        counts = column.recoded(Curve(values, np.arange(len(values), dtype=np.float64))).class_counts(len(values))
+        below = np.pad(np.cumsum(counts[:, :-1], axis=1), ((0, 0), (1, 0)))
+        start, stop = (np.searchsorted(values, values + (side - EDGE_TOLERANCE) * bins.width) for side in (-0.5, 0.5))
+        return values, _profiles(np.column_stack([below[:, stop] - below[:, start], counts[:, -1]]))

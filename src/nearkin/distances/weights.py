@@ -1,0 +1,62 @@
+"""The weight of each column: as given, or balanced."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from nearkin.distances.scales import check_positive
+from nearkin.engine import pairs
+from nearkin.engine.plan import Floats, Ints, Plan
+from nearkin.messages import check_choice
+from nearkin.table import Name, Schema, per_column
+
+Weights: TypeAlias = Mapping[Any, float] | Sequence[float] | Floats | str | None
+
+_EXACT_UP_TO = 2048  # distinct values; more are merged into about this many groups
+_WIDEST = 1e50
+
+
+def given_weights(weights: Weights, schema: Schema) -> dict[Name, float]:
+    """Return the weight of each column that is used. Balanced weights start from 1."""
+    if isinstance(weights, str):
+        check_choice("weights", weights, ["balanced"])
+    given = {} if weights is None or isinstance(weights, str) else per_column("weights", weights, schema.names)
+    for name, weight in given.items():
+        weight = int(weight) if isinstance(weight, bool | np.bool_) else weight
+        if check_positive(f"The weight of column {name!r}", weight, zero=True) and not 1 / _WIDEST < weight < _WIDEST:
+            raise ValueError(f"The weight of column {name!r} must be 0 or from {1 / _WIDEST:g} to {_WIDEST:g}.")
+    result = {field.name: float(given.get(field.name, 1)) for field in schema.used}
+    if not any(result.values()):
+        raise ValueError("All weights are 0, which leaves no usable column. Give at least one a positive weight.")
+    return result
+
+
+def balanced_weights(mean_terms: Mapping[Name, float]) -> dict[Name, float]:
+    """Return weights that make the mean terms equal, and average 1. A column whose term is always 0 gets 1."""
+    inverse = {name: 1 / mean for name, mean in mean_terms.items() if mean > 0}
+    if inverse and not min(inverse.values()) * _WIDEST > max(inverse.values()):
+        raise ValueError("The columns' terms are too far apart to be balanced. Set a `scale`, or use a smaller p.")
+    return {
+        name: inverse[name] * len(inverse) / sum(inverse.values()) if name in inverse else 1.0 for name in mean_terms
+    }
+
+
+def grouped(values: Floats, counts: Ints) -> tuple[Floats, Floats]:
+    """Merge sorted distinct values into groups that are both narrow and small, if there are too many."""
+    if len(values) <= _EXACT_UP_TO:
+        return values, counts.astype(np.float64)
+    half = _EXACT_UP_TO // 2
+    groups = np.arange(len(values)) * half // len(values) + ((values - values[0]) / np.ptp(values) * half).astype(int)
+    sizes = np.bincount(groups, counts).astype(np.float64)
+    return np.bincount(groups, counts * values)[sizes > 0] / sizes[sizes > 0], sizes[sizes > 0]
+
+
+def mean_term(plan: Plan, cells: Floats, counts: Floats) -> float:
+    """Return the mean term of a one-column plan over pairs of rows, where `counts` rows have each row of cells."""
+    gaps = pairs.pairwise(plan, cells, cells)
+    pair_counts = (np.outer(counts, counts) - np.diag(counts)) * ~np.isnan(gaps)
+    with np.errstate(over="ignore"):
+        terms = np.nan_to_num(gaps) ** (plan.p if plan.p < math.inf else 1)
+    return float(np.vdot(terms, pair_counts) / max(pair_counts.sum(), 1))
