@@ -1,0 +1,5 @@
+"""Tables to try things on."""
+
+from nearkin.datasets.penguins import load_penguins
+
+__all__ = ["load_penguins"]

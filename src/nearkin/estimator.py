@@ -1,0 +1,46 @@
+"""The base of every estimator that takes a `metric`."""
+
+import numbers
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+
+from nearkin.distances import METRICS, Metric, fit_metric, make_metric
+from nearkin.distances.base import check_fitted, takes_tables
+from nearkin.engine.plan import Floats
+from nearkin.table import Table, TableLike
+
+
+def check_count(what: str, value: Any) -> int:
+    """Return a whole number of at least 1, or raise a ValueError that says what it was for."""
+    if not isinstance(value, numbers.Integral) or isinstance(value, bool) or value < 1:
+        raise ValueError(f"{what} must be a whole number of at least 1, not {value!r}.")
+    return int(value)
+
+
+class MetricEstimator(BaseEstimator):
+    """An estimator whose distance is cloned and fitted in `fit`, and then found at `metric_`."""
+
+    metric: Metric
+
+    def _fit_metric(self, table: Table, y: Any = None) -> Floats:
+        """Fit the distance, and return the table's rows of cells."""
+        self.metric_ = fit_metric(self.metric, table, y)
+        self.metric_.schema_.describe_to(self)
+        return self.metric_.encode(table)
+
+    def _encode(self, X: TableLike) -> Floats:
+        check_fitted(self, "metric_")
+        return self.metric_.encode(X, owner=type(self).__name__)
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. Those of the distance, such as `metric__weights`, also work where `metric` is a name."""
+        if any(name.startswith("metric__") for name in params):
+            params["metric"] = make_metric(params.get("metric", self.metric))
+        super().set_params(**params)
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        named = METRICS.get(self.metric) if isinstance(self.metric, str) else None
+        return takes_tables(super().__sklearn_tags__(), getattr(named() if named else self.metric, "takes_gaps", True))

@@ -1,0 +1,67 @@
+"""From neighbours to predictions. Neighbours come sorted, with NaN and -1 where there was nothing to compare."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from nearkin.engine.plan import Floats, Ints
+
+Weighting: TypeAlias = str | Callable[[Floats], Floats]
+
+WEIGHTINGS = "auto", "uniform", "distance", "softmax"
+
+
+def vote_shares(distances: Floats, weighting: Weighting) -> Floats:
+    """Return each neighbour's share of the vote. A row adds up to 1, or to 0 if no neighbour votes."""
+    votes = ~np.isnan(distances)
+    nearest = distances[:, :1]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if callable(weighting):
+            weights = _checked(weighting(distances.copy()), votes)
+        elif weighting == "distance":  # exact matches, if there are any, share the whole vote
+            weights = np.where(distances == nearest, 1.0, nearest / distances)
+        elif weighting == "softmax":
+            weights = np.where(distances == nearest, 1.0, np.exp(nearest - distances))
+        else:
+            weights = np.ones(distances.shape)
+    weights = np.where(votes, weights, 0.0)
+    totals = weights.sum(axis=1, keepdims=True)
+    return np.asarray(weights / np.where(totals > 0, totals, 1.0))
+
+
+def _checked(returned: Floats, votes: np.ndarray) -> Floats:
+    weights = np.asarray(returned, np.float64)
+    if weights.shape != votes.shape or not (weights[votes] >= 0).all():
+        raise ValueError("The `weights` function must return a weight that is not negative for each distance it gets.")
+    infinite = np.isinf(weights) & votes
+    return np.where(infinite.any(axis=1, keepdims=True), infinite, weights)
+
+
+def class_probabilities(shares: Floats, positions: Ints, codes: Ints, classes: int) -> Floats:
+    """Add up the shares by class, given the class `codes` of the fitted rows.
+
+    Without any vote, the classes get their shares of the fitted rows. A tie goes to the class with the nearest
+    member, which gets the next float up so that it is the argmax.
+    """
+    rows, voters = np.arange(len(shares)), codes[positions]
+    cells = (rows[:, None] * classes + voters).ravel()
+    result = np.bincount(cells, shares.ravel(), len(rows) * classes).reshape(-1, classes).astype(np.float64)
+    winners = voters[rows, np.take_along_axis(result, voters, axis=1).argmax(axis=1)]
+    if (silent := ~shares.any(axis=1)).any():
+        priors = np.bincount(codes, minlength=classes) / len(codes)
+        result[silent], winners[silent] = priors, codes[priors[codes].argmax()]
+    np.minimum(result, 1.0, out=result)
+    tied = np.flatnonzero((result == result[rows, winners][:, None]).sum(axis=1) > 1)
+    result[tied, winners[tied]] = np.nextafter(result[tied, winners[tied]], 1)
+    return result
+
+
+def weighted_means(shares: Floats, positions: Ints, targets: Floats) -> Floats:
+    """Average the neighbours' `targets`. Without any vote, the result is the mean of all."""
+    neighbours = targets[positions]
+    # Taken from the nearest one's target, so that equal targets give that very value.
+    result = neighbours[:, 0] + np.einsum("ij,ij->i", shares, neighbours - neighbours[:, :1])
+    if (silent := ~shares.any(axis=1)).any():
+        result[silent] = targets.mean()
+    return np.asarray(result)
