@@ -1,0 +1,1 @@
+"""Time nearkin beside its peers. Run `make bench`, or `make bench ONLY="search matrices"`."""
