@@ -1,4 +1,14 @@
-from . import datasets as datasets
+from . import datasets as datasets, plot as plot
+from .cluster import (
+    KMeans as KMeans,
+    KMedoids as KMedoids,
+    NeuralGas as NeuralGas,
+    choose_k as choose_k,
+    class_recovery as class_recovery,
+    cluster_profiles as cluster_profiles,
+    silhouette_samples as silhouette_samples,
+    silhouette_score as silhouette_score,
+)
 from .distances import (
     DVDM as DVDM,
     HEOM as HEOM,
@@ -10,8 +20,21 @@ from .distances import (
     EstabrookRogers as EstabrookRogers,
     Gower as Gower,
     IchinoYaguchi as IchinoYaguchi,
+    LearnedDistance as LearnedDistance,
     Minkowski as Minkowski,
 )
+from .evaluation import (
+    Comparison as Comparison,
+    compare as compare,
+    cramers_v as cramers_v,
+    neighbor_counts as neighbor_counts,
+    recovery_by_norm as recovery_by_norm,
+    relative_contrast as relative_contrast,
+)
+from .files import read_table as read_table
+from .gower_compat import gower_matrix as gower_matrix, gower_topn as gower_topn
+from .impute import KNNImputer as KNNImputer
+from .matching import closest_records as closest_records, match as match
 from .messages import NearkinWarning as NearkinWarning
 from .neighbors import (
     KNeighborsClassifier as KNeighborsClassifier,
