@@ -1,0 +1,70 @@
+"""Build a page from top to bottom."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable, Iterable
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+
+from nearkin.report.cells import shown_columns
+from nearkin.table import TableLike
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("nearkin.report", "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
+)
+# Text is left to the browser, whose fonts cover more scripts than Matplotlib's.
+_SVG: Any = {"svg.fonttype": "none", "svg.hashsalt": "nearkin", "text.usetex": False, "text.parse_math": True}
+
+
+class Page:
+    """A page that needs no other file, runs no script and fetches nothing."""
+
+    def __init__(self, title: str) -> None:
+        self.title = title
+        self._blocks: list[tuple[str, Any]] = []
+
+    def heading(self, text: str) -> None:
+        """Start a section."""
+        self._blocks.append(("heading", text))
+
+    def text(self, text: str, *, lead: bool = False) -> None:
+        """Add a paragraph. One that leads stands out."""
+        self._blocks.append(("lead" if lead else "text", text))
+
+    def items(self, texts: Iterable[str]) -> None:
+        """Add a list."""
+        self._blocks.append(("items", list(texts)))
+
+    def table(self, table: TableLike) -> None:
+        """Add a frame, or a mapping of names to columns."""
+        self._blocks.append(("table", shown_columns(table)))
+
+    def plot(self, draw: Callable[["Axes"], object], caption: str, size: tuple[float, float] = (8, 4)) -> None:
+        """Add what `draw` puts on new axes of a size in inches. Its labels should go through `plot.axes.as_text`."""
+        import matplotlib.figure
+
+        image = io.BytesIO()
+        with matplotlib.rc_context(_SVG), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+            figure = matplotlib.figure.Figure(size, layout="constrained")
+            draw(figure.add_subplot())
+            figure.savefig(image, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+        self._blocks.append(("plot", {"svg": base64.b64encode(image.getvalue()).decode(), "caption": caption}))
+
+    def fragment(self) -> str:
+        """Return the content without the page around it, for a notebook."""
+        return _TEMPLATES.get_template("content.html").render(blocks=self._blocks)
+
+    def html(self, path: str | PathLike[str] | None = None) -> str:
+        """Return the page, and write it to a file if one is given."""
+        page = _TEMPLATES.get_template("page.html").render(title=self.title, blocks=self._blocks)
+        if path is not None:
+            Path(path).write_text(page, encoding="utf-8")
+        return page
