@@ -14,6 +14,7 @@ import nearkin as nk
         nk.KNeighborsClassifier(),
         nk.KNeighborsClassifier(3, metric="gower", weights="distance"),
         nk.KNeighborsRegressor(),
+        nk.KNNImputer(),
     ]
 )
 def test_estimator(estimator, check):

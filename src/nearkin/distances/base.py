@@ -48,6 +48,7 @@ class Distance(BaseEstimator):
 
     needs_y: ClassVar[bool] = False
     takes_gaps: ClassVar[bool] = True
+    weighting: ClassVar[str] = "uniform"  # of the neighbours' votes, unless the user chooses
     _averaged: ClassVar[bool] = False
     _published_scale: ClassVar[str | None] = "range"
 

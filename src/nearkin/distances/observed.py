@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from nearkin.distances.recode import Curve, Recode
+from nearkin.distances.recode import AfterKnown, Curve, Recode
 from nearkin.engine.plan import Floats, Ints, Term
 from nearkin.table import Field
 
@@ -25,6 +25,17 @@ class Rule(NamedTuple):
         for step in self.steps:
             values = step(values)
         return np.atleast_2d(values)
+
+    def values(self, cells: Floats) -> Floats:
+        """Undo `cells` for a rule of one cell. Profiles can't be undone."""
+        for step in reversed(self.steps):
+            if step is np.log:
+                cells = np.exp(cells)
+            elif isinstance(step, Curve):
+                cells = Curve(step.y, step.x)(cells)
+            elif not isinstance(step, AfterKnown):
+                raise ValueError(f"The class profiles of column {self.field.name!r} can't be turned back into values.")
+        return cells
 
 
 class Classes(NamedTuple):

@@ -4,14 +4,28 @@ A pool lives for one call. That makes it safe to call from several threads and a
 """
 
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 import numba
 
 Block = TypeVar("Block")
 Result = TypeVar("Result")
+
+_watcher: ContextVar[Callable[[int, int], object] | None] = ContextVar("watcher", default=None)
+
+
+@contextmanager
+def watching(callback: Callable[[int, int], object]) -> Iterator[None]:
+    """Have each run of several blocks that this thread starts call `callback(done, total)` as it goes."""
+    token = _watcher.set(callback)
+    try:
+        yield
+    finally:
+        _watcher.reset(token)
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -42,8 +56,13 @@ def run_blocks(
     if len(blocks) <= 1:
         return [work(block) for block in blocks]
     pool = ThreadPoolExecutor(min(threads, len(blocks)), "nearkin")
+    watcher, results = _watcher.get(), []
     try:
-        return list(pool.map(work, blocks))
+        for result in pool.map(work, blocks):
+            results.append(result)
+            if watcher:
+                watcher(len(results), len(blocks))
+        return results
     except BaseException:
         abandon()
         raise

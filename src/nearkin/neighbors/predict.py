@@ -9,9 +9,8 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from nearkin.distances import Metric
 from nearkin.engine.plan import Floats, Ints
 from nearkin.estimator import check_count
-from nearkin.messages import check_choice
 from nearkin.neighbors.search import Searcher
-from nearkin.neighbors.votes import WEIGHTINGS, Weighting, class_probabilities, vote_shares, weighted_means
+from nearkin.neighbors.votes import Weighting, class_probabilities, resolve_weighting, vote_shares, weighted_means
 from nearkin.table import TableLike, as_table, build_table, read_classes, read_numbers
 
 
@@ -40,12 +39,10 @@ class _Predictor(Searcher):
 
     def fit(self, X: TableLike, y: Any, groups: Any = None) -> Self:
         """Fit the distance and index the rows."""
-        if not callable(self.weights):
-            check_choice("weights", self.weights, WEIGHTINGS)
         table = as_table(X)
         self._targets = self._read_targets(y, len(table))
         self._fit_index(self._fit_metric(table, self._targets))
-        self.weighting_ = "uniform" if self.weights == "auto" else self.weights
+        self.weighting_ = resolve_weighting(self.weights, self.metric_)
         self.n_neighbors_ = check_count("n_neighbors", self.n_neighbors)
         return self
 

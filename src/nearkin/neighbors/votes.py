@@ -5,11 +5,18 @@ from typing import TypeAlias
 
 import numpy as np
 
+from nearkin.distances import Distance
 from nearkin.engine.plan import Floats, Ints
+from nearkin.messages import check_choice
 
 Weighting: TypeAlias = str | Callable[[Floats], Floats]
 
-WEIGHTINGS = "auto", "uniform", "distance", "softmax"
+
+def resolve_weighting(weights: Weighting, distance: Distance) -> Weighting:
+    """Check the `weights` of an estimator, and replace "auto" by what suits the distance."""
+    if not callable(weights):
+        check_choice("weights", weights, ["auto", "uniform", "distance", "softmax"])
+    return distance.weighting if weights == "auto" else weights
 
 
 def vote_shares(distances: Floats, weighting: Weighting) -> Floats:

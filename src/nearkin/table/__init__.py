@@ -1,8 +1,10 @@
 """From the user's table to float64 values and back. No other part of the package knows about data frames."""
 
 from nearkin.table.fields import Field, Kinds, per_column
+from nearkin.table.filling import with_cells
 from nearkin.table.frames import Name, Table, TableLike, as_table, build_table
 from nearkin.table.schema import Schema
+from nearkin.table.stacking import stack
 from nearkin.table.targets import read_classes, read_groups, read_numbers
 
 __all__ = [
@@ -18,4 +20,6 @@ __all__ = [
     "read_classes",
     "read_groups",
     "read_numbers",
+    "stack",
+    "with_cells",
 ]

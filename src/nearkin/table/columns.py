@@ -4,8 +4,9 @@ import datetime as dt
 import math
 import numbers
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
+from itertools import compress
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
@@ -28,6 +29,10 @@ class Numbers:
 
     values: Floats
     unit: Unit = "number"
+
+    def take(self, rows: Ints) -> "Numbers":
+        """Return some of the rows."""
+        return Numbers(self.values[rows], self.unit)
 
     def as_labels(self) -> "Labels":
         """Take each distinct value as a label."""
@@ -56,6 +61,14 @@ class Labels:
             merged = [-1 if label is None else positions.setdefault(label, len(positions)) for label in plain]
             codes, labels = np.array([*merged, -1])[codes], list(positions)
         return cls(codes.astype(np.int64, copy=False), labels, categorical, ordered)
+
+    def take(self, rows: Ints) -> "Labels":
+        """Return some of the rows."""
+        codes = self.codes[rows]
+        if self.categorical:
+            return replace(self, codes=codes)
+        used = np.bincount(codes + 1, minlength=len(self.labels) + 1)[1:] > 0
+        return Labels(np.append(np.cumsum(used) - 1, -1)[codes], list(compress(self.labels, used)))
 
     def as_labels(self) -> Self:
         """Return the column as it is."""

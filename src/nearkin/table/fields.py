@@ -9,9 +9,20 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nearkin.messages import check_choice, listing, suggestion, warn
-from nearkin.table.columns import Column, Floats, Labels, Numbers, Unit, plain_label, sort_labels, to_quantity
+from nearkin.table.columns import (
+    Column,
+    Floats,
+    Labels,
+    Numbers,
+    Unit,
+    from_quantity,
+    plain_label,
+    sort_labels,
+    to_quantity,
+)
 from nearkin.table.frames import Name, Table
 from nearkin.table.infer import infer_kind
 
@@ -61,6 +72,18 @@ class Field:
                 for label, code in zip(column.labels, codes, strict=True)
             ]
         return column.mapped(np.array(codes, np.float64))
+
+    def decode(self, values: Floats) -> NDArray[Any]:
+        """Undo `encode`. A code between two levels gives the nearer one, and one with no label a gap."""
+        if self.is_quantity and self.unit == "number":
+            return values
+        if self.is_quantity and self.unit != "time":
+            return np.round(values * 1e6).astype("datetime64[us]" if self.unit == "date" else "timedelta64[us]")
+        if self.is_quantity:
+            return np.array([None if math.isnan(x) else from_quantity(x, "time") for x in values.tolist()], object)
+        codes = np.round(np.clip(values, 0, len(self.labels) - 1) if self.kind == "ordinal" else values)
+        labels = np.fromiter([*self.labels, None], object)
+        return labels[np.where((codes >= 0) & (codes < len(self.labels)), codes, -1).astype(np.int64)]
 
     @cached_property
     def _codes(self) -> dict[Any, int]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.messages import listing
-from nearkin.table.columns import EXACT_INTEGERS, Column, Labels, Numbers, from_array, from_objects
+from nearkin.table.columns import EXACT_INTEGERS, Column, Ints, Labels, Numbers, from_array, from_objects
 
 TableLike: TypeAlias = Any  # a pandas, Polars or PyArrow frame, a NumPy array, a list of rows or a dict of columns
 Name: TypeAlias = Hashable
@@ -27,7 +28,8 @@ class Table:
     def __init__(
         self, native: TableLike, library: str, names: Sequence[Name] | int, length: int, read: Callable[[int], Column]
     ) -> None:
-        self.native = native
+        self._source = native
+        self._rows: Ints | None = None  # of the source, if not all
         self.library = library  # "pandas", "polars", "pyarrow" and the like, "numpy", or "python"
         self.names: list[Name] = list(range(names) if isinstance(names, int) else names)
         self.named = self.names != list(range(len(self.names)))
@@ -37,6 +39,25 @@ class Table:
 
     def __len__(self) -> int:
         return self._length
+
+    def take(self, positions: Any) -> "Table":
+        """Return some of the rows. Columns are still read only once, for this table and all that are taken from it."""
+        rows = np.asarray(positions, np.int64)
+        part = Table(self._source, self.library, self.names, len(rows), lambda at: self.column(at).take(rows))
+        part._rows = rows if self._rows is None else self._rows[rows]
+        return part
+
+    @cached_property
+    def native(self) -> TableLike:
+        """These rows as an object of the caller's type."""
+        source, rows = self._source, self._rows
+        if rows is None:
+            return source
+        if isinstance(source, Mapping):
+            return {name: np.array(list(column), object)[rows].tolist() for name, column in source.items()}
+        if self.library in _FRAMELESS:
+            return source[rows] if self.library == "numpy" else [source[row] for row in rows]
+        return nw.from_native(source, eager_only=True)[rows].to_native()
 
     @property
     def frame_library(self) -> str:
@@ -171,9 +192,19 @@ def build_table(columns: Mapping[Any, NDArray[Any]], library: str, index_of: Tab
         arrays = [np.asarray(column) for column in columns.values()]
         numeric = all(array.dtype.kind in "fiu" for array in arrays)
         return np.column_stack(arrays if numeric else [array.astype(object) for array in arrays])
+    # As lists, objects get the type that their values call for.
+    plain = {name: column.tolist() if column.dtype.kind == "O" else column for name, column in columns.items()}
     if library == "pandas":
         import pandas as pd
 
-        return pd.DataFrame(dict(columns), index=index_of.native.index if index_of is not None else None)
-    plain = {str(name): c.tolist() if c.dtype.kind == "O" else c for name, c in columns.items()}
-    return nw.from_dict(plain, backend=nw.Implementation.from_backend(library)).to_native()  # type: ignore[arg-type]
+        return pd.DataFrame(plain, index=None if index_of is None else getattr(index_of.native, "index", None))
+    named = {str(name): _as_one_type(column) for name, column in plain.items()}
+    return nw.from_dict(named, backend=library).to_native()  # type: ignore[arg-type]
+
+
+def _as_one_type(column: Any) -> Any:
+    """Prepare a column for a library that has no mixed ones."""
+    if not isinstance(column, list) or len(types := set(map(type, column)) - {type(None)}) < 2:
+        return column
+    common = float if types <= {int, float} else str
+    return [None if value is None else common(value) for value in column]

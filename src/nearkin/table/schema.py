@@ -1,6 +1,6 @@
 """The columns of a fitted table, and how those of a later table are matched to them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,7 +9,7 @@ import numpy as np
 from nearkin.messages import suggestion
 from nearkin.table.columns import Floats
 from nearkin.table.fields import Field, Kinds, fit_fields
-from nearkin.table.frames import Name, Table
+from nearkin.table.frames import Name, Table, TableLike, build_table
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,11 @@ class Schema:
             return (np.empty(0) for _ in fields)
         positions = self.locate(table, fields, owner)
         return (field.encode(table.column(at)) for field, at in zip(fields, positions, strict=True))
+
+    def build(self, values: Mapping[Name, Floats]) -> TableLike:
+        """Return values by column as a table of the fitted one's type, column order, labels and units."""
+        columns = {field.name: field.decode(values[field.name]) for field in self.fields if field.name in values}
+        return build_table(columns, self.library)
 
     def describe_to(self, estimator: Any) -> None:
         """Set the attributes by which a scikit-learn estimator shows its input."""

@@ -1,0 +1,154 @@
+"""Fill the gaps of a table from its nearest rows."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import sklearn
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+
+from nearkin.distances import Metric, make_metric
+from nearkin.engine.plan import Floats, Ints
+from nearkin.engine.search import Index
+from nearkin.messages import listing, warn
+from nearkin.neighbors.search import Searcher
+from nearkin.neighbors.votes import Weighting, resolve_weighting, vote_shares
+from nearkin.table import Field, Table, TableLike, as_table, with_cells
+from nearkin.table.columns import Column, sort_labels
+
+_DAY = 86_400.0
+
+
+class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Searcher):
+    """Fill each gap from the k nearest fitted rows that have that cell.
+
+    A quantity gets their mean, rounded if the column is whole-numbered; an ordinal their median level; a category
+    their mode. Distances are taken before any cell is filled. A row that can be compared with no donor gets that
+    statistic of the whole column. The result has the table's own type, dtypes, column order and index.
+
+    Args:
+        n_neighbors: The number of donors for each cell.
+        weights: How donors count: "uniform", "distance", "softmax", or a function of their distances.
+        metric: A distance that takes gaps, or its name.
+        min_overlap: As for `NearestNeighbors`.
+        n_jobs: The number of threads. None follows `NUMBA_NUM_THREADS`.
+    """
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: Weighting = "uniform",
+        metric: Metric = "gower",
+        min_overlap: float = 0.5,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.weights = weights
+        self.metric = metric
+        self.min_overlap = min_overlap
+        self.n_jobs = n_jobs
+
+    def fit(self, X: TableLike, y: Any = None) -> Self:
+        """Fit the distance and keep the rows as donors. Only some distances need y."""
+        self._default_k()
+        if not (distance := make_metric(self.metric)).takes_gaps:
+            raise ValueError(
+                f"{type(distance).__name__} is undefined for gaps, so it can't fill them. Use Gower or HEOM."
+            )
+        table = as_table(X)
+        self._fit_index(self._fit_metric(table, y))
+        self.weighting_ = resolve_weighting(self.weights, self.metric_)
+        schema = self.metric_.schema_
+        columns = map(table.column, schema.locate(table, schema.used))
+        self._donors = [_Donors(field, column) for field, column in zip(schema.used, columns, strict=True)]
+        return self
+
+    def transform(self, X: TableLike) -> TableLike:
+        """Return a copy of the table with its gaps filled."""
+        table = as_table(X)
+        rows = self._encode(table)
+        schema, fields = self.metric_.schema_, [donors.field for donors in self._donors]
+        gaps = np.array([np.isnan(values) for values in schema.values(table, fields)])
+        empty = np.array([not len(donors.rows) for donors in self._donors])
+        if unfilled := [fields[at].name for at in np.flatnonzero(empty & gaps.any(axis=1))]:
+            warn(f"No fitted row has a value in {listing(unfilled)}, so the gaps there are left as they are.")
+        gaps[empty] = False
+
+        # One search with some neighbours to spare serves most cells of all columns.
+        incomplete = np.flatnonzero(gaps.any(axis=0))
+        shared = self._search(self._index, rows[incomplete], 2 * self.n_neighbors + 2)
+        cells = {}
+        for donors, at, missing in zip(self._donors, schema.locate(table, fields), gaps, strict=True):
+            if len(wanted := np.flatnonzero(missing)):
+                own = missing[incomplete]
+                distances, positions = self._nearest_donors(donors, rows[wanted], shared[0][own], shared[1][own])
+                cells[at] = wanted, donors.fill(vote_shares(distances, self.weighting_), positions)
+        return self._as_output(table, with_cells(table, cells))
+
+    def _search(self, index: Index, queries: Floats, k: int) -> tuple[Floats, Ints]:
+        return index.nearest(queries, min(k, len(index.rows)), min_overlap=self.min_overlap, n_jobs=self.n_jobs)
+
+    def _nearest_donors(
+        self, donors: "_Donors", queries: Floats, distances: Floats, positions: Ints
+    ) -> tuple[Floats, Ints]:
+        """Pick the donors among the queries' nearest rows, and search among the donors alone where they are too few."""
+        k = min(self.n_neighbors, len(donors.rows))
+        gives = (positions >= 0) & ~np.isnan(donors.values[positions])
+        short = np.flatnonzero((gives.sum(axis=1) < k) & (positions[:, -1] >= 0))
+        first = np.argsort(~gives, axis=1, kind="stable")[:, :k]
+        distances = np.take_along_axis(np.where(gives, distances, np.nan), first, axis=1)
+        positions = np.take_along_axis(positions, first, axis=1)
+        if len(short):
+            index = Index(self.metric_.plan_, self._index.rows[donors.rows], self.n_jobs)
+            distances[short], found = self._search(index, queries[short], k)
+            positions[short] = donors.rows[found]
+        return distances, positions
+
+    def _as_output(self, table: Table, filled: TableLike) -> TableLike:
+        """Under `set_output`, scikit-learn names the columns by position, so they must be in the fitted order."""
+        output = getattr(self, "_sklearn_output_config", {}).get("transform", sklearn.get_config()["transform_output"])
+        names = self.metric_.schema_.names
+        if output == "default" or not (table.named and self.metric_.schema_.named) or table.names == names:
+            return filled
+        self.metric_.schema_.locate(table, self.metric_.schema_.fields)
+        return filled[names]
+
+
+class _Donors:
+    """One column of the fitted rows."""
+
+    def __init__(self, field: Field, column: Column) -> None:
+        if field.kind == "nominal":  # a frozen distance may not know all of these labels
+            field = replace(field, labels=tuple(sort_labels(column.as_labels().used())))
+        self.field = field
+        self.values = field.encode(column).copy()
+        self.rows = np.flatnonzero(~np.isnan(self.values))
+        present = self.values[self.rows]
+        grains = (_DAY, 1.0) if field.unit in ("date", "duration") else (1.0,)
+        self.grain = next((grain for grain in grains if (np.round(present / grain) * grain == present).all()), None)
+
+    def fill(self, shares: Floats, positions: Ints) -> list[Any]:
+        """Return the value for each row of donors' shares and positions."""
+        voted = shares.any(axis=1)
+        filled = np.empty(len(shares))
+        filled[voted] = self._centres(shares[voted], np.nan_to_num(self.values[positions[voted]]))
+        if not voted.all():
+            values, counts = np.unique(self.values[self.rows], return_counts=True)
+            order = np.argsort(-counts, kind="stable")[: 1 if self.field.is_category else None]
+            filled[~voted] = self._centres(counts[None, order] / len(self.rows), values[None, order])
+        return self.field.decode(filled).tolist()
+
+    def _centres(self, shares: Floats, values: Floats) -> Floats:
+        if self.field.is_quantity:
+            means = values[:, 0] + (shares * (values - values[:, :1])).sum(axis=1)
+            return np.round(means / self.grain) * self.grain if self.grain else means
+        if self.field.kind == "ordinal":
+            order = np.argsort(values, axis=1, kind="stable")
+            values = np.take_along_axis(values, order, axis=1)
+            scores = np.take_along_axis(shares, order, axis=1).cumsum(axis=1) >= 0.5 - 1e-9
+        else:  # the first of the best scores is the tied label with the nearest donor
+            scores = np.column_stack(
+                [(shares * (values == label[:, None])).cumsum(axis=1)[:, -1] for label in values.T]
+            )
+        return values[np.arange(len(values)), scores.argmax(axis=1)]

@@ -1,0 +1,46 @@
+"""The rows of several tables as one, to fit a distance on them all."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nearkin.messages import listing, suggestion
+from nearkin.table.columns import Column, Labels, Numbers
+from nearkin.table.frames import Name, Table, TableLike, as_table
+
+
+def stack(tables: Sequence[TableLike]) -> Table:
+    """Join tables of any libraries. The result has the first one's columns, matched by name if all have names."""
+    parts = [as_table(table) for table in tables]
+    first, named = parts[0], all(part.named for part in parts)
+    if not named and len(widths := {len(part.names) for part in parts}) > 1:
+        raise ValueError(f"The tables have different numbers of columns: {listing(sorted(widths))}.")
+
+    def read(at: int) -> Column:
+        name = first.names[at]
+        for part in parts:
+            if named and name not in part.names:
+                raise ValueError(f"Column {name!r} is absent from one of the tables. {suggestion(name, part.names)}")
+        return _joined(name, [part.column(part.names.index(name) if named else at) for part in parts])
+
+    return Table(None, first.library, first.names, sum(map(len, parts)), read)
+
+
+def _joined(name: Name, columns: Sequence[Column]) -> Column:
+    numbers = [column for column in columns if isinstance(column, Numbers)]
+    if len(numbers) == len(columns) and len({column.unit for column in numbers}) == 1:
+        return Numbers(np.concatenate([column.values for column in numbers]), numbers[0].unit)
+
+    parts = [column.as_labels() for column in columns]
+    levels = next((list(part.labels) for part in parts if part.ordered), [])
+    # One table's column may have been read as digits and another's as text.
+    texts = {label for part in parts for label in part.labels if isinstance(label, str)}
+    labels = [str(label) if str(label) in texts else label for part in parts for label in part.labels]
+    offsets = np.cumsum([len(levels), *(len(part.labels) for part in parts)])
+    codes = [np.where(part.codes < 0, -1, part.codes + offset) for part, offset in zip(parts, offsets, strict=False)]
+    distinct = list(dict.fromkeys(levels + labels))
+    positions = {label: position for position, label in enumerate(distinct)}
+    merged = np.array([*map(positions.get, levels + labels), -1], np.int64)[np.concatenate(codes)]
+    if levels and merged.max(initial=0) >= len(levels):
+        raise ValueError(f"Column {name!r} has the value {distinct[merged.max()]!r}, which is not among its levels.")
+    return Labels(merged, levels or distinct, any(part.categorical for part in parts), bool(levels))
