@@ -1,6 +1,6 @@
-"""One self-contained HTML page of headings, text, tables and plots. Whatever is put on it stays text."""
+"""Results for people to read: an HTML page, or a table in a terminal. Users' text stays text in both."""
 
-from nearkin.report.cells import shown_columns
 from nearkin.report.page import Page
+from nearkin.report.terminal import terminal_table
 
-__all__ = ["Page", "shown_columns"]
+__all__ = ["Page", "terminal_table"]

@@ -1,0 +1,71 @@
+"""The distances that are compared, by name."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
+
+from sklearn.frozen import FrozenEstimator
+
+from nearkin.distances import DVDM, HVDM, IVDM, METRICS, WVDM, Distance, Metric, make_metric
+from nearkin.distances.observed import Observed, Rule
+from nearkin.distances.scales import Scale
+from nearkin.distances.weights import Weights
+from nearkin.engine.plan import Term
+from nearkin.table import Kinds, Name, per_column
+
+Metrics: TypeAlias = Metric | Iterable[Metric] | Mapping[str, Metric] | None
+
+ONE_HOT = "one-hot euclidean"
+MAJORITY, MEAN, ONE_CLUSTER = BLIND = "majority class", "mean target", "one cluster"  # these don't look at the columns
+
+
+class OneHotEuclidean(Distance):
+    """Euclid's distance on standardised numbers and one-hot categories, without building that table."""
+
+    takes_gaps = False
+    _published_scale = "std"
+
+    def __init__(self, *, kinds: Kinds = None, weights: Weights = None, scale: Scale = "std") -> None:
+        self.kinds = kinds
+        self.weights = weights
+        self.scale = scale
+
+    def _rule(self, column: Observed) -> Rule:
+        if column.field.is_category:
+            return column.rule(Term(cap=1.0, weight=2.0))  # two categories differ in two of the one-hot columns
+        return self._scaled_gap(column)
+
+
+def name_candidates(metrics: Metrics) -> dict[str, Metric]:
+    """Return the distances by name, with the one-hot baseline last."""
+    if metrics is None:
+        metrics = [name for name in METRICS if name != "minkowski"]  # which is "euclidean"
+    elif isinstance(metrics, str | Distance | FrozenEstimator):
+        metrics = [metrics]
+    pairs = metrics.items() if isinstance(metrics, Mapping) else ((_name(metric), metric) for metric in metrics)
+    candidates: dict[str, Metric] = {}
+    for name, metric in pairs:
+        make_metric(metric)  # a misspelling is an error, not a distance that doesn't apply
+        if name in (*candidates, ONE_HOT, *BLIND):
+            raise ValueError(f"Two of the distances and baselines are called {name!r}. Name them in a mapping.")
+        candidates[str(name)] = metric
+    if not candidates:
+        raise ValueError("`metrics` is empty. Name at least one distance, or leave it out to compare all.")
+    return candidates | {ONE_HOT: OneHotEuclidean()}
+
+
+def _name(metric: Metric) -> str:
+    return metric.lower() if isinstance(metric, str) else " ".join(repr(metric).split())
+
+
+def needs_classes(metric: Metric) -> bool:
+    """Tell whether fitting would read a numeric target as classes."""
+    return not isinstance(metric, FrozenEstimator) and isinstance(make_metric(metric), HVDM | DVDM | IVDM | WVDM)
+
+
+def with_kinds(metric: Metric, kinds: Mapping[Name, Any], names: list[Name]) -> Metric:
+    """Return a new distance that takes these kinds for the columns whose kind it doesn't declare itself."""
+    if isinstance(metric, FrozenEstimator):
+        return metric
+    distance = make_metric(metric)
+    distance.kinds = {**kinds, **({} if distance.kinds is None else per_column("kinds", distance.kinds, names))}
+    return distance

@@ -1,0 +1,139 @@
+"""Try every distance on one fold."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone, is_clusterer
+from sklearn.pipeline import Pipeline
+
+from nearkin.distances import Metric, make_metric
+from nearkin.engine.plan import Floats, Ints
+from nearkin.evaluation.candidates import MAJORITY, MEAN, ONE_CLUSTER, ONE_HOT, needs_classes, with_kinds
+from nearkin.evaluation.folds import Fold
+from nearkin.evaluation.gaps import fill_gaps
+from nearkin.evaluation.problem import Problem
+from nearkin.evaluation.scores import Predicted, Score, tally
+from nearkin.neighbors.votes import class_probabilities, vote_shares, weighted_means
+from nearkin.table import Name, Schema, Table, as_table, stack
+from nearkin.table.infer import infer_kind
+
+Predictions = tuple[NDArray[Any], Floats | None]  # for each row; and each class's share of its vote
+
+
+class Attempt(NamedTuple):
+    """How one distance did on one fold."""
+
+    tallies: Floats  # by (k, ...)
+    scored: Floats  # by (k, scikit-learn scorer)
+    weights: Mapping[Name, float]
+    filled: bool = False
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that a fold needs. It is sent to wherever the fold runs."""
+
+    problem: Problem
+    steps: Pipeline | None  # those before the estimator
+    estimator: Any
+    candidates: Mapping[str, Metric]
+    kinds: Mapping[Name, Any]
+    ks: list[int | None]  # None leaves the number of neighbours to the estimator
+    scorers: Mapping[str, Any]
+
+    @property
+    def blind(self) -> str:
+        """The name of the baseline that ignores the columns."""
+        return ONE_CLUSTER if is_clusterer(self.estimator) else MEAN if self.problem.classes is None else MAJORITY
+
+
+def run_fold(setup: Setup, fold: Fold, threads: int) -> dict[str, Attempt | str]:
+    """Return each distance's attempt, or the reason why it doesn't apply."""
+    table, parts = _transformed(setup, fold)
+    kinds = {
+        name: setup.kinds[name] if name in setup.kinds else infer_kind(name, table.column(at).take(parts.train))
+        for at, name in enumerate(table.names)
+    }
+    filled, empty = fill_gaps(table, Schema.fit(table, kinds).used, parts.train)
+    as_given = [table.take(rows) for rows in parts], kinds
+    complete = (
+        as_given if filled is table else ([filled.take(rows) for rows in parts], kinds | dict.fromkeys(empty, "ignore"))
+    )
+
+    def attempt(metric: Metric) -> Attempt:
+        if setup.problem.classes is None and needs_classes(metric):
+            raise ValueError("Class profiles need classes, and the target is a quantity.")
+        (train, test), known = chosen = as_given if make_metric(metric).takes_gaps else complete
+        model = _fit(setup, with_kinds(metric, known, table.names), train, fold.train, threads)
+        scores = _score(setup, fold.test, _predict(setup, model, test, fold.train))
+        return Attempt(*scores, model.metric_.weights_, chosen is not as_given)
+
+    # What stops the plainest distance is wrong with the table or the options, and is raised.
+    attempts: dict[str, Attempt | str] = {ONE_HOT: attempt(setup.candidates[ONE_HOT])}
+    attempts[setup.blind] = Attempt(*_score(setup, fold.test, iter([_guess(setup, fold)] * len(setup.ks))), {})
+    for name, metric in setup.candidates.items():
+        try:
+            attempts[name] = attempts.get(name) or attempt(metric)
+        except ValueError as error:
+            attempts[name] = str(error)
+    return attempts
+
+
+def _transformed(setup: Setup, fold: Fold) -> tuple[Table, Fold]:
+    """Return the table that the estimator sees, and the fold's positions in it."""
+    problem = setup.problem
+    if setup.steps is None:
+        return problem.table, fold
+    steps = clone(setup.steps)
+    train = as_table(steps.fit_transform(problem.table.take(fold.train).native, problem.given_targets(fold.train)))
+    table = stack([train, steps.transform(problem.table.take(fold.test).native)])
+    return table, Fold(np.arange(len(train)), np.arange(len(train), len(table)))
+
+
+def _fit(setup: Setup, metric: Metric, train: Table, rows: Ints, threads: int) -> Any:
+    model, groups = clone(setup.estimator), setup.problem.groups
+    model.metric, model.n_jobs = metric, threads
+    if is_clusterer(model):
+        return model.fit(train, setup.problem.targets[rows])
+    if None not in setup.ks:
+        model.n_neighbors = setup.ks[-1]
+    return model.fit(train, setup.problem.targets[rows], None if groups is None else groups[rows])
+
+
+def _predict(setup: Setup, model: Any, test: Table, train: Ints) -> Iterator[Predictions]:
+    """Yield the predictions for each k, from one search."""
+    if is_clusterer(model):
+        yield model.predict(test), None
+        return
+    targets, classes = setup.problem.targets[train], setup.problem.classes
+    distances, positions = model._nearest(test)
+    for k in setup.ks:
+        votes = vote_shares(distances[:, :k], model.weighting_), positions[:, :k]
+        if classes is None:
+            yield weighted_means(*votes, targets), None
+        else:
+            shares = class_probabilities(*votes, targets, len(classes))
+            yield shares.argmax(axis=1), shares
+
+
+def _guess(setup: Setup, fold: Fold) -> Predictions:
+    targets, classes, rows = setup.problem.targets[fold.train], setup.problem.classes, len(fold.test)
+    if classes is None:
+        return np.full(rows, targets.mean()), None
+    shares = np.bincount(targets, minlength=len(classes)) / len(targets)
+    return np.full(rows, shares.argmax()), np.tile(shares, (rows, 1))
+
+
+def _score(setup: Setup, rows: Ints, by_k: Iterator[Predictions]) -> tuple[Floats, Floats]:
+    problem, tallies, scored = setup.problem, [], []
+    scorers = [scorer for scorer in setup.scorers.values() if not isinstance(scorer, Score)]
+    table, truth = (problem.table.take(rows).native, problem.given_targets(rows)) if scorers else (None, None)
+    classes = None if is_clusterer(setup.estimator) else problem.classes
+    for predictions, shares in by_k:
+        tallies.append(tally(problem, rows, predictions))
+        model = Predicted(setup.estimator, table, classes, predictions, shares)
+        scored.append([scorer(model, table, truth) for scorer in scorers])
+    return np.array(tallies), np.array(scored, np.float64)

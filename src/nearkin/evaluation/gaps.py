@@ -1,0 +1,39 @@
+"""Fill gaps in the customary way, for the distances that reject them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nearkin.engine.plan import Floats, Ints
+from nearkin.table import Field, Name, Table
+from nearkin.table.columns import Column
+
+
+def fill_gaps(table: Table, fields: Sequence[Field], train: Ints) -> tuple[Table, list[Name]]:
+    """Give each gap the median or mode of the training rows.
+
+    Returns:
+        The table, which is the same object if it had no gaps, and the columns that have no value to give.
+    """
+    filled: dict[int, Column] = {}
+    empty = []
+    for field in fields:
+        column = table.column(field.position)
+        values = field.encode(column)
+        gaps = np.isnan(values)
+        if not len(known := train[~gaps[train]]):
+            empty.append(field.name)
+        elif gaps.any():
+            donor = known[_typical(values[known], field)]
+            filled[field.position] = column.take(np.where(gaps, donor, np.arange(len(table))))
+    if not filled and not empty:
+        return table, empty
+    return Table(None, "python", table.names, len(table), lambda at: filled.get(at) or table.column(at)), empty
+
+
+def _typical(values: Floats, field: Field) -> int:
+    """Return the position of the mode, or of the lower median."""
+    if field.is_category:
+        return int(np.argmax(values == np.bincount(values.astype(np.int64)).argmax()))
+    middle = (len(values) - 1) // 2
+    return int(np.argpartition(values, middle)[middle])

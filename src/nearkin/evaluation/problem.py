@@ -1,0 +1,81 @@
+"""One table and its target, read once for all folds."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.engine.plan import Ints
+from nearkin.messages import listing
+from nearkin.table import Table, TableLike, as_table, read_classes, read_groups
+from nearkin.table.columns import Column
+from nearkin.table.fields import as_numbers
+from nearkin.table.infer import infer_kind
+from nearkin.table.targets import read_beside
+
+MOST_CLASSES = 1000
+_MOST_NUMBERED_CLASSES = 20  # more whole numbers than this are taken for a quantity
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The rows that have a target."""
+
+    table: Table
+    targets: NDArray[Any]  # positions among the classes, or numbers
+    classes: NDArray[Any] | None
+    groups: Ints | None
+    labelled: NDArray[np.bool_]  # for each row that was given, whether it is here
+
+    def given_targets(self, rows: Ints | slice = slice(None)) -> NDArray[Any]:
+        """Return targets as the user spelled them."""
+        return self.targets[rows] if self.classes is None else self.classes[self.targets[rows]]
+
+
+def read_problem(X: TableLike, y: Any, groups: Any, task: str, notes: list[str]) -> Problem:
+    """Read a target as the task asks, which may be "auto". What the user should know is added to the notes."""
+    table = as_table(X)
+    column = read_beside("y", y, len(table))
+    if task == "regression" or (task == "auto" and _is_quantity(column, notes)):
+        values = as_numbers("y", column).values
+        labelled = np.isfinite(values)
+        classes, targets = None, values[labelled]
+    else:
+        labels = column.as_labels()
+        labelled = labels.codes >= 0
+        classes, targets = read_classes([labels.labels[code] for code in labels.codes[labelled]], int(labelled.sum()))
+        _check_classes(classes, len(targets))
+    if len(np.unique(targets)) < 2:
+        raise ValueError("y has fewer than two different values, so there is nothing to predict.")
+    if not labelled.all():
+        notes.append(f"Rows without a target were left out: {np.sum(~labelled):,} of {len(table):,}.")
+    kept = table if labelled.all() else table.take(np.flatnonzero(labelled))
+    return Problem(
+        kept, targets, classes, None if groups is None else read_groups(groups, len(table))[labelled], labelled
+    )
+
+
+def _is_quantity(column: Column, notes: list[str]) -> bool:
+    if infer_kind("y", column) != "quantitative":
+        return False
+    numbers = as_numbers("y", column)
+    distinct = np.unique(numbers.values[np.isfinite(numbers.values)])
+    if numbers.unit != "number" or (distinct % 1).any():
+        return True
+    quantity = len(distinct) > min(_MOST_NUMBERED_CLASSES, max(2, len(numbers.values) // 2))
+    if len(distinct) > 2:
+        read, other = ("a quantity", "classification") if quantity else ("classes", "regression")
+        notes.append(
+            f"The target has {len(distinct):,} different whole numbers, which were read as {read}. "
+            f"To change that, set the task to {other}."
+        )
+    return quantity
+
+
+def _check_classes(classes: NDArray[Any], rows: int) -> None:
+    if len(classes) > MOST_CLASSES or len(classes) == rows > 1:
+        raise ValueError(
+            f"y has {len(classes):,} classes in {rows:,} rows: {listing(classes.tolist())}. There can be up to "
+            f"{MOST_CLASSES:,}, and some must repeat. Is it an identifier, or a quantity?"
+        )
