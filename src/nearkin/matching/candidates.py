@@ -1,0 +1,118 @@
+"""The nearest pool rows that each case is allowed to have."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.engine import pairs
+from nearkin.engine.memory import require_memory
+from nearkin.engine.plan import Floats, Ints, Plan, has_gaps
+from nearkin.engine.search import Groups, Index
+from nearkin.matching.limits import Limits
+from nearkin.matching.scan import Queries, Shelf, scan
+
+_WIDE = 4096  # rows: a narrower window is scanned sooner than the index is searched
+_ROWS_PER_CANDIDATE = 64  # and so is one that a long list would take much of
+_SCANS_PER_INDEX = 500  # building the index takes about as long as this many scans of the pool
+_SPARE = 4  # times as many rows are taken from the index as are wanted, since the limits will reject some
+_SLACK = 1 + 2.0**-30
+
+
+class Candidates:
+    """Searches the pool under the limits. The first `size` of the rows are the cases, and the rest the pool.
+
+    The pool is sorted by stratum and by its strictest caliper, so a case's possible rows lie in one window. Narrow
+    windows are scanned. For wide ones the index is asked first, whose answer stands if enough of it is allowed.
+    """
+
+    def __init__(
+        self, plan: Plan, rows: Floats, size: int, limits: Limits, min_overlap: float, n_jobs: int | None
+    ) -> None:
+        self.plan, self.min_overlap, self.n_jobs = plan.given(has_gaps(rows)), min_overlap, n_jobs
+        self.cases, self.pool = rows[:size], rows[size:]
+        self.case_strata, self.pool_strata = limits.strata[:size], limits.strata[size:]
+        self.case_gauges, self.pool_gauges = limits.gauges[:size], limits.gauges[size:]
+        self.widths, self.radius = limits.widths, limits.radius
+        self.limited = bool(len(limits.widths) or limits.strata.any())
+        layouts = [self._windows(limits, at) for at in range(len(self.widths))] or [self._windows(limits, None)]
+        self.order, self.starts, self.stops = min(layouts, key=lambda layout: (layout[2] - layout[1]).sum())
+        self.indexed = (self.stops - self.starts).sum() > _SCANS_PER_INDEX * len(self.pool)
+
+    def _windows(self, limits: Limits, gauge: int | None) -> tuple[Ints, Ints, Ints]:
+        """Sort the pool by stratum and a gauge. Return that order, and where each case's window starts and stops."""
+        size = len(self.cases)
+        keys, lowest, highest = self.pool_strata, self.case_strata, self.case_strata
+        if gauge is not None:
+            values, width = limits.gauges[:, gauge], self.widths[gauge] * _SLACK
+            levels, ranks = np.unique(values[size:], return_inverse=True)
+            span = len(levels) + 1
+            keys = keys * span + ranks
+            lowest = lowest * span + np.searchsorted(levels, values[:size] - width)
+            highest = highest * span + np.searchsorted(levels, values[:size] + width, "right") - 1
+        order = np.argsort(keys, kind="stable")
+        starts, stops = np.searchsorted(keys[order], lowest), np.searchsorted(keys[order], highest, "right")
+        return order, starts, np.where(self.case_strata < 0, starts, stops)
+
+    @cached_property
+    def _index(self) -> Index:
+        return Index(self.plan, self.pool, self.n_jobs)
+
+    @cached_property
+    def _shelf(self) -> Shelf:
+        return self._shelve(self.order)
+
+    def _shelve(self, positions: Ints) -> Shelf:
+        cells, gauges = pairs.by_column(self.pool, positions), pairs.by_column(self.pool_gauges, positions)
+        return Shelf(positions, cells, gauges, np.zeros((1, cells.shape[1])))
+
+    def twins(self) -> Ints:
+        """Number the cases, so that those that no distance or limit can tell apart have one number."""
+        marks = np.column_stack([self.cases, self.case_gauges, self.case_strata])
+        return np.unique(marks.view(f"V{marks.strides[0]}").ravel(), return_inverse=True)[1]
+
+    def distances(self, cases: Ints, rows: Ints) -> Floats:
+        """Return the distance from each of the cases to the pool row beside it."""
+        return pairs.paired(self.plan, self.cases[cases], self.pool[rows], self.n_jobs)
+
+    def nearest(self, cases: Ints, count: int, taken: NDArray[np.bool_] | None = None) -> tuple[Floats, Ints]:
+        """Return the distances and positions of the nearest allowed rows that are not taken, as `Index` does."""
+        require_memory(
+            64 * len(cases) * count,
+            f"{count:,} candidates for each of {len(cases):,} cases",
+            "Set a caliper, a smaller k, or method='greedy'.",
+        )
+        distances, rows = np.empty((len(cases), count)), np.empty((len(cases), count), np.int64)
+        done = self.indexed & (self.stops[cases] - self.starts[cases] > max(_WIDE, _ROWS_PER_CANDIDATE * count))
+        if done.any():
+            distances[done], rows[done], done[done.copy()] = self._search(cases[done], count, taken)
+        if not done.all():
+            shelf, rest = self._shelf, cases[~done]
+            shelf.prices[0, : len(self.order)] = 0.0 if taken is None else np.where(taken[self.order], np.nan, 0.0)
+            distances[~done], rows[~done] = self._scan(shelf, rest, self.starts[rest], self.stops[rest], count)
+        return distances, rows
+
+    def _search(
+        self, cases: Ints, count: int, taken: NDArray[np.bool_] | None
+    ) -> tuple[Floats, Ints, NDArray[np.bool_]]:
+        """Ask the index, and drop the rows that the limits reject. Also tell for which cases that left enough."""
+        distances, rows = self._index.nearest(
+            self.cases[cases],
+            count * (_SPARE if self.limited else 1),
+            radius=self.radius,
+            min_overlap=self.min_overlap,
+            groups=None if taken is None else Groups(np.ones(len(cases), np.int64), taken.astype(np.int64)),
+            n_jobs=self.n_jobs,
+        )
+        allowed = (rows >= 0) & (self.pool_strata[rows] == self.case_strata[cases, None])
+        for at, width in enumerate(self.widths):
+            allowed &= np.abs(self.pool_gauges[rows, at] - self.case_gauges[cases, at, None]) <= width
+        enough = (allowed.sum(axis=1) >= count) | (rows[:, -1] < 0)
+        first = np.arange(len(cases))[:, None], np.argsort(~allowed, axis=1, kind="stable")[:, :count]
+        return np.where(allowed, distances, np.nan)[first], np.where(allowed, rows, -1)[first], enough
+
+    def _scan(self, shelf: Shelf, cases: Ints, starts: Ints, stops: Ints, count: int) -> tuple[Floats, Ints]:
+        cells = self.cases[cases]
+        overlaps = ~np.isnan(cells) @ self.plan.terms["weight"] * (self.min_overlap / _SLACK)
+        queries = Queries(cells, self.case_gauges[cases], starts, stops, overlaps, self.widths, self.radius)
+        return scan(self.plan, shelf, queries, count, self.n_jobs)

@@ -1,0 +1,82 @@
+"""Which pairs are allowed: agreement on some columns, and calipers."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from nearkin.distances.scales import check_positive
+from nearkin.engine.plan import Floats, Ints
+from nearkin.matching.inputs import position_of
+from nearkin.table import Field, Name, Schema, Table
+from nearkin.table.columns import to_quantity
+from nearkin.table.fields import as_numbers
+
+Caliper: TypeAlias = float | Mapping[Any, Any] | Sequence[float | Mapping[Any, Any]] | None
+
+DAY = 86_400  # seconds
+_ROUNDING = 4 * np.finfo(np.float64).eps  # so that 0.8 is within 0.1 of 0.7
+
+
+class Limits(NamedTuple):
+    """The limits on pairs of the rows of one table."""
+
+    strata: Ints  # rows must have the same number; -1 has a gap where a limit needs a value, and matches nothing
+    gauges: Floats  # (row, column with a caliper)
+    widths: Floats
+    radius: float
+
+
+def read_limits(table: Table, schema: Schema, exact: Name | Iterable[Name] | None, caliper: Caliper) -> Limits:
+    """Check the `exact` and `caliper` of `match`, and read the columns that they name."""
+    radius, by_column = math.inf, dict[Name, Any]()
+    for part in _listed(caliper):
+        if isinstance(part, Mapping):
+            by_column |= part
+        else:
+            radius = min(radius, check_positive("A caliper on the distance", part, zero=True, infinity=True))
+
+    gauges, widths = np.empty((len(table), len(by_column))), np.empty(len(by_column))
+    for at, (name, width) in enumerate(by_column.items()):
+        gauges[:, at], widths[at] = _gauge(table, schema, name, width)
+
+    strata, usable = np.zeros(len(table), np.int64), ~np.isnan(gauges).any(axis=1)
+    for name in _listed(exact):
+        column = table.column(position_of("exact", name, table)).as_labels()
+        strata = np.unique(strata * len(column.labels) + column.codes, return_inverse=True)[1]
+        usable &= column.codes >= 0
+    return Limits(np.where(usable, strata, -1), gauges, widths, radius)
+
+
+def _listed(option: Any) -> list[Any]:
+    """Read an option that takes one item or several."""
+    if isinstance(option, Iterable) and not isinstance(option, str | Mapping):
+        return list(option)
+    return [] if option is None else [option]
+
+
+def _gauge(table: Table, schema: Schema, name: Name, width: Any) -> tuple[Floats, float]:
+    """Return the values of a column that has a caliper, and the caliper in their unit."""
+    column = table.column(position := position_of("caliper", name, table))
+    field = next((field for field in schema.used if field.name == name), None)
+    if field is not None and field.is_category and field.labels:
+        raise ValueError(
+            f"Column {name!r} is {field.kind}, so a caliper can't measure it. "
+            "Put it in `exact`, or give it another kind."
+        )
+    if field is None or field.is_category or field.open_levels:
+        field = Field(name, position, "quantitative", unit=as_numbers(name, column).unit)
+    values = field.encode(column)
+    width = _width(field, width)
+    return values, width + _ROUNDING * np.fmax.reduce(np.abs(values), initial=0.0)
+
+
+def _width(field: Field, given: Any) -> float:
+    what = f"The caliper of column {field.name!r}"
+    is_span = isinstance(given, np.timedelta64) or hasattr(given, "total_seconds")
+    if is_span and field.unit != "number":
+        return check_positive(what, to_quantity(given)[0], zero=True)
+    if field.unit in ("time", "duration"):
+        raise ValueError(f"{what} must be a timedelta, as the column has {field.unit}s, not {given!r}.")
+    return check_positive(what, given, zero=True, infinity=True) * (DAY if field.unit == "date" else 1)
