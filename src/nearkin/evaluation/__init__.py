@@ -2,6 +2,7 @@
 
 from nearkin.evaluation.comparison import Comparison
 from nearkin.evaluation.experiment import compare
+from nearkin.evaluation.norms import neighbor_counts, relative_contrast
 from nearkin.evaluation.screening import cramers_v
 
-__all__ = ["Comparison", "compare", "cramers_v"]
+__all__ = ["Comparison", "compare", "cramers_v", "neighbor_counts", "relative_contrast"]

@@ -98,8 +98,7 @@ def _fit(setup: Setup, metric: Metric, train: Table, rows: Ints, threads: int) -
     model.metric, model.n_jobs = metric, threads
     if is_clusterer(model):
         return model.fit(train, setup.problem.targets[rows])
-    if None not in setup.ks:
-        model.n_neighbors = setup.ks[-1]
+    model.n_neighbors = setup.ks[-1] or "auto"
     return model.fit(train, setup.problem.targets[rows], None if groups is None else groups[rows])
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from nearkin.engine.plan import Ints
 from nearkin.messages import listing
-from nearkin.table import Table, TableLike, as_table, read_classes, read_groups
+from nearkin.table import Name, Table, TableLike, as_table, read_classes, read_groups
 from nearkin.table.columns import Column
 from nearkin.table.fields import as_numbers
 from nearkin.table.infer import infer_kind
@@ -27,6 +27,7 @@ class Problem:
     classes: NDArray[Any] | None
     groups: Ints | None
     labelled: NDArray[np.bool_]  # for each row that was given, whether it is here
+    own_column: Name | None  # the column of the table that is the target itself
 
     def given_targets(self, rows: Ints | slice = slice(None)) -> NDArray[Any]:
         """Return targets as the user spelled them."""
@@ -51,9 +52,18 @@ def read_problem(X: TableLike, y: Any, groups: Any, task: str, notes: list[str])
     if not labelled.all():
         notes.append(f"Rows without a target were left out: {np.sum(~labelled):,} of {len(table):,}.")
     kept = table if labelled.all() else table.take(np.flatnonzero(labelled))
-    return Problem(
-        kept, targets, classes, None if groups is None else read_groups(groups, len(table))[labelled], labelled
-    )
+    groups = None if groups is None else read_groups(groups, len(table))[labelled]
+    return Problem(kept, targets, classes, groups, labelled, _own_column(table, getattr(y, "name", None), column))
+
+
+def _own_column(table: Table, name: Name, target: Column) -> Name | None:
+    """Return the target's name if the table still has it, with the same values."""
+    if name is None or name not in table.names:
+        return None
+    own, target = table.column(table.names.index(name)).as_labels(), target.as_labels()
+    codes = {label: code for code, label in enumerate(target.labels)}
+    recoded = np.array([*(codes.get(label, -2) for label in own.labels), -1])[own.codes]
+    return name if np.array_equal(recoded, target.codes) else None
 
 
 def _is_quantity(column: Column, notes: list[str]) -> bool:

@@ -11,10 +11,11 @@ from nearkin.evaluation.candidates import BLIND
 from nearkin.evaluation.ranking import Ranking
 from nearkin.evaluation.scores import Score
 from nearkin.evaluation.statistics import Friedman
+from nearkin.evaluation.tidy import tidy_table
 from nearkin.evaluation.trial import Trial
 from nearkin.evaluation.verdict import verdict
 from nearkin.messages import listing
-from nearkin.table import TableLike, build_table
+from nearkin.table import TableLike
 
 
 class Results:
@@ -72,11 +73,9 @@ class Results:
     def _order(self) -> list[str]:
         return [*self.ranking.distances, self.ranking.blind]
 
-    def _table(self, rows: Iterable[Mapping[str, Any]], columns: Sequence[str] = ()) -> TableLike:
-        """Make a frame. `columns` names those of one that may have no rows."""
-        rows = list(rows)
-        names = rows[0] if rows else columns
-        return build_table({name: np.fromiter((row[name] for row in rows), object) for name in names}, self._library)
+    def _table(self, lines: Iterable[Mapping[str, Any]]) -> TableLike:
+        lines = list(lines)
+        return tidy_table(list(lines[0]), ([*line.values()] for line in lines), self._library)
 
     @property
     def best(self) -> str:
@@ -171,7 +170,6 @@ class Results:
     @cached_property
     def recalls(self) -> TableLike:
         """The `recall` at `k` over all folds, with a line for each `table`, `metric` and `class`, and its `rows`."""
-        columns = "table", "metric", "class", "rows", "recall"
         lines = (
             (trial.name, name, label, rows, float(recall))
             for trial in self._trials
@@ -179,7 +177,7 @@ class Results:
             if trial.recalls
             for (label, rows), recall in zip(trial.class_sizes.items(), trial.recalls[name][self._at], strict=True)
         )
-        return self._table((dict(zip(columns, line, strict=True)) for line in lines), columns)
+        return tidy_table(("table", "metric", "class", "rows", "recall"), lines, self._library)
 
     @cached_property
     def columns(self) -> TableLike:

@@ -54,7 +54,9 @@ SCORES = {
     "balanced_accuracy": Score("classification", "balanced accuracy", lambda t: np.nanmean(recalls(t), -1)),
     "median_tpr": Score("classification", "median true-positive rate", lambda t: np.nanmedian(recalls(t), -1)),
     "r2": Score("regression", "R²", _r2, bounds=(-math.inf, 1.0)),
-    "mean_error": Score("regression", "mean absolute error", lambda t: t[..., 4] / t[..., 0], True, -1, (0.0, math.inf)),
+    "mean_error": Score(
+        "regression", "mean absolute error", lambda t: t[..., 4] / t[..., 0], True, -1, (0.0, math.inf)
+    ),
 }
 _FEW_ROWS = 10  # R² is erratic in a smaller fold, and far too low on average
 

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-import numpy as np
-
 from nearkin.distances.observed import Classes, Observed
 from nearkin.evaluation.problem import read_problem
 from nearkin.evaluation.statistics import Outcome, association
-from nearkin.table import Field, Kinds, Schema, Table, TableLike, build_table
+from nearkin.evaluation.tidy import tidy_table
+from nearkin.table import Field, Kinds, Schema, Table, TableLike
 
 
 def screen(table: Table, field: Field, classes: Classes) -> Outcome:
@@ -26,11 +25,5 @@ def cramers_v(X: TableLike, y: Any, *, kinds: Kinds = None) -> TableLike:
     problem = read_problem(X, y, None, "classification", [])
     classes = Classes(problem.targets, problem.targets.max() + 1)
     fields = [field for field in Schema.fit(problem.table, kinds).used if field.is_category]
-    outcomes = np.reshape([screen(problem.table, field, classes) for field in fields], (-1, 2))
-    columns = {
-        "column": np.fromiter((field.name for field in fields), object),
-        "values": np.array([len(field.labels) for field in fields], np.int64),
-        "cramers_v": outcomes[:, 0],
-        "p": outcomes[:, 1],
-    }
-    return build_table(columns, problem.table.frame_library)
+    lines = ((field.name, len(field.labels), *screen(problem.table, field, classes)) for field in fields)
+    return tidy_table(("column", "values", "cramers_v", "p"), lines, problem.table.frame_library)
