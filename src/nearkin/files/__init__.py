@@ -1,0 +1,19 @@
+"""Read tables from files as people save them, and write results whole."""
+
+from nearkin.files.document import Document
+from nearkin.files.read import read_alike, read_table
+from nearkin.files.settings import Settings
+from nearkin.files.write import check_output, check_place, holds_types, whole_file, write_csv, write_table
+
+__all__ = [
+    "Document",
+    "Settings",
+    "check_output",
+    "check_place",
+    "holds_types",
+    "read_alike",
+    "read_table",
+    "whole_file",
+    "write_csv",
+    "write_table",
+]

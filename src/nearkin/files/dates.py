@@ -1,0 +1,64 @@
+"""Read dates and times as people write them."""
+
+import polars as pl
+
+_TIME = r"(?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})(?<second>:[0-9]{2}(?:\.[0-9]+)?)? ?(?<half>[AP]M)?"
+_PARTS = rf"^(?<day>.*?)(?:(?:T|,? ){_TIME} ?(?:Z|UTC|GMT|(?<east>[-+][0-9]{{2}}):?(?<minutes>[0-9]{{2}})?)?)?$"
+
+# Each shape of a day, with the format of its words and numbers. Points only stand between a day and then its month.
+_PLAIN_DAYS = {
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?": "%Y %m %d",
+    r"\d\d?\. ?\d\d?\. ?\d{4}": "%d %m %Y",
+    r"\d\d\.\d\d\.\d\d": "%d %m %y",
+    r"\d\d?\W*[A-Z]{3,}\W*\d{4}": "%d %B %Y",
+    r"\d\d?\W*[A-Z]{3,}\W*\d\d": "%d %B %y",
+    r"[A-Z]{3,}\W+\d\d?\W+\d{4}": "%B %d %Y",
+    r"[A-Z]{3,}\W+\d{4}": "%B %Y",
+    r"(19|20)\d\d[-/]\d\d": "%Y %m",
+}
+_DAYS = {
+    order: _PLAIN_DAYS | {r"\d\d?[-/]\d\d?[-/]\d{4}": f"{start} %Y", r"\d\d?[-/]\d\d?[-/]\d\d": f"{start} %y"}
+    for order, start in {"dmy": "%d %m", "mdy": "%m %d"}.items()
+}
+
+
+def read_dates(texts: pl.Series) -> dict[str, pl.Series]:
+    """Return the dates with the day first and with the month first, null where a text is none. Zones become UTC."""
+    parts = texts.str.to_uppercase().str.extract_groups(_PARTS).struct.unnest()
+    distinct = parts["day"].unique()
+    days = {
+        order: parts["day"].replace_strict(distinct, _days(distinct, shapes), return_dtype=pl.Date)
+        for order, shapes in _DAYS.items()
+    }
+    if parts["hour"].is_null().all():
+        return days
+    east = parts["east"].cast(int) * 60 + (parts["east"].str.head(1) + parts["minutes"]).cast(int).fill_null(0)
+    since_midnight = (_times(parts).cast(int) // 1000 - east.fill_null(0) * 60_000_000).cast(pl.Duration("us"))
+    return {order: day.cast(pl.Datetime("us")) + since_midnight for order, day in days.items()}
+
+
+def read_times(texts: pl.Series) -> dict[str, pl.Series]:
+    """Return the times of day, with null where a text is none."""
+    parts = texts.str.to_uppercase().str.extract_groups(f"^{_TIME}$").struct.unnest()
+    return {"": _times(parts).zip_with(parts["hour"].is_not_null(), pl.Series([None], dtype=pl.Time))}
+
+
+def _days(texts: pl.Series, shapes: dict[str, str]) -> pl.Series:
+    text = pl.first().str.replace(r"(\d)(?:ST|ND|RD|TH)\b", "$1").str.replace(r"SEPT\b", "SEP")
+    spaced = text.str.extract_all(r"\d+|[A-Z]+").list.join(" ")
+    days = (
+        ("1 " + spaced).str.to_date(f"%d {form}", strict=False)
+        if "%d" not in form
+        else spaced.str.to_date(form, strict=False)
+        for form in shapes.values()
+    )
+    choices = (pl.when(text.str.contains(f"^{shape}$")).then(day) for shape, day in zip(shapes, days, strict=True))
+    return texts.to_frame().lazy().select(pl.coalesce(choices)).collect().to_series()
+
+
+def _times(parts: pl.DataFrame) -> pl.Series:
+    """Return each time of day, which is midnight where there is none and null where it is impossible."""
+    hour, half = pl.col("hour").cast(int), pl.col("half")
+    hour = pl.when(half.is_null()).then(hour).when(hour <= 12).then(hour % 12 + 12 * (half == "PM")).otherwise(99)
+    spelled = pl.format("{}:{}{}", hour, "minute", pl.col("second").fill_null(":00")).fill_null("00:00:00")
+    return parts.select(spelled.str.to_time("%H:%M:%S%.f", strict=False)).to_series()

@@ -1,0 +1,38 @@
+"""The options that settle how a file is read."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any
+
+from nearkin.messages import check_choice
+
+
+def as_keyword(name: str, value: Any) -> str:
+    """Spell an option as it is passed to `read_table`."""
+    return f"{name}={value!r}"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options of `read_table`, and how a message should spell one of them."""
+
+    sheet: str | int | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    header: int | None = None
+    skip_rows: Collection[int] = ()
+    decimal: str | None = None
+    dates: str | None = None
+    missing: Collection[str] = ()
+    keep: Collection[str] = ()
+    text: Collection[str] = ()
+    unused: Collection[str] = ()  # columns that are left as text, without a word, if they are ambiguous
+    spell: Callable[[str, Any], str] = as_keyword
+
+    def __post_init__(self) -> None:
+        check_choice("decimal mark", self.decimal or ".", ".,")
+        check_choice("order of dates", self.dates or "dmy", ("dmy", "mdy"))
+        if self.separator is not None and (len(self.separator.encode()) != 1 or self.separator in '"\r\n'):
+            raise ValueError(f"The separator must be one plain character, such as ';', not {self.separator!r}.")
+        if (self.header or 0) < 0:
+            raise ValueError(f"The header is a row number from 1, or 0 if there is none, not {self.header}.")
