@@ -1,0 +1,150 @@
+"""One run of a command: reading its files as the options say, and writing its result."""
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from nearkin.cli.columns import declared_kinds, declared_weights, mentioned, with_levels
+from nearkin.cli.notes import as_option, counted, first_few, say
+from nearkin.cli.options import Shared
+from nearkin.files import Document, Settings, check_output, check_place, holds_types, read_alike, write_csv, write_table
+from nearkin.messages import suggestion
+
+_TABS = {"tab": "\t", "\\t": "\t"}
+
+
+class Job:
+    """The shared options, and once the files are read, the kinds and weights that they give the columns."""
+
+    def __init__(self, options: Shared) -> None:
+        self.options = options
+        self.typed = holds_types(options.output)
+        self.kinds: dict[str, Any] = {}
+        self.weights: dict[str, float] | str | None = None
+
+    def read(self, *files: str, alike: bool = True, also_writes: Iterable[Path | None] = ()) -> list[Document]:
+        """Read the command's files, having made sure that its results have somewhere to go."""
+        self._check_files(files, [path for path in (self.options.output, *also_writes) if path])
+        each = self._settings(len(files))
+        together = [range(len(files))] if alike else [[at] for at in range(len(files))]
+        documents = [
+            self._with_plain_codes(document)
+            for some in together
+            for document in read_alike([files[at] for at in some], [each[at] for at in some])
+        ]
+        names = dict.fromkeys(name for document in documents for name in document.values.columns)
+        self.kinds, self.weights = declared_kinds(self.options, names), declared_weights(self.options, names)
+        for document in documents:
+            if not len(document):
+                raise ValueError(f"{document.name} has column names, but no rows.")
+        return documents
+
+    def _check_files(self, files: tuple[str, ...], outputs: list[Path]) -> None:
+        if files.count("-") > 1:
+            raise ValueError("Standard input can stand for only one of the files.")
+        if self.options.output:
+            check_output(self.options.output)
+        taken = {Path(file).resolve(): "is read" for file in files if file != "-"}
+        for path in outputs:
+            check_place(path)
+            if path.resolve() in taken and not path.is_char_device():
+                raise ValueError(f"{path} {taken[path.resolve()]} by this command. Write the result to another file.")
+            taken[path.resolve()] = "is already written"
+
+    def _settings(self, files: int) -> list[Settings]:
+        options = self.options
+        sheets: Sequence[str | None] = options.sheet or (None,)
+        if len(sheets) not in (1, files):
+            raise ValueError(f"--sheet is given {len(sheets)} times, for {counted(files, 'file')}.")
+        labels = [name for name in (options.id, options.group) if name is not None]
+        settings = Settings(
+            encoding=options.encoding,
+            separator=_TABS.get(options.separator or "", options.separator),
+            header=options.header,
+            decimal=options.decimal,
+            dates=options.dates,
+            missing=options.missing or (),
+            keep=options.keep or (),
+            text=[*mentioned(options.nominal), *with_levels(options), *labels],
+            unused=[*mentioned(options.ignore), *labels],
+            spell=as_option,
+        )
+        return [
+            replace(settings, sheet=sheets[at % len(sheets)], skip_rows=() if at else options.skip_row or ())
+            for at in range(files)
+        ]
+
+    def _with_plain_codes(self, document: Document) -> Document:
+        """Make 1 and 1.0 one category, as pandas writes the second once a column has a gap."""
+        texts = {*mentioned(self.options.nominal), *with_levels(self.options)}
+        levels = with_levels(self.options)
+        codes = [
+            column.str.replace(r"^(-?[0-9]+)\.0$", "$1")
+            for column in document.values
+            if column.name in texts and column.dtype == pl.String
+            if not any(level.endswith(".0") for level in levels.get(column.name, ()))
+        ]
+        return replace(document, values=document.values.with_columns(codes))
+
+    def column(self, document: Document, name: str) -> pl.Series:
+        """Return the values of a column that a file must have."""
+        if name not in document.values:
+            raise ValueError(f"{document.name} has no column {name!r}. {suggestion(name, document.values.columns)}")
+        return document.values[name]
+
+    def labels(self, document: Document, typed: bool | None = None) -> pl.Series:
+        """Return what the result calls each row: its own identifier, or else its position."""
+        if self.options.id is None:
+            return pl.int_range(len(document), eager=True).alias("row")
+        self.column(document, self.options.id)
+        return document.own(self.options.id, self.typed if typed is None else typed)
+
+    def with_columns(self, document: Document, *added: pl.Series) -> pl.DataFrame:
+        """Return the user's own cells, and new columns after them, under names that aren't taken."""
+        table = pl.DataFrame([document.own(name, self.typed) for name in document.cells.columns])
+        for column in added:
+            names = (column.name + f"_{number}" * (number > 1) for number in range(1, table.width + 2))
+            table = table.with_columns(column.alias(next(name for name in names if name not in table)))
+        return table
+
+    def role(self, name: str, kind: str) -> str:
+        """Return a column's kind, or why it is no part of the distance."""
+        roles = {self.options.id: "identifier", self.options.group: "group", self.options.target: "target"}
+        return roles.get(name, "left out") if kind == "ignore" else kind
+
+    def tell_kinds(self, document: Document, kinds: Mapping[Any, str]) -> None:
+        """Say how the columns were read."""
+        by_kind: dict[str, list[str]] = {}
+        for name, kind in sorted(kinds.items(), key=lambda item: item[1] == "ignore"):
+            is_date = kind == "quantitative" and document.values[name].dtype.is_temporal()
+            by_kind.setdefault("dates and times" if is_date else self.role(name, kind), []).append(name)
+        say(f"{document.name}: {counted(len(document), 'row')}, {counted(document.values.width, 'column')}")
+        for word in by_kind:
+            say(f"  {word}: {first_few(by_kind[word])}")
+
+    def expect(self, rows: int, columns: int) -> None:
+        """Refuse a result of this size now if the output can't hold it."""
+        if self.options.output:
+            check_output(self.options.output, rows, columns)
+
+    @property
+    def on_screen(self) -> bool:
+        """Whether a person reads the result, not a program."""
+        return self.options.output is None and sys.stdout.isatty()
+
+    def write(self, result: pl.DataFrame | Iterable[pl.DataFrame], rows: int | None = None) -> None:
+        """Write a table, or blocks of so many rows in all: to the output file, the terminal or a pipe."""
+        blocks, rows = ([result], result.height) if isinstance(result, pl.DataFrame) else (result, rows or 0)
+        if self.options.output:
+            write_table(blocks, self.options.output)
+            say(f"Wrote {counted(rows, 'row')} to {self.options.output}.")
+        elif self.on_screen:
+            from nearkin.cli.screen import show_table
+
+            show_table(next(iter(blocks)), rows)
+        else:
+            write_csv(blocks, sys.stdout.buffer)

@@ -1,0 +1,286 @@
+import csv
+import io
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numba
+import numpy as np
+import openpyxl
+import polars as pl
+import pytest
+
+import nearkin as nk
+from nearkin.cli import run, waiting
+from nearkin.cli.app import app
+
+COMMANDS = [command.callback.__name__ for command in app.registered_commands]
+PEOPLE = """\
+code;age;income;size;smoker;joined;note
+007;34;"1.200,50 €";S;yes;31.01.2024;=1+1
+010;51;"3.400,00 €";L;no;02.11.2023; [red]x
+011;NA;;M;Yes;;=1+1
+012;28;"900,25 €";S;;15.02.2024;=1+1
+013;45;"2.000,00 €";;no;25.12.2023; [red]x
+"""
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    penguins = nk.datasets.load_penguins()
+    penguins.write_csv("all.csv")
+    penguins.gather_every(2).write_csv("even.csv")
+    penguins.gather_every(20, 1).write_parquet("odd.parquet")
+    Path("people.csv").write_text(PEOPLE, encoding="utf-8")
+
+
+@pytest.fixture
+def shell(capsysbinary):
+    """Run a command line, check its status, and return the lines of its CSV and what it said."""
+
+    def call(line, status=0):
+        code = run(line.split())
+        out, said = (stream.decode() for stream in capsysbinary.readouterr())
+        assert code == status, said
+        return list(csv.DictReader(io.StringIO(out))), said
+
+    return call
+
+
+def numbers(lines, name):
+    return np.array([float(line[name] or "nan") for line in lines])
+
+
+def test_neighbors_are_those_of_the_library(shell):
+    lines, said = shell("neighbors even.csv --query odd.parquet -k 3 --metric heom --p 1 --weight sex=2 --nominal year")
+    search = nk.NearestNeighbors(3, metric=nk.HEOM(1, kinds={"year": "nominal"}, weights={"sex": 2}))
+    distances, positions = search.fit(nk.read_table("even.csv")).kneighbors(nk.read_table("odd.parquet"))
+    assert list(lines[0]) == ["query", "rank", "neighbor", "distance"]
+    assert numbers(lines, "distance").tolist() == distances.ravel().tolist()
+    assert numbers(lines, "neighbor").tolist() == positions.ravel().tolist()
+    assert "even.csv: 172 rows, 8 columns\n  nominal: species, island, sex, year\n" in said
+
+
+def test_identifiers_stay_as_typed_and_out_of_the_distance(shell):
+    lines, said = shell("neighbors people.csv -k 1 --id code --ordinal size=S,M,L --ignore note,joined")
+    assert [(line["query"], line["neighbor"]) for line in lines][:2] == [("007", "012"), ("010", "013")]
+    assert float(lines[0]["distance"]) == pytest.approx((6 / 23 + 300.25 / 2499.75 + 0) / 3)
+    assert "  identifier: code\n  left out: joined, note\n" in said
+
+
+def test_a_plain_identifier_is_left_out_and_the_user_is_told(shell):
+    nk.read_table("all.csv").with_row_index("bird_id").write_csv("numbered.csv")
+    lines, said = shell("neighbors numbered.csv")
+    assert lines == shell("neighbors all.csv")[0]
+    assert re.search("Left out as identifiers: 'bird_id'.*--id", said)
+
+
+def test_an_ignored_column_may_be_ambiguous(shell):
+    Path("t.csv").write_text("x,day,y\n1,01/02/2024,1\n2,03/04/2024,2\n4,05/06/2024,lost\n")
+    assert len(shell("neighbors t.csv --ignore day,y")[0]) == 6
+
+
+def test_whole_numbers_with_a_point_are_the_same_categories(shell):
+    Path("a.csv").write_text("grade,zone\n1,10\n3,20\n")
+    Path("b.csv").write_text("grade,zone\n3.0,20.0\n")
+    lines, _ = shell("neighbors a.csv --query b.csv -k 1 --ordinal grade=1,2,3 --nominal zone")
+    assert lines == [{"query": "0", "rank": "1", "neighbor": "1", "distance": "0.0"}]
+
+
+def test_a_distance_learns_from_the_rows_that_have_a_target(shell):
+    lines, said = shell("neighbors all.csv -k 1 --metric hvdm --target sex")
+    assert len(lines) == 344
+    assert "the 333 rows with a value in 'sex'" in said
+
+
+def test_matrix(shell):
+    shell("matrix even.csv --query odd.parquet -o matrix.parquet")
+    fitted, queries = nk.read_table("even.csv"), nk.read_table("odd.parquet")
+    expected = nk.Gower().fit(fitted).pairwise(queries, fitted)
+    np.testing.assert_array_equal(pl.read_parquet("matrix.parquet").drop("row").to_numpy(), expected)
+    assert list(shell("matrix people.csv --id code")[0][0]) == ["code", "007", "010", "011", "012", "013"]
+
+
+def test_describe(shell):
+    Path("t.csv").write_text("x,c,y\n0,a,p\n1,a,p\n4,b,q\n,b,q\n")
+    lines, _ = shell("describe t.csv --target y")
+    assert [(line["kind"], line["gaps"], line["values"]) for line in lines] == [
+        ("quantitative", "1", "0 to 4"),
+        ("nominal", "0", "a, b"),
+        ("target", "0", "p, q"),
+    ]
+    # Over the six pairs, x adds 1/8, 1/2 and 3/8, and c adds 1/2 twice and 1 twice.
+    np.testing.assert_allclose(numbers(lines, "share"), [1 / 4, 3 / 4, np.nan])
+    np.testing.assert_allclose(numbers(lines, "link"), [1, 1, np.nan])
+
+
+def test_impute_fills_gaps_in_the_files_own_spelling_and_changes_nothing_else(shell):
+    lines, said = shell("impute people.csv --id code -k 1 --ordinal size=S,M,L")
+    expected = list(csv.DictReader(io.StringIO(PEOPLE), delimiter=";"))
+    expected[2] |= {"age": "34", "income": "1200,5 €", "joined": "31.01.2024"}
+    expected[3] |= {"smoker": "yes"}
+    expected[4] |= {"size": "L"}
+    assert lines == expected
+    assert "Filled 5 gaps" in said
+
+
+def test_impute_from_other_donors_into_typed_files(shell):
+    Path("new.csv").write_text("x,c,n\n1.5,,\n9,b,4\n")
+    Path("old.csv").write_text("x,c,n\n1,a,0.5\n9,b,4\n")
+    shell("impute new.csv --donors old.csv -k 1 -o out.parquet")
+    assert pl.read_parquet("out.parquet").rows() == [(1.5, "a", 0.5), (9, "b", 4)]
+
+
+def test_a_sheet_gets_numbers_and_dates_as_such_and_text_as_text(shell):
+    shell("impute people.csv --id code -o out.xlsx")
+    cells = openpyxl.load_workbook("out.xlsx").active[2]
+    assert [cell.data_type for cell in cells] == list("snsssds")
+    assert [cells[at].value for at in (0, 1, 2, 4, 6)] == ["007", 34, "1.200,50 €", "yes", "=1+1"]
+
+
+@pytest.mark.parametrize(
+    ("target", "estimator", "remark"),
+    [("species", nk.KNeighborsClassifier, "Accuracy"), ("bill_length_mm", nk.KNeighborsRegressor, "absolute error")],
+)
+def test_predictions_are_those_of_the_library(shell, target, estimator, remark):
+    lines, said = shell(f"predict even.csv --query odd.parquet --target {target} -o out.parquet")
+    known = nk.read_table("even.csv").drop_nulls(target)
+    expected = estimator().fit(known.drop(target), known[target]).predict(nk.read_table("odd.parquet"))
+    assert pl.read_parquet("out.parquet")["predicted"].to_list() == expected.tolist()
+    assert remark in said
+    assert not lines
+
+
+def test_predict_takes_the_rows_without_a_target_and_explains_them(shell):
+    lines, _ = shell("predict people.csv --target smoker --id code --metric gower -k 1 --probabilities --explain e.csv")
+    (line,) = lines
+    assert [line[name] for name in ("code", "predicted", "probability_yes", "probability_no")] == [
+        "012",
+        "yes",
+        "1.0",
+        "0.0",
+    ]
+    (reason,) = csv.DictReader(io.StringIO(Path("e.csv").read_text()))
+    assert (reason["query"], reason["neighbor"], reason["target"]) == ("012", "007", "yes")
+
+
+def test_match_lists_pairs_and_unmatched_cases(shell):
+    Path("cases.csv").write_text("id,age,sex\n01,30,f\n02,31,f\n03,70,m\n")
+    Path("pool.csv").write_text("id,age,sex\n1,31,f\n2,28,f\n3,50,m\n4,70,f\n")
+    lines, said = shell("match cases.csv pool.csv --id id --exact sex --caliper age=2 --caliper 0.5 --balance b.csv")
+    assert [(line["case"], line["match"]) for line in lines] == [("01", "2"), ("02", "1"), ("03", "")]
+    assert "Matched 2 of 3 cases" in said
+    assert "smd_after" in Path("b.csv").read_text()
+
+
+def test_compare_ranks_as_the_library_does_and_writes_a_page(shell):
+    lines, said = shell("compare all.csv --target island --metric gower,heom --folds 3 --seed 4 --report r.html")
+    table = nk.read_table("all.csv")
+    expected = nk.compare(table.drop("island"), table["island"], metrics=["gower", "heom"], cv=3, random_state=4)
+    assert {line["metric"]: float(line["accuracy"]) for line in lines} == dict(expected.summary[:, :2].rows())
+    assert expected.verdict in said
+    assert "Ranking" in Path("r.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("neighbors nowhere.csv", "nowhere.csv: No such file"),
+        ("neighbors people.csv -k 5", "-k is 5, but there are only 4 rows"),
+        ("neighbors people.csv --id cod", "--id names the unknown column 'cod'. Did you mean 'code'?"),
+        ("neighbors people.csv --weight age", "--weight takes a column and a number"),
+        ("neighbors people.csv --nominal age --quantitative age", "two kinds"),
+        ("neighbors people.csv --ordinal size=S,M", "add it to the levels in --ordinal"),
+        ("neighbors people.csv --ordinal size", "as in --ordinal size=S,M,L"),
+        ("neighbors people.csv --quantitative note", "declare the column with --nominal"),
+        ("neighbors people.csv --metric gover", "Did you mean 'gower'?"),
+        ("neighbors people.csv --metric manhattan --p 3", "takes no --p"),
+        ("neighbors people.csv --metric hvdm", "Name it with --target"),
+        ("neighbors people.csv --metric euclidean", "Use --metric gower or heom"),
+        ("neighbors stray.csv --skip-row 4 --metric hvdm --target x", "The target must hold classes"),
+        ("neighbors people.csv -o people.csv", "is read by this command"),
+        ("neighbors people.csv -o out.json", "can't be written as '.json'"),
+        ("neighbors stray.csv", "--missing 'not known', leave the row out with --skip-row 4, or .* --nominal x"),
+        ("neighbors empty.csv", "no rows"),
+        ("neighbors - --query -", "only one of the files"),
+        ("neighbors long.csv -k 100 -o out.xlsx", "2,000,000 rows"),
+        ("matrix long.csv -o out.xlsx", "20,001 columns"),
+        ("matrix people.csv --id size", "gaps or repeats"),
+        ("predict all.csv", "--target"),
+        ("predict all.csv --target species", "--query"),
+        ("predict all.csv --target sex -o a.csv --explain a.csv", "already written"),
+        ("compare all.csv --target sex -k 0", "-k takes a whole number"),
+        ("compare all.csv --target sex --report nowhere/r.html", "doesn't exist"),
+    ],
+)
+def test_a_mistake_is_one_line_and_writes_nothing(shell, line, message):
+    Path("stray.csv").write_text("k,x\na,1.5\nb,2.5\nc,not known\n")
+    Path("empty.csv").write_text("a,b\n")
+    Path("long.csv").write_text("x\n" + "1\n" * 20_000)
+    before = set(Path().iterdir())
+    lines, said = shell(line, status=1)
+    assert re.fullmatch(f"nearkin: .*{message}.*\n", said)
+    assert not lines
+    assert set(Path().iterdir()) == before
+
+
+def test_a_query_that_lacks_a_column(shell):
+    nk.read_table("all.csv").rename({"island": "Island"}).write_csv("other.csv")
+    _, said = shell("neighbors all.csv --query other.csv", status=1)
+    assert re.search("other.csv lacks the column 'island' of all.csv.*Did you mean 'Island'", said)
+
+
+@pytest.mark.parametrize(
+    "line", ["neighbours all.csv", "neighbors", "neighbors all.csv -k x", "neighbors all.csv --idd x"]
+)
+def test_a_wrong_command_line_is_one_line(shell, line):
+    assert re.fullmatch("nearkin: .*\n", shell(line, status=2)[1])
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_has_an_example(capsys, command):
+    assert run([command, "--help"]) == 0
+    assert re.search(rf"Examples?:\n +nearkin {command} ", capsys.readouterr().out)
+
+
+def test_help_loads_nothing_heavy():
+    program = "import sys; from nearkin.cli import run; run(['predict', '--help']); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
+    assert "typer" in loaded
+    assert not {"numpy", "polars", "numba", "sklearn", "rich"} & set(loaded)
+
+
+def test_a_terminal_gets_a_table_in_which_text_stays_text(capsys, monkeypatch):
+    Path("t.csv").write_text("name,x\n[red]a[/b],1\n\x1b[2Jb,2\n" + "c,3\n" * 60)
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert run(["neighbors", "t.csv", "--id", "name", "-k", "1"]) == 0
+    out, said = capsys.readouterr()
+    assert re.search(r"\[red\]a\[/b\] +1 +\\x1b\[2Jb +0.500", out)
+    assert "and 12 more rows" in said
+
+
+def test_the_first_compile_is_announced_once(capsys, monkeypatch):
+    monkeypatch.setattr(waiting._FIRST_COMPILE, "told", False)
+    compiled = numba.njit(lambda: 1)
+    compiled()
+    with waiting.working(None):
+        compiled()
+        assert not capsys.readouterr().err
+        numba.njit(lambda: 2)()
+        numba.njit(lambda: 3)()
+    assert capsys.readouterr().err.count("Compiling") == 1
+
+
+def test_as_a_process_between_two_pipes():
+    command = [sys.executable, "-m", "nearkin", "matrix", "-"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "env": os.environ | {"PYTHONIOENCODING": "ascii"}}
+    with Path("all.csv").open("rb") as table, subprocess.Popen(command, stdin=table, **pipes) as process:
+        assert process.stdout.readline().startswith(b"row,0,1,2,")
+        process.stdout.close()  # as `head` does
+        said = process.stderr.read().decode()
+    assert said.startswith("standard input: 344 rows")
+    assert "pipe" not in said.lower()
+    assert "Traceback" not in said
