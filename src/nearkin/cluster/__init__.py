@@ -1,0 +1,23 @@
+"""Cluster mixed tables, and judge the result."""
+
+from nearkin.cluster.choice import KChoice, choose_k
+from nearkin.cluster.kmeans import KMeans
+from nearkin.cluster.kmedoids import KMedoids
+from nearkin.cluster.neural_gas import NeuralGas
+from nearkin.cluster.profiles import Profiles, cluster_profiles
+from nearkin.cluster.recovery import Recovery, class_recovery
+from nearkin.cluster.silhouette import silhouette_samples, silhouette_score
+
+__all__ = [
+    "KChoice",
+    "KMeans",
+    "KMedoids",
+    "NeuralGas",
+    "Profiles",
+    "Recovery",
+    "choose_k",
+    "class_recovery",
+    "cluster_profiles",
+    "silhouette_samples",
+    "silhouette_score",
+]

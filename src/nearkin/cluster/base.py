@@ -1,0 +1,149 @@
+"""What the clusterers share: fitting from several starts, and everything that follows from the centres."""
+
+import math
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+
+from nearkin.cluster.inputs import as_fitted, generators, read_weights
+from nearkin.distances import Distance, Metric
+from nearkin.distances.base import check_fitted
+from nearkin.engine.clustering.cloud import Cloud
+from nearkin.engine.clustering.lloyd import Clustering, cost_of
+from nearkin.engine.clustering.seeds import Space, TooFewRowsError, random_rows, spread_rows
+from nearkin.engine.plan import Floats, Ints, has_gaps
+from nearkin.estimator import MetricEstimator, check_count
+from nearkin.messages import check_choice, listing
+from nearkin.table import Field, Table, TableLike, as_table
+
+
+class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, MetricEstimator):
+    """An estimator that gives each row to its nearest centre. A subclass says how to `_cluster`."""
+
+    _auto_starts: ClassVar[int]
+
+    n_clusters: int
+    init: Any
+    n_init: int | str
+    random_state: Any
+    n_jobs: int | None
+
+    def _check_parameters(self) -> None:
+        check_count("n_clusters", self.n_clusters)
+        if self.n_init != "auto":
+            check_count("n_init", self.n_init)
+        if isinstance(self.init, str):
+            check_choice("init", self.init, ["k-means++", "k-medoids++", "random"])
+
+    def _cluster(self, space: Any, kept: Ints) -> Clustering:
+        """Cluster the rows of a space that are kept."""
+        raise NotImplementedError
+
+    def _power(self) -> float:
+        """Return the power of the distances whose sum is minimised."""
+        return self.metric_.plan_.p
+
+    def _centre_values(self, table: Table) -> dict[Field, Floats]:
+        """Return the centres' values in each column that has any."""
+        raise NotImplementedError
+
+    def _min_overlap(self) -> float:
+        return 0.0
+
+    def fit(self, X: TableLike, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit the distance and cluster the rows. Only some distances need y."""
+        self._check_parameters()
+        table = as_table(X)
+        weights = read_weights(sample_weight, len(table))
+        rows = self._fit_metric(table, y)
+        self._fit_space(replace(self._cloud(self.metric_, rows), weights=weights))
+        self._values = self._centre_values(table)
+        self.cluster_centers_ = self._centre_table()
+        return self
+
+    def _fit_space(self, space: Space) -> None:
+        kept = np.flatnonzero(space.weights)
+        if len(kept) < self.n_clusters:
+            raise TooFewRowsError(
+                f"n_clusters={self.n_clusters} is too many: the table has only n_samples={len(kept)} rows"
+                f"{' of positive weight' * (len(kept) < len(space))}. Ask for fewer clusters."
+            )
+        result = self._cluster(space, kept)
+        self._centres, self.n_iter_, self._n_features_out = result.centres, result.iterations, self.n_clusters
+        self.labels_ = result.labels if len(kept) == len(space) else space.nearest(self._centres)
+        self.inertia_ = cost_of(result.distances, space.weights[kept], self._power())
+
+    def _centre_table(self) -> TableLike:
+        schema = self.metric_.schema_
+        columns = {field.position: (field, values) for field, values in self._values.items()}
+        if not schema.named or schema.library in ("numpy", "python"):
+            # These columns are known by their positions, so the unused ones stay, as gaps.
+            gaps = np.full(self.n_clusters, math.nan)
+            columns = {f.position: (Field(f.name, f.position, "quantitative"), gaps) for f in schema.fields} | columns
+        fields, values = zip(*(columns[position] for position in sorted(columns)), strict=True)
+        return replace(schema, fields=fields).build({f.name: v for f, v in zip(fields, values, strict=True)})
+
+    def _cloud(self, distance: Distance, rows: Floats, centres: Floats | None = None) -> Cloud:
+        plan = distance.plan_.given(has_gaps(rows) or (centres is not None and has_gaps(centres)))
+        return Cloud(plan, rows, np.ones(len(rows)), self.n_jobs, self._min_overlap())
+
+    def _streams(self) -> list[np.random.Generator]:
+        """Return a random stream for each start."""
+        starts = self._auto_starts if self.n_init == "auto" else int(self.n_init)
+        return generators(self.random_state, starts if isinstance(self.init, str) else 1)
+
+    def _seed_rows(self, space: Space, rng: np.random.Generator) -> Ints:
+        if self.init == "random":
+            return random_rows(space, self.n_clusters, rng)
+        return spread_rows(space, self.n_clusters, rng, self._power())
+
+    def fit_predict(self, X: TableLike, y: Any = None, sample_weight: Any = None) -> Ints:
+        """Fit, and return each row's cluster."""
+        return self.fit(X, y, sample_weight).labels_
+
+    def predict(self, X: TableLike, metric: Metric | None = None) -> Ints:
+        """Return the cluster of each row's nearest centre, under the model's distance or another fitted one."""
+        cloud, centres = self._beside_centres(X, metric)
+        return cloud.nearest(centres)
+
+    def transform(self, X: TableLike) -> Floats:
+        """Return the distance from each row to each centre. A pair with nothing to compare counts as 1."""
+        cloud, centres = self._beside_centres(X)
+        return cloud.from_centres(centres).T
+
+    def score(self, X: TableLike, y: Any = None, sample_weight: Any = None) -> float:
+        """Return minus the inertia of these rows."""
+        found = self._to_nearest(X)
+        return -cost_of(found, read_weights(sample_weight, len(found)), self._power())
+
+    def _to_nearest(self, X: TableLike) -> Floats:
+        cloud, centres = self._beside_centres(X)
+        return cloud.to_own(centres, cloud.nearest(centres))
+
+    def _beside_centres(self, X: TableLike, metric: Metric | None = None) -> tuple[Any, Any]:
+        check_fitted(self, "labels_")
+        if metric is None or as_fitted(metric) is self.metric_:
+            return self._cloud(self.metric_, self._encode(X), self._centres), self._centres
+        if (distance := as_fitted(metric)) is None:
+            raise ValueError(
+                f"predict takes a fitted distance, such as HEOM(p=0.5).fit(table), not {metric!r}. Fitting it on "
+                "the rows to predict would make each row's cluster depend on the others."
+            )
+        centres = self._centres_under(distance)
+        return self._cloud(distance, distance.encode(X, owner=type(self).__name__), centres), centres
+
+    def _centres_under(self, distance: Distance) -> Floats:
+        """Return the centres as another distance's cells."""
+        own = {field.name for field in self._values}
+        lacking = [rule.field.name for rule in distance.rules_ if rule.field.name not in own]
+        if lacking and distance.schema_.named == self.metric_.schema_.named:
+            raise ValueError(f"That distance uses {listing(lacking)}, in which the centres have no values.")
+        cells, at = distance.encode(self.cluster_centers_), 0
+        for rule in distance.rules_:
+            # The table shows only the nearer level of a centre that is between two.
+            if rule.field in self._values and rule.field.kind == "ordinal" and len(rule.terms) == 1:
+                cells[:, at] = rule.cells(self._values[rule.field])[0]
+            at += len(rule.terms)
+        return cells

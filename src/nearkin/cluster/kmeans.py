@@ -1,0 +1,80 @@
+"""K-means under any norm, which includes k-medians, k-modes and k-prototypes."""
+
+from typing import Any
+
+import numpy as np
+
+from nearkin.cluster.centred import CentredClusterer
+from nearkin.distances import Metric
+from nearkin.distances.scales import check_positive
+from nearkin.engine.clustering.cloud import Cloud
+from nearkin.engine.clustering.lloyd import Clustering, cost_of, lloyd
+from nearkin.engine.plan import Ints
+from nearkin.estimator import check_count
+from nearkin.messages import check_choice
+
+
+class KMeans(CentredClusterer):
+    """Clusters around centres whose cells each minimise their column's term: a mean, median, mode or the like.
+
+    Args:
+        n_clusters: The number of clusters. None of them is ever empty.
+        metric: A distance or its name. Class profiles and asymmetric columns have no centre.
+        centers: "minimizer", or "mean" to take the mean of numbers under any norm, as Doherty et al. (2004) do.
+        init: "k-means++", "random" rows, or a table of centres.
+        n_init: The number of starts, of which the best is kept. "auto" is 10. Given centres are one start.
+        max_iter: The most times that the centres are moved in one start.
+        tol: Stop early once the centres hardly move, as scikit-learn does. At 0, stop when no label changes.
+        random_state: The seed of the starts.
+        n_jobs: The number of threads. None follows `NUMBA_NUM_THREADS`. No result depends on it.
+
+    Attributes:
+        cluster_centers_: The centres, as a table like the fitted one.
+        labels_: Each row's cluster.
+        inertia_: The weighted sum of the p-th powers of the distances from the rows to their centres.
+        n_iter_: How often the best start moved its centres.
+        metric_: The fitted distance.
+    """
+
+    _auto_starts = 10
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        metric: Metric = "gower",
+        centers: str = "minimizer",
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 0.0,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.metric = metric
+        self.centers = centers
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_choice("centers", self.centers, ["minimizer", "minimiser", "mean"])
+        check_count("max_iter", self.max_iter)
+        check_positive("tol", self.tol, zero=True)
+
+    def _cluster(self, space: Cloud, kept: Ints) -> Clustering:
+        cloud, centring, given = self._prepare(space.subset(kept), means=self.centers == "mean")
+        tolerance = 0.0
+        if self.tol:
+            spread = cloud.to_own(centring.overall(self.n_jobs)[None], np.zeros(len(cloud), np.int64))
+            tolerance = self.tol * cost_of(spread, 1.0, cloud.plan.p) / cloud.rows.size
+
+        def start(cloud: Cloud, rng: np.random.Generator) -> Clustering:
+            return lloyd(cloud, centring, self._first_centres(cloud, given, rng), self.max_iter, tolerance)
+
+        return self._best_start(cloud, start)

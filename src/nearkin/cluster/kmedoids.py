@@ -1,0 +1,162 @@
+"""K-medoids by FasterPAM, on the whole matrix or, for more rows, on samples and then on all rows."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import Tags
+
+from nearkin.cluster.base import Clusterer
+from nearkin.cluster.inputs import is_precomputed, read_matrix, read_weights
+from nearkin.distances import Metric
+from nearkin.distances.base import check_fitted
+from nearkin.distances.scales import check_positive
+from nearkin.engine.clustering.cloud import Precomputed
+from nearkin.engine.clustering.lloyd import Clustering
+from nearkin.engine.clustering.pam import Medoids
+from nearkin.engine.clustering.seeds import Space, sample_rows
+from nearkin.engine.plan import Floats, Ints
+from nearkin.engine.threads import run_blocks
+from nearkin.estimator import check_count
+from nearkin.table import Field, Table, TableLike
+
+_WHOLE_MATRIX_UP_TO = 3000  # rows
+
+
+class KMedoids(Clusterer):
+    """Clusters around rows of the table, chosen to minimise the sum of the distances to them. Takes any distance.
+
+    Args:
+        n_clusters: The number of clusters. None of them is ever empty.
+        metric: A distance, its name, or "precomputed" for a matrix from each row to each fitted row.
+        init: "k-medoids++", "random", or the positions of the rows to start from.
+        n_init: The number of starts, of which the best is kept. "auto" is 5. Given rows are one start.
+        max_iter: The most rounds of swaps in one start.
+        sample_size: The most rows whose matrix is held. Of more, each start takes a sample, and the best is then
+            refined on all rows. By default, tables of up to 3,000 rows are taken whole.
+        min_overlap: Where a distance skips gaps, a medoid that has under this share of a row's observed weight has
+            nothing to compare with it. Without that, a nearly empty row would be close to all.
+        random_state: The seed of the starts and samples.
+        n_jobs: The number of threads. None follows `NUMBA_NUM_THREADS`. No result depends on it.
+
+    Attributes:
+        medoid_indices_: The position of each cluster's medoid.
+        cluster_centers_: Those rows, as a table like the fitted one; None for precomputed distances.
+        labels_: Each row's cluster.
+        inertia_: The weighted sum of the distances from the rows to their medoids.
+        n_iter_: The rounds of swaps that the result took.
+        metric_: The fitted distance.
+    """
+
+    _auto_starts = 5
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        metric: Metric = "gower",
+        init: Any = "k-medoids++",
+        n_init: int | str = "auto",
+        max_iter: int = 100,
+        sample_size: int | None = None,
+        min_overlap: float = 0.5,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.metric = metric
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.sample_size = sample_size
+        self.min_overlap = min_overlap
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_count("max_iter", self.max_iter)
+        if self.sample_size is not None and check_count("sample_size", self.sample_size) < self.n_clusters:
+            raise ValueError(f"sample_size={self.sample_size} can't hold n_clusters={self.n_clusters} medoids.")
+        if check_positive("min_overlap", self.min_overlap, zero=True) > 1:
+            raise ValueError(f"min_overlap is a share, from 0 to 1, not {self.min_overlap!r}.")
+
+    def _power(self) -> float:
+        return 1.0
+
+    def _min_overlap(self) -> float:
+        return float(self.min_overlap)
+
+    def _centre_values(self, table: Table) -> dict[Field, Floats]:
+        schema = self.metric_.schema_
+        fields = [f for f in schema.used if self.metric_.weights_[f.name] or f.name in table.names]
+        return dict(zip(fields, schema.values(table.take(self.medoid_indices_), fields), strict=True))
+
+    def fit(self, X: TableLike, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit the distance and choose the medoids. Only some distances need y."""
+        if not is_precomputed(self.metric):
+            return super().fit(X, y, sample_weight)
+        self._check_parameters()
+        matrix = read_matrix(X)
+        self._fit_space(Precomputed(matrix, read_weights(sample_weight, len(matrix)), self.n_jobs))
+        self.cluster_centers_, self.n_features_in_ = None, len(matrix)
+        return self
+
+    def _cluster(self, space: Space, kept: Ints) -> Clustering:
+        given = None if isinstance(self.init, str) else self._given_rows(kept)
+        rows = space.subset(kept)
+        whole = len(rows) <= (self.sample_size or max(_WHOLE_MATRIX_UP_TO, self._sample_size()))
+        result = self._from_matrix(rows, given) if whole else self._from_samples(rows, given)
+        self.medoid_indices_ = kept[result.centres]
+        return result._replace(centres=space.centres_at(self.medoid_indices_))
+
+    def _given_rows(self, kept: Ints) -> Ints:
+        """Return the positions of `init` among the kept rows."""
+        given = np.asarray(self.init)
+        if given.dtype.kind not in "iu" or given.shape != (self.n_clusters,) or not np.isin(given, kept).all():
+            raise ValueError(
+                f"init must be 'k-medoids++', 'random', or the positions of {self.n_clusters} rows of positive weight."
+            )
+        return np.searchsorted(kept, given)
+
+    def _sample_size(self) -> int:
+        return self.sample_size or max(min(1000 + 20 * self.n_clusters, 6000), 2 * self.n_clusters)
+
+    def _descend(
+        self, space: Space, matrix: Floats, given: Ints | None, rng: np.random.Generator
+    ) -> tuple[Medoids, int]:
+        medoids = Medoids(space, self._seed_rows(space, rng) if given is None else given)
+        return medoids, medoids.descend(matrix, self.max_iter)
+
+    def _from_matrix(self, space: Space, given: Ints | None) -> Clustering:
+        matrix, serial = space.from_rows(np.arange(len(space))), replace(space, n_jobs=1)
+        starts = run_blocks(lambda rng: self._descend(serial, matrix, given, rng), self._streams(), self.n_jobs)
+        best, rounds = min(starts, key=lambda start: start[0].loss)
+        return best.result(rounds)
+
+    def _from_samples(self, space: Space, given: Ints | None) -> Clustering:
+        def start(rng: np.random.Generator) -> Ints:
+            ids, weights = sample_rows(space, self._sample_size(), rng, given)
+            sample = replace(space.subset(ids), weights=weights, n_jobs=1)
+            first = None if given is None else np.searchsorted(ids, given)
+            return ids[self._descend(sample, sample.from_rows(np.arange(len(ids))), first, rng)[0].positions]
+
+        found = run_blocks(start, self._streams(), self.n_jobs)
+        best = min((Medoids(space, medoids) for medoids in found), key=lambda medoids: medoids.loss)
+        return best.result(best.refine(np.concatenate(found), self.max_iter))
+
+    def _beside_centres(self, X: TableLike, metric: Metric | None = None) -> tuple[Any, Any]:
+        if not is_precomputed(self.metric):
+            return super()._beside_centres(X, metric)
+        check_fitted(self, "labels_")
+        if metric is not None:
+            raise ValueError("A model of precomputed distances has no rows that another distance could compare.")
+        matrix = read_matrix(X, self.n_features_in_, type(self).__name__)
+        return Precomputed(matrix, np.ones(len(matrix))), self.medoid_indices_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if is_precomputed(self.metric):
+            tags.input_tags.pairwise = tags.input_tags.positive_only = True
+            tags.input_tags.string = False
+        return tags

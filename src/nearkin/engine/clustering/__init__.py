@@ -1,0 +1,1 @@
+"""The algorithms and kernels of clustering. Like the rest of the engine, they see nothing but arrays."""

@@ -1,0 +1,17 @@
+"""Plots. Each draws on the Matplotlib axes that it is given, or on new ones, and returns them."""
+
+from nearkin.plot.clusters import confusion, k_choice, profiles, silhouettes
+from nearkin.plot.comparison import critical_difference, ranking, recall_by_class, score_by_k
+from nearkin.plot.norms import unit_circles
+
+__all__ = [
+    "confusion",
+    "critical_difference",
+    "k_choice",
+    "profiles",
+    "ranking",
+    "recall_by_class",
+    "score_by_k",
+    "silhouettes",
+    "unit_circles",
+]

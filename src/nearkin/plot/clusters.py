@@ -1,0 +1,116 @@
+"""Plots for judging a clustering. Each draws on the axes that it is given, or on new ones, and returns them."""
+
+import textwrap
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from nearkin.cluster import KChoice, Profiles, Recovery
+from nearkin.cluster.choice import STABLE
+from nearkin.cluster.inputs import read_labels
+from nearkin.cluster.profiles import Trait
+from nearkin.estimator import check_count
+from nearkin.plot.axes import BLUE, GREY, ORANGE, as_text, axes_or_new
+
+_POINTS = 400  # of one cluster's outline
+_ANNOTATED = 400  # cells
+
+
+def silhouettes(values: Any, labels: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw the result of `silhouette_samples`, sorted within each cluster, and its mean."""
+    values = np.asarray(values, np.float64)
+    clusters, codes = read_labels(labels, len(values))
+    ax, start, middles = axes_or_new(ax, (7, 5)), 0.0, []
+    for code in range(len(clusters)):
+        own = values[codes == code]
+        shares = np.linspace(0, 1, min(len(own), _POINTS) + 1)
+        widths = np.quantile(own, 1 - (shares[:-1] + shares[1:]) / 2, method="inverted_cdf")
+        edges = start + shares * len(own)
+        ax.stairs(widths, edges, orientation="horizontal", fill=True, color=BLUE, alpha=0.9 - 0.3 * (code % 2))
+        middles.append(start + len(own) / 2)
+        start += len(own) + len(values) * min(0.02, 0.3 / len(clusters))
+    ax.axvline(values.mean(), color=ORANGE, linestyle="--", label=f"mean {values.mean():.2f}")
+    ax.set_yticks(
+        middles, [f"{as_text(name)} ({size:,})" for name, size in zip(clusters, np.bincount(codes), strict=True)]
+    )
+    ax.set(
+        xlabel="silhouette",
+        ylabel="cluster (rows)",
+        xlim=(min(values.min() - 0.02, -0.1), 1),
+        ylim=(start, -0.02 * start),
+    )
+    ax.legend(loc="lower right", frameon=False)
+    return ax
+
+
+def k_choice(choice: KChoice, *, ax: Axes | None = None) -> Axes:
+    """Draw the result of `choose_k`: the silhouette and the stability against the number of clusters."""
+    ax = axes_or_new(ax, (7, 4))
+    ax.axvline(choice.best_k, color=GREY, alpha=0.25, linewidth=14, label=f"best: k = {choice.best_k}")
+    ax.plot(choice.ks, choice.silhouette, "o-", color=BLUE, label="silhouette")
+    ax.plot(choice.ks, choice.stability, "s-", color=ORANGE, label="stability")
+    ax.axhline(STABLE, color=ORANGE, linestyle=":", linewidth=1, label="stable from here")
+    lowest = min(0, choice.silhouette.min() - 0.05, choice.stability.min() - 0.05)
+    ax.set(xlabel="number of clusters", ylim=(lowest, 1.05), xticks=choice.ks[:: len(choice.ks) // 20 + 1])
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, frameon=False)
+    return ax
+
+
+def confusion(recovery: Recovery, *, ax: Axes | None = None) -> Axes:
+    """Draw the result of `class_recovery`, with the clusters in the order of their classes and the matches framed."""
+    classes, clusters = recovery.classes.tolist(), recovery.clusters.tolist()
+    places = {name: place for place, name in enumerate(classes)}
+    matches = np.array([places.get(recovery.class_of.get(cluster), len(classes)) for cluster in clusters])
+    order = np.argsort(matches, kind="stable")
+    counts = recovery.confusion[:, order]
+    ax = axes_or_new(ax, (min(3 + 0.7 * len(clusters), 14), min(1.8 + 0.5 * len(classes), 12)))
+    _heat_map(
+        ax,
+        counts,
+        [[f"{count:,}" for count in row] for row in counts],
+        classes,
+        [clusters[at] for at in order],
+        "Blues",
+        0,
+        counts.max(),
+    )
+    for across, down in enumerate(matches[order]):
+        if down < len(classes):
+            ax.bar(across, 0.92, 0.94, down - 0.46, fill=False, edgecolor=ORANGE, linewidth=2)
+    ax.set(xlabel="cluster", ylabel="class", title=f"{recovery:.1%} of rows recovered")
+    return ax
+
+
+def profiles(found: Profiles, *, top: int = 15, ax: Axes | None = None) -> Axes:
+    """Draw the result of `cluster_profiles`: how far each cluster stands out in the `top` most telling columns."""
+    traits = [{trait.column: trait for trait in own} for own in found.traits.values()]
+    strength = {name: max(abs(own[name].effect) for own in traits if name in own) for own in traits for name in own}
+    if not strength:
+        raise ValueError("There is nothing to draw: no cluster has other rows to be compared with.")
+    names = sorted(strength, key=lambda name: -strength[name])[: check_count("top", top)]
+    effects = np.array([[own[name].effect if name in own else np.nan for own in traits] for name in names])
+    texts = [[_brief(own[name]) if name in own else "" for own in traits] for name in names]
+    ax = axes_or_new(ax, (min(3.5 + 1.5 * len(traits), 20), 1.5 + 0.5 * len(names)))
+    _heat_map(ax, effects, texts, names, list(found.sizes), "RdBu_r", -1, 1)
+    ax.figure.colorbar(ax.images[-1], ax=ax, label="against the other rows", ticks=[-1, 0, 1], aspect=30)
+    ax.set(xlabel="cluster")
+    return ax
+
+
+def _brief(trait: Trait) -> str:
+    """Return a trait without its column's name, on two short lines."""
+    words = trait.trait.replace(str(trait.column), "", 1).removeprefix("column ").removeprefix(" is ")
+    return f"{as_text(textwrap.shorten(words, 24, placeholder='…'))}\n{as_text(trait.inside)}"
+
+
+def _heat_map(ax: Axes, values: Any, texts: Any, down: Any, across: Any, colours: str, low: float, high: float) -> None:
+    ax.imshow(values, cmap=colours, vmin=low, vmax=high, aspect="auto")
+    ax.set_xticks(range(len(across)), map(as_text, across))
+    ax.set_yticks(range(len(down)), map(as_text, down))
+    ax.spines[:].set_visible(False)
+    ax.tick_params(length=0)
+    if values.size <= _ANNOTATED:
+        for (row, column), value in np.ndenumerate(values):
+            colour = "white" if abs(value) > 0.6 * high else "black"
+            ax.text(column, row, texts[row][column], ha="center", va="center", color=colour, fontsize=9)
