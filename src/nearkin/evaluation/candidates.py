@@ -1,5 +1,6 @@
 """The distances that are compared, by name."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
@@ -7,7 +8,7 @@ from sklearn.frozen import FrozenEstimator
 
 from nearkin.distances import DVDM, HVDM, IVDM, METRICS, WVDM, Distance, Metric, make_metric
 from nearkin.distances.observed import Observed, Rule
-from nearkin.distances.scales import Scale
+from nearkin.distances.scales import reciprocal
 from nearkin.distances.weights import Weights
 from nearkin.engine.plan import Term
 from nearkin.table import Kinds, Name, Schema, per_column
@@ -19,20 +20,21 @@ MAJORITY, MEAN, ONE_CLUSTER = BLIND = "majority class", "mean target", "one clus
 
 
 class OneHotEuclidean(Distance):
-    """Euclid's distance on standardised numbers and one-hot categories, without building that table."""
+    """Euclid's distance on standardised numbers and one-hot categories, without building that table.
+
+    As in scikit-learn's `StandardScaler`, the variance is over n, not n - 1.
+    """
 
     takes_gaps = False
-    _published_scale = "std"
 
-    def __init__(self, *, kinds: Kinds = None, weights: Weights = None, scale: Scale = "std") -> None:
+    def __init__(self, *, kinds: Kinds = None, weights: Weights = None) -> None:
         self.kinds = kinds
         self.weights = weights
-        self.scale = scale
 
     def _rule(self, column: Observed) -> Rule:
         if column.field.is_category:
             return column.rule(Term(cap=1.0, weight=2.0))  # two categories differ in two of the one-hot columns
-        return self._scaled_gap(column)
+        return column.rule(Term(scale=reciprocal(column.std * math.sqrt(1 - 1 / len(column.values)))))
 
 
 def name_candidates(metrics: Metrics) -> dict[str, Metric]:

@@ -4,13 +4,13 @@ import copy
 import numbers
 import warnings
 from collections.abc import Iterable
-from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit, StratifiedGroupKFold, StratifiedKFold
 from sklearn.utils import check_random_state
 
+from nearkin.engine.memory import require_memory
 from nearkin.engine.plan import Ints
 from nearkin.evaluation.problem import Problem
 from nearkin.messages import listing
@@ -34,20 +34,24 @@ def make_folds(problem: Problem, cv: Any, repeats: int, random_state: Any, notes
         raise ValueError(f"cv must be a number of folds, a scikit-learn splitter or pairs of positions, not {cv!r}.")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class|The groups parameter is ignored")  # see the notes
-        splits = chain.from_iterable(_split(problem, each) for each in _repeated(cv, repeats))
-        folds = list(islice(splits, MOST_FOLDS + 1))
-    if not 0 < len(folds) <= MOST_FOLDS:
-        raise ValueError(f"cv and repeats must give from 1 to {MOST_FOLDS:,} folds in all.")
+        _check_size(problem, cv, repeats)
+        folds = [fold for each in _repeated(cv, repeats) for fold in _split(problem, each)]
     for fold in folds:
         if not len(fold.train) or not len(fold.test) or np.isin(fold.test, fold.train).any():
             raise ValueError("Each fold needs rows to fit on and other rows to predict, all with a target.")
-    if (groups := problem.groups) is not None and any(
-        np.isin(groups[test], groups[train]).any() for train, test in folds
-    ):
+    groups = problem.groups
+    if groups is not None and any(np.isin(groups[test], groups[train]).any() for train, test in folds):
         notes.append("The splitter puts rows of one group on both sides of a fold. GroupKFold would keep them apart.")
     if problem.classes is not None:
         _note_rare_classes(problem, round(sum(len(problem.table) / len(test) for _, test in folds) / len(folds)), notes)
     return folds
+
+
+def _check_size(problem: Problem, cv: Any, repeats: int) -> None:
+    each = cv.get_n_splits(_rows(problem), problem.targets, problem.groups) if hasattr(cv, "split") else len(cv)
+    if not 0 < (count := each * repeats) <= MOST_FOLDS:
+        raise ValueError(f"cv and repeats must give from 1 to {MOST_FOLDS:,} folds in all, not {count:,}.")
+    require_memory(8 * count * len(problem.table), f"{count:,} folds of {len(problem.table):,} rows", "Use fewer.")
 
 
 def _splitter(problem: Problem, wanted: int, random_state: Any, notes: list[str]) -> Any:

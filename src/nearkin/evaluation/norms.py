@@ -88,9 +88,7 @@ def relative_contrast(
     kinds, names = settled_kinds(schema, kinds), [field.name for field in schema.used]
     counts = counts or [*(d for d in (1, 2, 5, 10, 20, 50, 100, 200, 500) if d < len(names)), len(names)]
     if max(counts) > len(names) or len(table) < 2:
-        raise ValueError(
-            f"The table has {len(table)} rows and {len(names)} usable columns, not 2 rows and {max(counts)}."
-        )
+        raise ValueError(f"This needs 2 rows and {max(counts)} usable columns, not {len(table)} and {len(names)}.")
     own = None
     if np.isscalar(queries):
         queries = table.take(own := random.permutation(len(table))[: check_count("queries", queries)])

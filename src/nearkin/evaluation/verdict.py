@@ -34,12 +34,12 @@ def _on_pairs(ranking: Ranking) -> str:
     if not others:
         return "No other distance applies."
     test = "corrected resampled t-test" if ranking.test_share else "Wilcoxon's test"
-    correction = f"{ranking.correction.title()}'s correction" if ranking.correction else "no correction for many pairs"
+    correction = f"{ranking.correction.title()}'s correction" if ranking.correction else "uncorrected"
     method = f"({test}, {correction}, α = {ranking.alpha:g})"
     if not any(pair.significant for pair in ranking.pairs):
         tables, pairs = len(ranking.samples[best]), len(ranking.pairs) if ranking.correction else 1
         if not ranking.test_share and pairs * 2.0 ** (1 - tables) >= ranking.alpha:
-            return f"No two distances differ significantly {method}, but {tables} tables are too few for that test to tell."
+            return f"No two distances differ significantly {method}, but {tables} tables are too few to tell."
         return f"No two distances differ significantly {method}, so this order may be chance."
     beaten = [pair.second for pair in ranking.pairs if pair.first == best and ranking.is_ahead(pair)]
     if beaten == others:
@@ -57,9 +57,10 @@ def _on_friedman(ranking: Ranking) -> str:
         return f"Friedman's test finds no difference in rank (p = {test.p:.2g})."
     gaps = test.mean_ranks - test.mean_ranks[0]
     behind = [name for name, gap in zip(ranking.distances, gaps, strict=True) if gap > test.critical_difference]
+    lead = f"{ranking.distances[0]} leads {_joined(behind) if behind else 'no distance'}"
     return (
-        f"Friedman's test finds that the ranks differ (p = {test.p:.2g}): {ranking.distances[0]} leads "
-        f"{_joined(behind) if behind else 'none'} by more than the critical difference of {test.critical_difference:.2f}."
+        f"Friedman's test finds that the ranks differ (p = {test.p:.2g}), and {lead} by more than the critical "
+        f"difference of {test.critical_difference:.2f}."
     )
 
 
@@ -67,7 +68,7 @@ def _on_baseline(ranking: Ranking) -> str:
     pair = ranking.against_blind[0]
     baseline = f"the {ranking.blind} baseline ({shown_number(ranking.means[ranking.blind])})"
     if ranking.is_ahead(pair):
-        return f"It beats {baseline} significantly."
+        return f"The best distance beats {baseline} significantly."
     if ranking.sign * pair.difference > 0:
-        return f"Its lead over {baseline} is not significant."
-    return f"It does no better than {baseline}."
+        return f"The best distance is not significantly better than {baseline}."
+    return f"The best distance does no better than {baseline}."
