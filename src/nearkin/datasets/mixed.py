@@ -63,12 +63,10 @@ def make_mixed(
     for prefix, count in counts.items():
         for number in range(count):
             means = random.permutation(n_classes) * (0 if prefix.startswith("noise") else separation)
-            values, gap = means[y] + random.normal(size=n_rows), np.nan
+            values = means[y] + random.normal(size=n_rows)
             if prefix.endswith("cat"):
                 dealt = random.permutation(labels)  # drawn either way, so that only the labels differ
-                values, gap = (
-                    (dealt if shuffle_labels else labels)[values.argsort().argsort() * n_categories // n_rows],
-                    None,
-                )
-            columns[f"{prefix}{number}"] = np.where(random.random_sample(n_rows) < missing, gap, values)
+                values = (dealt if shuffle_labels else labels)[values.argsort().argsort() * n_categories // n_rows]
+            values[random.random_sample(n_rows) < missing] = None  # which is NaN among numbers
+            columns[f"{prefix}{number}"] = values
     return build_table(columns, library), y

@@ -25,9 +25,10 @@ class Comparison(Results):
         return [f"Skipped {', '.join(names)}. {self.skipped[names[0]]}" for names in by_cause.values()] + self.notes
 
     def __rich_console__(self, *_: Any) -> Iterator[RenderableType]:
-        yield from (Text(self.verdict), "", terminal_table(self.summary))
+        yield Text(f"{self.verdict}\n")
+        yield terminal_table(self.summary)
         if self._remarks:
-            yield from ("", *(Text(f"- {remark}") for remark in self._remarks))
+            yield Text("".join(f"\n- {remark}" for remark in self._remarks))
 
     def __repr__(self) -> str:
         text = io.StringIO()

@@ -123,7 +123,7 @@ def _by_table(X: Any, y: Any, groups: Any, kinds: Any) -> dict[str, tuple[TableL
             raise ValueError(f"With several tables, `{what}` must be a mapping by table.")
         for name in setting or ():
             check_choice(f"table in `{what}`:", name, X)
-    return {name: (*pair, (groups or {}).get(name), (kinds or {}).get(name)) for name, pair in X.items()}
+    return {name: (x, y, (groups or {}).get(name), (kinds or {}).get(name)) for name, (x, y) in X.items()}
 
 
 @contextmanager

@@ -38,6 +38,7 @@ def read_problem(X: TableLike, y: Any, groups: Any, task: str, notes: list[str])
     """Read a target as the task asks, which may be "auto". What the user should know is added to the notes."""
     table = as_table(X)
     column = read_beside("y", y, len(table))
+    targets: NDArray[Any]
     if task == "regression" or (task == "auto" and _is_quantity(column, notes)):
         values = as_numbers("y", column).values
         labelled = np.isfinite(values)

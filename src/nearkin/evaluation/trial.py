@@ -90,7 +90,7 @@ def gather(
 
 
 def _scores(setup: Setup, tallies: Floats, attempts: Sequence[Attempt]) -> dict[str, Floats]:
-    others = iter(np.moveaxis([attempt.scored for attempt in attempts], -1, 0))
+    others = iter(np.array([attempt.scored for attempt in attempts]).transpose(2, 0, 1))
     return {name: each.of(tallies) if isinstance(each, Score) else next(others) for name, each in setup.scorers.items()}
 
 

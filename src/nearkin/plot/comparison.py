@@ -116,12 +116,12 @@ def critical_difference(comparison: Compared, ax: Axes | None = None) -> Axes:
         )
     top += 0.4 * len(runs) + 0.5
     for at, (name, place) in enumerate(zip(names, places, strict=True)):
-        row, edge, away = (top + at, left, -1) if at < half else (top + len(names) - 1 - at, right, 1)
-        ax.plot([place, place, edge], [0, row, row], color=ORANGE if at == 0 else GREY, linewidth=1, clip_on=False)
+        level, edge, away = (top + at, left, -1) if at < half else (top + len(names) - 1 - at, right, 1)
+        ax.plot([place, place, edge], [0, level, level], color=ORANGE if at == 0 else GREY, linewidth=1, clip_on=False)
         label = f"{as_text(name)} ({place:.{2 if test else 3}f})"
         side = "right" if at < half else "left"
         ax.annotate(
-            label, (edge, row), (4 * away, 0), textcoords="offset points", ha=side, va="center", annotation_clip=False
+            label, (edge, level), (4 * away, 0), textcoords="offset points", ha=side, va="center", annotation_clip=False
         )
     ax.spines[["left", "bottom"]].set_visible(False)
     ax.spines["top"].set_visible(True)
