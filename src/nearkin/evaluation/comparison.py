@@ -26,7 +26,8 @@ class Comparison(Results):
 
     def __rich_console__(self, *_: Any) -> Iterator[RenderableType]:
         yield Text(f"{self.verdict}\n")
-        yield terminal_table(self.summary)
+        lines = self._summary_lines()  # headers with spaces can wrap
+        yield terminal_table({name.replace("_", " "): [line[name] for line in lines] for name in lines[0]})
         if self._remarks:
             yield Text("".join(f"\n- {remark}" for remark in self._remarks))
 

@@ -128,15 +128,18 @@ class Results:
     @cached_property
     def summary(self) -> TableLike:
         """The mean scores at `k`, best `metric` first, with the interval of the first score from `low` to `high`."""
+        return self._table(self._summary_lines())
+
+    def _summary_lines(self) -> list[dict[str, Any]]:
         ranks = dict(zip(self._order, self.friedman.mean_ranks.tolist(), strict=False)) if self.friedman else {}
-        return self._table(
+        return [
             {"metric": name}
             | ({"mean_rank": ranks.get(name, math.nan)} if ranks else {})
             | {self.score: self.ranking.means[name]}
             | dict(zip(("low", "high"), self.ranking.interval(name), strict=True))
             | {score: ranking.means[name] for score, ranking in self._rankings.items()}
             for name in self._order
-        )
+        ]
 
     @cached_property
     def tests(self) -> TableLike:

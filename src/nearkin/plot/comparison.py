@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from nearkin.messages import check_choice
 from nearkin.plot.axes import BLUE, GREY, ORANGE, as_text, axes_or_new
+from nearkin.report.cells import shown_number
 from nearkin.table import TableLike
 
 MOST_CLASSES_SHOWN = 15
@@ -57,8 +58,8 @@ def ranking(comparison: Compared, ax: Axes | None = None) -> Axes:
     ax.hlines(rows[shown], low[shown], high[shown], colors[shown], linewidth=2)
     ax.scatter(means[shown], rows[shown], c=colors[shown], zorder=3)
     if shown.stop:
-        left = means[-1] < means[0]
-        text, x, side = (f"← {means[-1]:.3g}", 0.01, "left") if left else (f"{means[-1]:.3g} →", 0.99, "right")
+        left, value = means[-1] < means[0], shown_number(means[-1])
+        text, x, side = (f"← {value}", 0.01, "left") if left else (f"{value} →", 0.99, "right")
         ax.text(x, rows[-1], text, transform=ax.get_yaxis_transform(), ha=side, va="center", color=GREY)
     ax.set_yticks(rows, [*map(as_text, names)])
     ax.set(xlabel=as_text(comparison.score_title), ylim=(len(names) - 0.4, -0.6))
@@ -95,40 +96,43 @@ def critical_difference(comparison: Compared, ax: Axes | None = None) -> Axes:
     """
     (names, places, differing), test = _places(comparison), comparison.friedman
     ax = axes_or_new(ax, (8, 1.7 + 0.2 * len(names)))
-    runs, half = _runs(len(names), differing), math.ceil(len(names) / 2)
+    runs = _runs(len(names), differing)
+    for row, run in enumerate(runs):
+        ax.plot(places[[*run]], [0.5 + 0.4 * row] * 2, color=BLUE, linewidth=4, solid_capstyle="round", zorder=3)
     if test:
-        left, right = 1.0, max(float(len(names)), 1 + test.critical_difference)
-        ax.plot([1, 1 + test.critical_difference], [0.6, 0.6], "|-", color="black", linewidth=1, clip_on=False)
-        ax.text(1 + test.critical_difference / 2, 0.75, "CD", ha="center", va="top", fontsize="small")
+        ax.set_xlim(0.9, max(len(names), 1 + test.critical_difference) + 0.1)
     else:
         slack = (0.04 * np.ptp(places) or 0.01) * (-1 if comparison.lower_is_better else 1)
-        left, right = places[0] + slack, places[-1] - slack
-    top = 1.8 if test else 0.5
-    for row, (first, last) in enumerate(runs):
-        ax.plot(
-            places[[first, last]],
-            [top + 0.4 * row] * 2,
-            color=BLUE,
-            linewidth=4,
-            solid_capstyle="round",
-            zorder=3,
-            clip_on=False,
-        )
-    top += 0.4 * len(runs) + 0.5
-    for at, (name, place) in enumerate(zip(names, places, strict=True)):
-        level, edge, away = (top + at, left, -1) if at < half else (top + len(names) - 1 - at, right, 1)
-        ax.plot([place, place, edge], [0, level, level], color=ORANGE if at == 0 else GREY, linewidth=1, clip_on=False)
-        label = f"{as_text(name)} ({place:.{2 if test else 3}f})"
-        side = "right" if at < half else "left"
-        ax.annotate(
-            label, (edge, level), (4 * away, 0), textcoords="offset points", ha=side, va="center", annotation_clip=False
-        )
+        ax.set_xlim(places[0] + slack, places[-1] - slack)
+    bottom = _name_places(ax, names, places, 1 + 0.4 * len(runs))
+    if test:
+        bottom += 1
+        ax.plot([1, 1 + test.critical_difference], [bottom - 0.3] * 2, "|-", color="black", linewidth=1)
+        ax.text(1 + test.critical_difference / 2, bottom - 0.15, "CD", ha="center", va="top")
     ax.spines[["left", "bottom"]].set_visible(False)
     ax.spines["top"].set_visible(True)
     ax.xaxis.set(ticks_position="top", label_position="top", major_locator=MaxNLocator(6, integer=bool(test)))
-    ax.set(xlim=(left, right), ylim=(top + half - 0.5, 0), yticks=[])
-    ax.set_xlabel("mean rank" if test else as_text(comparison.score_title))
+    ax.set(xlabel="mean rank" if test else as_text(comparison.score_title), ylim=(bottom + 0.5, 0), yticks=[])
     return ax
+
+
+def _name_places(ax: Axes, names: list[str], places: NDArray[Any], top: float) -> float:
+    """Lead a line from each place to its name: the better half on the left. Return the level of the lowest."""
+    half, (left, right) = math.ceil(len(names) / 2), ax.get_xlim()
+    for at, (name, place) in enumerate(zip(names, places, strict=True)):
+        level, edge, away, side = (at, left, -4, "right") if at < half else (len(names) - 1 - at, right, 4, "left")
+        ax.plot([place, place, edge], [0, top + level, top + level], color=GREY if at else ORANGE, linewidth=1)
+        label = f"{as_text(name)} ({shown_number(place)})"
+        ax.annotate(
+            label,
+            (edge, top + level),
+            (away, 0),
+            textcoords="offset points",
+            ha=side,
+            va="center",
+            annotation_clip=False,
+        )
+    return top + half - 1
 
 
 def score_by_k(comparison: Compared, ax: Axes | None = None) -> Axes:
