@@ -9,14 +9,14 @@ from nearkin.engine import pairs
 from nearkin.engine.memory import require_memory
 from nearkin.engine.plan import Floats, Ints, Plan, has_gaps
 from nearkin.engine.search import Groups, Index
+from nearkin.engine.tree import build_tree
 from nearkin.matching.limits import Limits
-from nearkin.matching.scan import Queries, Shelf, scan
+from nearkin.matching.scan import SLACK, Queries, Shelf, scan
 
 _WIDE = 4096  # rows: a narrower window is scanned sooner than the index is searched
 _ROWS_PER_CANDIDATE = 64  # and so is one that a long list would take much of
 _SCANS_PER_INDEX = 500  # building the index takes about as long as this many scans of the pool
 _SPARE = 4  # times as many rows are taken from the index as are wanted, since the limits will reject some
-_SLACK = 1 + 2.0**-30
 
 
 class Candidates:
@@ -44,7 +44,7 @@ class Candidates:
         size = len(self.cases)
         keys, lowest, highest = self.pool_strata, self.case_strata, self.case_strata
         if gauge is not None:
-            values, width = limits.gauges[:, gauge], self.widths[gauge] * _SLACK
+            values, width = limits.gauges[:, gauge], self.widths[gauge] * SLACK
             levels, ranks = np.unique(values[size:], return_inverse=True)
             span = len(levels) + 1
             keys = keys * span + ranks
@@ -60,11 +60,15 @@ class Candidates:
 
     @cached_property
     def _shelf(self) -> Shelf:
-        return self._shelve(self.order)
+        return Shelf.of(self.pool, self.pool_gauges, self.order)
 
-    def _shelve(self, positions: Ints) -> Shelf:
-        cells, gauges = pairs.by_column(self.pool, positions), pairs.by_column(self.pool_gauges, positions)
-        return Shelf(positions, cells, gauges, np.zeros((1, cells.shape[1])))
+    def arrange(self, places: Ints) -> Ints:
+        """Return the rows at some places of the sorted pool, with neighbours together where no window is upset."""
+        rows = self.order[places]
+        if len(rows) and not len(self.widths):
+            rows = rows[build_tree(self.plan, self.pool[rows]).order]
+            rows = rows[np.argsort(self.pool_strata[rows], kind="stable")]
+        return rows
 
     def twins(self) -> Ints:
         """Number the cases, so that those that no distance or limit can tell apart have one number."""
@@ -87,9 +91,9 @@ class Candidates:
         if done.any():
             distances[done], rows[done], done[done.copy()] = self._search(cases[done], count, taken)
         if not done.all():
-            shelf, rest = self._shelf, cases[~done]
+            shelf, queries = self._shelf, self.queries(cases[~done])
             shelf.prices[0, : len(self.order)] = 0.0 if taken is None else np.where(taken[self.order], np.nan, 0.0)
-            distances[~done], rows[~done] = self._scan(shelf, rest, self.starts[rest], self.stops[rest], count)
+            distances[~done], rows[~done] = scan(self.plan, shelf, queries, count, self.n_jobs)
         return distances, rows
 
     def _search(
@@ -111,8 +115,19 @@ class Candidates:
         first = np.arange(len(cases))[:, None], np.argsort(~allowed, axis=1, kind="stable")[:, :count]
         return np.where(allowed, distances, np.nan)[first], np.where(allowed, rows, -1)[first], enough
 
-    def _scan(self, shelf: Shelf, cases: Ints, starts: Ints, stops: Ints, count: int) -> tuple[Floats, Ints]:
-        cells = self.cases[cases]
-        overlaps = ~np.isnan(cells) @ self.plan.terms["weight"] * (self.min_overlap / _SLACK)
-        queries = Queries(cells, self.case_gauges[cases], starts, stops, overlaps, self.widths, self.radius)
-        return scan(self.plan, shelf, queries, count, self.n_jobs)
+    def queries(self, cases: Ints) -> Queries:
+        """Prepare some cases for scanning the whole pool."""
+        cells, windows = self.cases[cases], (self.starts[cases], self.stops[cases])
+        overlaps = ~np.isnan(cells) @ self.plan.terms["weight"] * (self.min_overlap / SLACK)
+        return Queries(cells, self.case_gauges[cases], *windows, overlaps, self.widths, self.radius)
+
+    def farthest(self) -> float:
+        """Return a positive distance that no allowed pair exceeds."""
+        bound = 1.0
+        if not self.plan.averaged:
+            low, high = (
+                extreme(extreme.reduce(self.cases), extreme.reduce(self.pool)) for extreme in (np.fmin, np.fmax)
+            )
+            across, gaps = pairs.paired(self.plan, np.array([low, low]), np.array([high, high * np.nan]))
+            bound = max(across, gaps) * 2 ** (1 / self.plan.p) if self.plan.gappy else across
+        return min(bound, self.radius) or 1.0

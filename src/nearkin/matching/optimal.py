@@ -1,25 +1,25 @@
 """Optimal matching without replacement, by sparse assignment on each case's nearest candidates.
 
-A case has k *slots*. Each slot is offered some candidates and a dummy, which stands for all farther rows and costs as
-much as the last candidate. No real row is cheaper than the dummy that stands for it, so an assignment that uses no
-dummy is the optimum over the whole pool. Until then, the slots that use theirs are offered more.
-
-Slots that are alike (those of one case, or of equal cases) can take their rows in order, so the n-th of them has no
-need of the first n - 1 candidates. That keeps the graph small however many cases are equal.
+A case has k *slots*, one for each turn. A slot is offered some candidates and a dummy, which stands for all farther
+rows and costs as much as the last candidate. No row is cheaper than its dummy, so an assignment that uses no dummy is
+the optimum over the whole pool. Cases that share no candidate are solved apart, and a *part* that uses a dummy is
+offered more. Where that is still not enough, many cases want the same rows, and `Crowd` takes them over.
 """
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, min_weight_full_bipartite_matching
 
 from nearkin.engine.plan import Floats, Ints
 from nearkin.matching.candidates import Candidates
+from nearkin.matching.crowd import Crowd
+from nearkin.matching.paths import TIE
 
-_FIRST = 4  # candidates for each slot
-_GROWTH = 2
-_SLOTS_AT_ONCE = 128  # the solver's time grows with slots times rows, so unconnected parts are solved apart
-_TIE = 1e-13  # makes a dummy lose against a row of the same cost
+_WIDTHS = 4, 16  # candidates for each slot
+_SLOTS_AT_ONCE = 256  # the solver's time grows with slots times rows
+_FARTHER = -2
 
 
 def match_optimally(candidates: Candidates, k: int) -> Ints:
@@ -27,98 +27,67 @@ def match_optimally(candidates: Candidates, k: int) -> Ints:
 
     Returns k pool positions for each case, with -1 for none.
     """
-    twins = candidates.twins()
-    sizes = np.bincount(twins)
-    members, first_members = np.argsort(twins, kind="stable"), np.cumsum(sizes) - sizes
-    groups = np.repeat(np.arange(len(sizes)), k * sizes)
-    places = _counting(k * sizes)
-    turns, cases = places // sizes[groups], members[first_members[groups] + places % sizes[groups]]
+    size = len(candidates.cases)
+    chosen, parts, settled = np.full((size, k), -1), np.zeros(size, np.int64), np.zeros(size, np.bool_)
 
-    offers = _Offers(candidates, members[first_members], k * sizes)
-    chosen, stale = np.full(len(groups), -1), np.ones(len(sizes), np.bool_)
-    while stale.any():
-        offers.fetch(np.flatnonzero(stale))
-        slots, rows, costs, is_open = offers.edges(groups, places)
-        graph = _Graph(len(groups), slots, rows, costs)
-        for part in graph.parts(stale[groups]):
-            chosen[part] = graph.assign(part, is_open[part], k - turns[part])
-        stale[:] = False
-        stale[groups[is_open & (chosen < 0)]] = True
-        offers.widths[stale] *= _GROWTH
+    def unsettle(claimed: Ints) -> Ints:
+        """Take back the settled parts that hold any of these rows, and return their cases."""
+        clashing = settled & np.isin(chosen, claimed[claimed >= 0]).any(axis=1)
+        cases = np.flatnonzero(np.isin(parts, parts[clashing]))
+        settled[cases] = False
+        return cases
 
-    result = np.full((len(twins), k), -1)
-    result[cases, turns] = chosen
-    return result
+    for width in _WIDTHS:
+        if settled.all():
+            break
+        cases = np.flatnonzero(~settled)
+        labels, chosen[cases] = _assign_parts(*candidates.nearest(cases, k - 1 + width), k)
+        parts[cases] = parts.max() + 1 + labels
+        solved = cases[~np.isin(labels, labels[(chosen[cases] == _FARTHER).any(axis=1)])]
+        unsettle(chosen[solved])
+        settled[solved] = True
 
-
-def _counting(lengths: Ints) -> Ints:
-    """Return 0, 1, 2... up to each of the lengths in turn."""
-    return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
-
-
-class _Offers:
-    """The sorted candidates of each group of equal cases."""
-
-    def __init__(self, candidates: Candidates, cases: Ints, slots: Ints) -> None:
-        self.candidates, self.cases, self.slots = candidates, cases, slots
-        self.widths = np.full(len(cases), _FIRST)
-        self.starts, self.lengths, self.asked = np.zeros((3, len(cases)), np.int64)
-        self.distances, self.rows = np.empty(0), np.empty(0, np.int64)
-
-    def fetch(self, groups: Ints) -> None:
-        """Search for the groups whose lists are too short for their widths."""
-        needed = self.slots[groups] - 1 + self.widths[groups]
-        short = (needed > self.asked[groups]) & (self.lengths[groups] == self.asked[groups])
-        groups, counts = groups[short], 2 ** np.ceil(np.log2(2 * needed[short])).astype(np.int64)
-        for count in np.unique(counts).tolist():
-            same = groups[counts == count]
-            distances, rows = self.candidates.nearest(self.cases[same], count)
-            lengths = (rows >= 0).sum(axis=1)
-            self.starts[same] = len(self.rows) + np.cumsum(lengths) - lengths
-            self.lengths[same], self.asked[same] = lengths, count
-            self.distances, self.rows = (
-                np.append(self.distances, distances[rows >= 0]),
-                np.append(self.rows, rows[rows >= 0]),
-            )
-
-    def edges(self, groups: Ints, places: Ints) -> tuple[Ints, Ints, Floats, NDArray[np.bool_]]:
-        left = self.lengths[groups] - places
-        counts = np.clip(left, 0, self.widths[groups])
-        listed = np.repeat(self.starts[groups] + places, counts) + _counting(counts)
-        is_open = (left > counts) | (self.lengths == self.asked)[groups]
-        return np.repeat(np.arange(len(groups)), counts), self.rows[listed], self.distances[listed], is_open
+    if len(cases := np.flatnonzero(~settled)):
+        crowd = Crowd(candidates, k)
+        while len(cases):
+            chosen[~settled] = crowd.admit(cases)[~settled]
+            cases = unsettle(chosen[~settled])
+    return chosen
 
 
-class _Graph:
-    def __init__(self, size: int, slots: Ints, rows: Ints, costs: Floats) -> None:
-        self.size, self.rows, self.costs = size, rows, costs
-        self.counts = np.bincount(slots, minlength=size)
-        self.starts = np.cumsum(self.counts) - self.counts
-        self.slots = slots
+def _assign_parts(distances: Floats, rows: Ints, k: int) -> tuple[Ints, Ints]:
+    """Return the part of each case, and what its slots get: a row, -1, or `_FARTHER` if the part isn't solved."""
+    cases, listed = np.nonzero(rows >= 0)[0], rows[rows >= 0]
+    one_case_of = np.empty(listed.max(initial=0) + 1, np.int64)
+    one_case_of[listed] = cases
+    links = csr_array((np.ones(len(cases)), (cases, one_case_of[listed])), (len(rows), len(rows)))
+    labels = connected_components(links, directed=False)[1]
 
-    def parts(self, stale):
-        holder = np.empty(self.rows.max(initial=0) + 1, np.int64)
-        holder[self.rows] = self.slots
-        links = csr_array(
-            (np.ones(len(self.rows)), holder[self.rows], np.append(self.starts, len(self.rows))), (self.size,) * 2
-        )
-        labels = connected_components(links, directed=False)[1]
-        slots = np.flatnonzero(np.isin(labels, labels[stale]))
-        slots = slots[np.argsort(labels[slots], kind="stable")]
-        bounds = np.flatnonzero(np.diff(labels[slots], prepend=-1))
-        return np.split(slots, bounds[np.flatnonzero(np.diff(bounds // _SLOTS_AT_ONCE)) + 1])
+    sizes = k * np.bincount(labels)
+    small = sizes <= _SLOTS_AT_ONCE
+    batches = np.cumsum(sizes * small)[labels] // _SLOTS_AT_ONCE
+    members = np.flatnonzero(small[labels])
+    members = members[np.argsort(batches[members], kind="stable")]
+    chosen = np.full((len(rows), k), _FARTHER)
+    for batch in np.split(members, np.flatnonzero(np.diff(batches[members])) + 1) if len(members) else []:
+        chosen[batch] = _assign(distances[batch], rows[batch], k).reshape(-1, k)
+    return labels, chosen
 
-    def assign(self, slots, is_open, priorities):
-        counts = self.counts[slots]
-        edges = np.repeat(self.starts[slots], counts) + _counting(counts)
-        rows, columns = np.unique(self.rows[edges], return_inverse=True)
-        costs = 1 + self.costs[edges] / (self.costs[edges].max(initial=0) or 1)
-        ends = np.cumsum(counts)
-        dummies = np.where(is_open, np.append(0, costs)[ends] + _TIE, 2.0 + priorities * (len(slots) + 1))
-        own = len(rows) + np.arange(len(slots))
-        graph = csr_array(
-            (np.insert(costs, ends, dummies), np.insert(columns, ends, own), np.append(0, ends + own - len(rows) + 1)),
-            (len(slots), len(rows) + len(slots)),
-        )
-        picked = min_weight_full_bipartite_matching(graph)[1]
-        return np.append(rows, -1)[np.minimum(picked, len(rows))]
+
+def _assign(distances: Floats, rows: Ints, k: int) -> Ints:
+    """Solve for the slots of some cases. These can take their rows in order, so the n-th skips n - 1 candidates."""
+    costs = 1 + distances / (np.fmax.reduce(distances, axis=None, initial=0) or 1)  # the solver drops costs of 0
+    costs, offered = _by_slot(costs, k), _by_slot(rows, k)
+    slots, has_more = len(costs), offered[:, -1] >= 0
+    # With no farther row, the dummy means going without: dearer than any distances, and more so in earlier turns.
+    dummies = np.where(has_more, costs[:, -1] + TIE, 2.0 + (slots + 1) * (k - np.arange(slots) % k))
+    options = np.column_stack([offered, -2 - np.arange(slots)])
+    present = options != -1
+    distinct, columns = np.unique(options[present], return_inverse=True)
+    graph = csr_array((np.column_stack([costs, dummies])[present], (np.nonzero(present)[0], columns)))
+    picked = distinct[min_weight_full_bipartite_matching(graph)[1]]
+    return np.where(picked >= 0, picked, np.where(has_more, _FARTHER, -1))
+
+
+def _by_slot(lists: NDArray[np.generic], k: int) -> NDArray[np.generic]:
+    return sliding_window_view(lists, k, axis=1).transpose(0, 2, 1).reshape(k * len(lists), -1)

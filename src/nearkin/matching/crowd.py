@@ -1,0 +1,105 @@
+"""Optimal matching for cases that compete for the same rows, where lists of nearest candidates would get long."""
+
+import numpy as np
+
+from nearkin.engine.plan import Ints
+from nearkin.engine.threads import slices
+from nearkin.matching.candidates import Candidates
+from nearkin.matching.greedy import take_nearest
+from nearkin.matching.paths import DUMMY, EMPTY, GROUP, OFFER, TIE, Market, Search, fill_slots
+from nearkin.matching.scan import Shelf
+
+_SPARE_OFFERS = 31
+_WHOLE_POOL = 4  # with no more rows than this for each slot, all of them go on the shelf
+_SLOTS_AT_ONCE = 32  # Ctrl-C is noticed between calls
+
+
+class Crowd:
+    """The optimum for a growing set of cases.
+
+    Paths are sought on a shelf of the rows that are in demand. A dummy stands for the others, at the distance of the
+    nearest, and the shelf is stocked further until no dummy is used.
+    """
+
+    def __init__(self, candidates: Candidates, k: int) -> None:
+        self.candidates, self.k = candidates, k
+        twins = candidates.twins()
+        sizes = np.bincount(twins)
+        members, first_members = np.argsort(twins, kind="stable"), np.cumsum(sizes) - sizes
+        self.examples = members[first_members]
+
+        groups = np.zeros(len(sizes), GROUP)
+        groups["size"], groups["first_slot"], groups["slots"] = sizes, k * first_members, k * sizes
+        groups["room"] = k * sizes + _SPARE_OFFERS
+        groups["first_offer"] = np.cumsum(groups["room"]) - groups["room"]
+        owners = np.repeat(np.arange(len(sizes)), k * sizes)
+        self.turns, ranks = np.divmod(np.arange(len(owners)) - groups["first_slot"][owners], sizes[owners])
+        self.cases = members[first_members[owners] + ranks]
+
+        self.admitted, self.stocked = np.zeros(len(groups), np.bool_), np.zeros(len(candidates.pool), np.bool_)
+        self.twins, self.rows = twins, np.empty(0, np.int64)
+        farthest = float(candidates.farthest())
+        self.market = Market(
+            candidates.plan,
+            Shelf.of(candidates.pool, candidates.pool_gauges, self.rows),
+            candidates.queries(self.examples),
+            groups,
+            np.zeros(groups["room"].sum(), OFFER),
+            owners,
+            held=np.full(len(owners), EMPTY),
+            holders=self.rows,
+            tried=np.empty((1, 0)),
+            penalty=farthest * (len(owners) + 1),
+            tie=farthest * TIE,
+            search=Search.empty(groups),
+        )
+
+    def admit(self, cases: Ints) -> Ints:
+        """Add some cases, with all their equals. Return k pool positions for every case, with -1 for none."""
+        self.admitted[self.twins[cases]] = True
+        owners, held = self.market.owners, self.market.held
+        while len(slots := np.flatnonzero(self.admitted[owners] & np.isin(held, [EMPTY, DUMMY]))):
+            slots = np.random.default_rng(0).permutation(slots)  # sorted tables would make for long paths
+            self._stock(slots)
+            for block in slices(len(slots), _SLOTS_AT_ONCE):
+                self.market.shelf.note_prices()
+                fill_slots(self.market, slots[block])
+
+        # Within a group, the rows are dealt out in turns.
+        rows = np.append(self.rows, -1)[np.maximum(held, -1)]
+        chosen = np.empty((len(self.twins), self.k), np.int64)
+        chosen[self.cases, self.turns] = rows[np.lexsort([rows, rows < 0, owners])]
+        return chosen
+
+    def _stock(self, slots: Ints) -> None:
+        """Put more rows on the shelf for some slots, and set the dummies to what is left."""
+        candidates, groups = self.candidates, self.market.groups
+        if len(self.stocked) <= _WHOLE_POOL * groups["slots"][self.admitted].sum():
+            self.stocked[:] = True
+        else:
+            each = int(np.clip(len(self.rows) // (8 * len(slots)), 2, 32))
+            take_nearest(candidates, np.tile(self.cases[slots], each), self.stocked)
+        self._reshelve()
+
+        groups["floor"] = np.minimum(groups["floor"], groups["dummy"])  # which no new row is nearer than
+        asking = self.admitted & (groups["dummy"] < np.inf)
+        nearest = np.nan if self.stocked.all() else candidates.nearest(self.examples[asking], 1, self.stocked)[0][:, 0]
+        groups["dummy"][asking] = np.nan_to_num(nearest, nan=np.inf)
+
+    def _reshelve(self) -> None:
+        """Lay out the stocked rows in the pool's sorted order, and carry over what is known about the old ones."""
+        candidates, market = self.candidates, self.market
+        places = np.flatnonzero(self.stocked[candidates.order])
+        rows, place_of = candidates.arrange(places), np.empty(len(self.stocked), np.int64)
+        place_of[rows] = np.arange(len(rows))
+        moved, self.rows = place_of[self.rows], rows
+
+        shelf = Shelf.of(candidates.pool[rows], candidates.pool_gauges[rows], np.arange(len(rows)))
+        holders = np.full(len(rows), -1)
+        shelf.prices[0, moved], holders[moved] = market.shelf.prices[0, : len(moved)], market.holders
+        if len(moved):
+            market.offers["row"] = moved[market.offers["row"]]
+            market.held[market.held >= 0] = moved[market.held[market.held >= 0]]
+        market.queries.starts[:] = np.searchsorted(places, candidates.starts[self.examples])
+        market.queries.stops[:] = np.searchsorted(places, candidates.stops[self.examples])
+        self.market = market._replace(shelf=shelf, holders=holders, tried=np.full_like(shelf.prices, np.inf))

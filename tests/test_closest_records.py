@@ -1,0 +1,73 @@
+"""Distance to the closest record."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import nearkin as nk
+
+
+def records(rows, seed):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {"age": rng.integers(20, 70, rows), "pay": rng.integers(0, 9, rows), "job": rng.choice(list("abc"), rows)}
+    )
+
+
+@pytest.mark.parametrize("distance", [nk.Gower(), nk.HEOM(weights={"age": 3})])
+def test_it_agrees_with_the_matrix(distance):
+    synthetic, real, holdout = records(300, 0), records(700, 1), records(300, 2)
+    result = nk.closest_records(synthetic, real, holdout, metric=distance)
+    matrix, other = distance.fit(real).pairwise(synthetic, real), distance.pairwise(synthetic, holdout).min(axis=1)
+    first, second = np.sort(matrix)[:, :2].T
+    assert_array_equal(result.records.real_row, matrix.argmin(axis=1))
+    assert_array_equal(result.records.distance, first)
+    assert_array_equal(result.records.ratio, [a / b if b else 1 for a, b in zip(first, second, strict=True)])
+    assert_array_equal(result.records.holdout_distance, other)
+    assert result.copies == len(synthetic.merge(real.drop_duplicates())) > 0
+    assert (result.closer_to_real, result.closer_to_holdout) == (np.mean(first < other), np.mean(other < first))
+    assert result.chance == 0.7
+
+
+@pytest.mark.parametrize("metric", ["gower", "heom"])
+def test_a_copy_is_an_equal_row_not_a_distance_of_zero(metric):
+    real = {"x": [0.0, 0.0, 9.0], "label": ["a", None, "b"], "constant": [1, 1, 1]}
+    synthetic = {"x": [-0.0, 9.0, 9.0, 9.0], "label": [None, None, "b", "b"], "constant": [1, 1, 2, 1]}
+    result = nk.closest_records(synthetic, real, metric=metric)
+    assert result.records["copy"].to_list() == [True, False, False, True]
+    assert result.records["real_row"].to_list() == [1, 2, 2, 2]
+    assert repr(result) == "<ClosestRecords: 4 rows, 2 copies>"
+    assert result.closer_to_real is None
+
+
+def test_wild_synthetic_values_stretch_no_range():
+    result = nk.closest_records([[2], [10_000]], [[0], [10]])
+    assert_allclose(result.records["distance"], [0.2, 1])
+    assert_allclose(result.records["ratio"], [0.25, 1])
+
+
+def test_identifiers_hide_no_copy():
+    real = records(40, 0).assign(patient_id=range(40))
+    with pytest.warns(nk.NearkinWarning, match="patient_id"):
+        assert nk.closest_records(real.assign(patient_id=range(100, 140)), real).copies == 40
+    named = nk.closest_records(real.drop(columns="patient_id")[5:7], real, id="patient_id").records
+    assert named.real_id.to_dict() == {5: 5, 6: 6}
+
+
+def test_nothing_to_compare_and_a_single_record():
+    synthetic = pl.DataFrame({"x": [1.0, None], "y": ["a", None]})
+    result = nk.closest_records(synthetic, {"x": [1.0], "y": ["b"], "who": ["ann"]}, synthetic, id="who")
+    assert result.records.select("real_id", "real_row").rows() == [("ann", 0), (None, -1)]
+    assert_array_equal(result.records["distance"], [0.5, np.nan])
+    assert result.records["ratio"].is_nan().all()
+    assert (result.closer_to_real, result.closer_to_holdout) == (0, 0.5)
+
+
+def test_mistakes_are_named():
+    real = records(5, 0)
+    with pytest.raises(ValueError, match="`holdout` has no rows"):
+        nk.closest_records(real, real, real[:0])
+    with pytest.raises(ValueError, match="'pay'"):
+        nk.closest_records(real.drop(columns="pay"), real)
