@@ -9,7 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import nearkin as nk
-from nearkin.files import Settings, read, read_alike
+from nearkin.files import Settings, content, read_alike
 
 CLEAN = """\
 name,zip,age,income,member,joined
@@ -90,8 +90,11 @@ NOTED = {
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("form", SILENT)
-def test_a_file_as_people_save_it_gives_the_clean_table(form):
-    assert_frame_equal(table(SILENT[form]), TABLE)
+def test_a_file_as_people_save_it_gives_the_clean_table(form, tmp_path):
+    data = SILENT[form]
+    (tmp_path / "table").write_bytes(data.encode() if isinstance(data, str) else data)
+    assert_frame_equal(nk.read_table(tmp_path / "table"), TABLE)
+    assert_frame_equal(table(data), TABLE)
 
 
 @pytest.mark.parametrize("note", NOTED)
@@ -281,7 +284,7 @@ def test_a_bad_file_gets_its_cause(data, options, message):
 
 
 def test_a_file_past_the_limit_is_refused_even_if_it_is_packed(monkeypatch):
-    monkeypatch.setattr(read, "MOST_BYTES", 1000)
+    monkeypatch.setattr(content, "MOST_BYTES", 1000)
     with pytest.raises(ValueError, match="larger than the limit"):
         table(gzip.compress(b"a\n" * 1000))
 

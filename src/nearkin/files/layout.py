@@ -121,8 +121,8 @@ def _blank_rows(cells: pl.DataFrame) -> Sequence[int] | pl.Series:
     if cells.is_empty():
         return []
     first, *others = sorted(cells, key=lambda column: column.null_count())
-    rows = _blank(first).arg_true()
-    for column in others:
+    rows = (first < "!").fill_null(True).arg_true()  # a quick first sieve, for a space or nothing at the start
+    for column in (first, *others):
         rows = rows.filter(_blank(column.gather(rows))) if len(rows) else rows
     return rows
 
@@ -144,7 +144,7 @@ def _without_notes(grid: Grid) -> Grid:
         return grid.without([height - 1])
     while grid.cells.width > 2 and start > max(1, height - HEAD_ROWS):
         row = grid.cells.row(start - 1)
-        if _filled(row[1:]) or " " not in row[0].strip():
+        if _filled(row[1:]) or " " not in (row[0] or "").strip():
             break
         start -= 1
     while start < height and grid.rows[start] == grid.rows[start - 1] + 1:

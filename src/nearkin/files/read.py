@@ -1,16 +1,12 @@
-"""Open a file, tell its format from its first bytes, and read it."""
+"""Tell a file's format from its first bytes, and read it."""
 
-import gzip
-import io
-import os
-import sys
-import zlib
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import Any
 
 import polars as pl
 
+from nearkin.files.content import Content, Source, all_of, check_size, find_content, start_of
 from nearkin.files.delimited import read_delimited
 from nearkin.files.document import Document
 from nearkin.files.layout import Grid, check_width
@@ -19,12 +15,7 @@ from nearkin.files.values import read_values
 from nearkin.files.workbook import read_workbook
 from nearkin.messages import check_choice
 
-Source: TypeAlias = str | os.PathLike[str] | IO[bytes] | IO[str]
-
-MOST_BYTES = 16 * 10**9
-
-_GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1\x15", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_BLOCK = 1 << 24
+_PARQUET, _WORKBOOKS = b"PAR1\x15", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def read_table(
@@ -88,50 +79,26 @@ def read_alike(sources: Sequence[Source], settings: Sequence[Settings]) -> list[
 
 
 def _read_grid(source: Source, settings: Settings) -> Grid:
-    if isinstance(source, str | os.PathLike) and str(source) != "-":
-        name, path = str(source), Path(source).expanduser()
-        if path.is_dir():
-            return _read_parquet(name, _parquet_files(path))
-        _check_size(name, path.stat().st_size)
-        data = path.read_bytes() if path.is_file() else _read_stream(name, path.open("rb"))
-    elif isinstance(source, str | os.PathLike):
-        name = "standard input"
-        data = _read_stream(name, sys.stdin.buffer)
-    else:
-        name = str(getattr(source, "name", "the file"))
-        data = _read_stream(name, source)
-    if data.startswith(_GZIP):
-        try:
-            data = _read_stream(name, gzip.open(io.BytesIO(data)))  # noqa: SIM115 (it is in memory)
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-            raise ValueError(f"{name} is a damaged gzip file: {error}.") from None
-    if data.startswith(_PARQUET):
-        return _read_parquet(name, data)
-    return (read_workbook if data.startswith(_WORKBOOKS) else read_delimited)(name, data, settings)
-
-
-def _check_size(name: str, size: int) -> None:
-    if size > MOST_BYTES:
-        raise ValueError(f"{name} is larger than the limit of {MOST_BYTES / 1e9:g} GB. Split it, or take a sample.")
-
-
-def _read_stream(name: str, stream: Any) -> bytes:
-    data = io.BytesIO()
-    while block := stream.read(_BLOCK):
-        data.write(block.encode() if isinstance(block, str) else block)
-        _check_size(name, data.tell())
-    return data.getvalue()
+    name, content = find_content(source)
+    if isinstance(content, Path) and content.is_dir():
+        return _read_parquet(name, _parquet_files(content))
+    start = start_of(content)
+    if start.startswith(_PARQUET):
+        return _read_parquet(name, content)
+    if start.startswith(_WORKBOOKS):
+        return read_workbook(name, all_of(content), settings)
+    return read_delimited(name, content, settings)
 
 
 def _parquet_files(folder: Path) -> list[Path]:
     files = sorted(folder.rglob("*.parquet"))
     if not files:
         raise ValueError(f"{folder} is a folder with no Parquet files. Name a file in it.")
-    _check_size(str(folder), sum(file.stat().st_size for file in files))
+    check_size(str(folder), sum(file.stat().st_size for file in files))
     return files
 
 
-def _read_parquet(name: str, source: bytes | list[Path]) -> Grid:
+def _read_parquet(name: str, source: Content | list[Path]) -> Grid:
     try:
         scan = pl.scan_parquet(source, glob=False)
         check_width(name, len(scan.collect_schema()))

@@ -4,16 +4,19 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
+from operator import call
 from typing import NamedTuple
 
 import polars as pl
 
 from nearkin.files.columns import Reading, read_column
 from nearkin.files.layout import Grid
+from nearkin.files.plain import plain_readers
 from nearkin.files.settings import Settings
 from nearkin.messages import listing, warn
 
-_THREADS_FROM = 20_000  # rows
+_THREADS_FROM = 100_000  # cells
+_TEXTS = pl.String, pl.Categorical, pl.Enum
 _CONVENTIONS = {"numbers": ("decimal", ".", ","), "dates": ("dates", "dmy", "mdy")}
 
 
@@ -33,11 +36,7 @@ def read_values(grids: Sequence[Grid], settings: Settings) -> list[tuple[pl.Data
         for cells in grid.cells:
             columns.setdefault(cells.name, {})[file] = cells
     untyped = [column for column in columns.values() if not all(grids[file].typed for file in column)]
-    if sum(grid.cells.height for grid in grids) < _THREADS_FROM:
-        readings = [_read(column, grids, settings) for column in untyped]
-    else:
-        with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-            readings = list(pool.map(lambda column: _read(column, grids, settings), untyped))
+    readings = _read_columns(untyped, grids, settings)
     parts = []
     for column, reading in zip(untyped, readings, strict=True):
         with _excusing(next(iter(column.values())).name, settings):
@@ -64,27 +63,44 @@ def _mark(shown: set[str], settings: Settings) -> str:
     return settings.decimal or ("," if "," in shown and "." not in shown else ".")
 
 
-def _read(column: dict[int, pl.Series], grids: Sequence[Grid], settings: Settings) -> Reading:
-    texts = pl.concat([cells.cast(pl.String) for cells in column.values()])
-    declared = [cells.dtype for file, cells in column.items() if grids[file].typed]
-    if any(dtype in (pl.String, pl.Categorical, pl.Enum) for dtype in declared):
-        settings = replace(settings, text=[texts.name])
-    elif texts.name not in settings.unused and _has_na_as_a_code(texts, grids, settings):
-        warn(
-            f"Column {texts.name!r} has codes of two letters, and 'NA' is read as one of them. "
-            f"If it is a gap, use {settings.spell('missing', ['NA'])}."
-        )
-        settings = replace(settings, keep=[*settings.keep, "NA"])
-    return read_column(texts, settings)
+def _read_columns(columns: list[dict[int, pl.Series]], grids: Sequence[Grid], settings: Settings) -> list[Reading]:
+    """Read each column's cells from all files as one."""
+    joined = [_joined(list(column.values())) for column in columns]
+    declared = [cells.name for grid in grids if grid.typed for cells in grid.cells if cells.dtype in _TEXTS]
+    settings = replace(settings, text={*settings.text, *declared})
+    by_length: dict[int, list[pl.Series]] = {}
+    for texts in joined:
+        by_length.setdefault(len(texts), []).append(texts)
+    readings: dict[str, Reading] = {}
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        run = pool.map if max(by_length, default=0) * len(joined) > _THREADS_FROM else map
+        for found in run(call, [reader for some in by_length.values() for reader in plain_readers(some, settings)]):
+            readings |= found
+        others = [texts for texts in joined if texts.name not in readings]
+        readings |= run(lambda texts: (texts.name, read_column(texts, settings)), others)
+    for texts in joined:
+        if _has_na_as_a_code(texts, readings[texts.name], grids, settings):
+            warn(
+                f"Column {texts.name!r} has codes of two letters, and 'NA' is read as one of them. "
+                f"If it is a gap, use {settings.spell('missing', ['NA'])}."
+            )
+            readings[texts.name] = read_column(texts, replace(settings, keep=[*settings.keep, "NA"]))
+    return [readings[texts.name] for texts in joined]
 
 
-def _has_na_as_a_code(texts: pl.Series, grids: Sequence[Grid], settings: Settings) -> bool:
+def _joined(parts: list[pl.Series]) -> pl.Series:
+    return parts[0] if len(parts) == 1 else pl.concat([cells.cast(pl.String) for cells in parts])
+
+
+def _has_na_as_a_code(texts: pl.Series, reading: Reading, grids: Sequence[Grid], settings: Settings) -> bool:
     """Tell whether NA stands among the likes of DE and US, and nowhere else for a gap."""
 
     def has_codes(cells: pl.Series) -> bool:
         return all(part.str.contains("^(?:[A-Z]{2})?$").all() for part in (cells.head(), cells))
 
-    if "NA" in (*settings.missing, *settings.keep) or not has_codes(texts) or "NA" not in texts:
+    if reading.holds != "text" or reading.values[""].null_count() == texts.null_count():
+        return False
+    if "NA" in settings.missing or texts.name in settings.unused or not has_codes(texts) or "NA" not in texts:
         return False
     others = (cells for grid in grids if not grid.typed for cells in grid.cells if not has_codes(cells))
     return texts.drop_nulls().n_unique() > 1 and not any("NA" in cells for cells in others)
@@ -97,7 +113,10 @@ def _split(column: dict[int, pl.Series], reading: Reading, grids: Sequence[Grid]
     for file, cells in column.items():
         values = {key: series.slice(start, len(cells)) for key, series in reading.values.items()}
         start += len(cells)
-        if grids[file].sheet and "," in values:  # a number that a sheet stores has come with a point
+        if len(column) > 1 and list(values) in (["."], [","]):  # the mark may be that of another file alone
+            ((mark, series),) = values.items()
+            values = {mark if cells.cast(pl.String).str.contains(mark, literal=True).any() else "": series}
+        if grids[file].sheet and len(values) > 1 and reading.holds == "numbers":  # a sheet's own numbers have points
             values[","] = values["."].zip_with(cells.cast(pl.Float64, strict=False).is_not_null(), values[","])
         if not grids[file].typed:
             parts.append(_Part(file, cells, reading.holds, _fitting(values, cells, reading.holds, grids[file])))

@@ -1,0 +1,78 @@
+"""Get at the bytes of a file, a pipe or a packed file, within the limit on size."""
+
+import gzip
+import io
+import os
+import sys
+import zlib
+from pathlib import Path
+from typing import IO, Any, TypeAlias
+
+import numpy as np
+
+Source: TypeAlias = str | os.PathLike[str] | IO[bytes] | IO[str]
+Content: TypeAlias = bytes | Path  # what lies on a disk is left there, as Polars maps it sooner than it is copied
+
+MOST_BYTES = 16 * 10**9
+
+_GZIP = b"\x1f\x8b"
+_START, _BLOCK = 1 << 16, 1 << 24
+
+
+def find_content(source: Source) -> tuple[str, Content]:
+    """Return what messages call a source, and its unpacked content. A folder is returned as it is."""
+    content: Content
+    if not isinstance(source, str | os.PathLike):
+        content = _read_stream(name := str(getattr(source, "name", "the file")), source)
+    elif str(source) == "-":
+        content = _read_stream(name := "standard input", sys.stdin.buffer)
+    else:
+        name, content = str(source), Path(source).expanduser()
+        if content.is_dir():
+            return name, content
+        check_size(name, size := content.stat().st_size)
+        if not (size and content.is_file()):
+            with content.open("rb") as pipe:
+                content = _read_stream(name, pipe)
+    if start_of(content).startswith(_GZIP):
+        try:
+            with opened(content) as packed, gzip.open(packed) as file:
+                content = _read_stream(name, file)
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise ValueError(f"{name} is a damaged gzip file: {error}.") from None
+    return name, content
+
+
+def check_size(name: str, size: int) -> None:
+    """Refuse a file that is larger than the stated limit."""
+    if size > MOST_BYTES:
+        raise ValueError(f"{name} is larger than the limit of {MOST_BYTES / 1e9:g} GB. Split it, or take a sample.")
+
+
+def _read_stream(name: str, stream: Any) -> bytes:
+    data = io.BytesIO()
+    while block := stream.read(_BLOCK):
+        data.write(block.encode() if isinstance(block, str) else block)
+        check_size(name, data.tell())
+    return data.getvalue()
+
+
+def opened(content: Content) -> IO[bytes]:
+    """Return the content as an open file."""
+    return io.BytesIO(content) if isinstance(content, bytes) else content.open("rb")
+
+
+def start_of(content: Content) -> bytes:
+    """Return enough of the first bytes to tell what the rest is like."""
+    with opened(content) as file:
+        return file.read(_START)
+
+
+def all_of(content: Content) -> bytes:
+    """Return all bytes."""
+    return content if isinstance(content, bytes) else content.read_bytes()
+
+
+def is_ascii(content: Content) -> bool:
+    """Tell whether there is nothing to decode."""
+    return content.isascii() if isinstance(content, bytes) else bool(np.memmap(content, mode="r").max() < 128)

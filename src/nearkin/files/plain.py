@@ -1,0 +1,128 @@
+"""Read columns as programs write them, at little more than the cost of a cast.
+
+A sample suggests each column's form. Columns of one form are then joined end to end and read together, so that a wide
+table takes as few calls as a tall one. What doesn't fit its form is left to `read_column`, whose result is the same.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from nearkin.files.columns import Reading
+from nearkin.files.settings import Settings
+from nearkin.files.words import FALSE, GAPS, TRUE, tidy
+
+_SAMPLE = 100  # cells of each column
+_BATCH = 100_000  # cells
+
+_TRUTHS = {case(word): word in TRUE for word in TRUE + FALSE for case in (str.lower, str.upper, str.title)}
+_TRUTH = f"(?i)^({'|'.join(TRUE + FALSE)})$"
+_QUANTITY = r"(?i)^\W*\d|\p{Sc}|^(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\pL*\W*\d"
+_UNTIDY = r"^ | $|[^ -~]"
+_CELL = pl.first()
+
+
+class Form(NamedTuple):
+    """A way to write a column."""
+
+    holds: str
+    convention: str
+    every: str  # what each cell of the sample looks like
+    some: str  # what at least one looks like
+    read: pl.Expr  # null for a cell that doesn't fit
+
+
+def _decimals(mark: str, read: pl.Expr) -> Form:
+    """Numbers in which the mark can't stand between thousands."""
+    clear = rf"[{mark}](\d\d?|\d{{4,}})$|(^-?0|\d{{4}})[{mark}]|e"
+    return Form("numbers", mark, rf"^-?\d+([{mark}]\d+)?(e[-+]?\d+)?$", clear, read.cast(float, strict=False))
+
+
+def _moments(between: str, end: str) -> Form:
+    read = _CELL.str.to_datetime(f"%Y-%m-%d{between}%H:%M:%S%.f{end}", time_unit="us", strict=False)
+    return Form("dates", "", rf"^\d{{4}}-\d\d-\d\d{between}[\d:.]{{8,}}{end}$", "", _with_century(read))
+
+
+def _with_century(dates: pl.Expr) -> pl.Expr:
+    return pl.when(_CELL.str.slice(4, 1) == "-").then(dates)
+
+
+_WHOLE = pl.when(~_CELL.str.starts_with("0") | (_CELL.str.len_bytes() == 1)).then(_CELL.cast(int, strict=False))
+_FORMS = [
+    Form("numbers", "", r"^-?\d+$", "", _WHOLE),
+    _decimals(".", _CELL),
+    _decimals(",", pl.when(~_CELL.str.contains(".", literal=True)).then(_CELL.str.replace(",", ".", literal=True))),
+    Form("dates", "", r"^\d{4}-\d\d-\d\d$", "", _with_century(_CELL.str.to_date("%Y-%m-%d", strict=False))),
+    *(_moments(between, end) for between in " T" for end in ("", "Z")),
+    Form("truth values", "", _TRUTH, "..", _CELL.replace_strict(_TRUTHS, default=None)),
+]
+_WORDS = Form("text", "", "", "", _CELL)
+
+
+def plain_readers(columns: Sequence[pl.Series], settings: Settings) -> Iterator[Callable[[], dict[str, Reading]]]:
+    """Yield functions, which may run at once, that each read some of the columns. All columns have one length."""
+    if not columns or not (rows := len(columns[0])):
+        return
+    by_form: dict[int, list[pl.Series]] = {}
+    for column, form in zip(columns, _suggest_forms(columns, settings), strict=True):
+        by_form.setdefault(len(_FORMS) if column.name in settings.text else form, []).append(column)
+    size = max(1, _BATCH // rows)
+    for at, form in enumerate([*_FORMS, _WORDS]):
+        fitting = by_form.get(at, [])
+        for start in range(0, len(fitting), size):
+            yield lambda form=form, batch=fitting[start : start + size]: _read_batch(form, batch, settings)  # type: ignore[misc]
+
+
+def _by_column(flags: pl.Series, columns: int) -> NDArray[np.bool_]:
+    return flags.to_numpy().reshape(columns, -1)
+
+
+def _suggest_forms(columns: Sequence[pl.Series], settings: Settings) -> list[int]:
+    """Return the position of each column's form, with that of words last, or -1."""
+    rows, cells = len(columns[0]), min(_SAMPLE, max(10, _BATCH // len(columns)))
+    sample = pl.concat(pl.DataFrame(columns)[np.arange(0, rows, -(rows // -cells))], rechunk=True)
+    distinct = sample.unique()
+    texts = tidy(distinct, settings)[1]
+    patterns = [_QUANTITY, _TRUTH, *(pattern for form in _FORMS for pattern in (form.every, form.some))]
+    matches = texts.to_frame().select(
+        _CELL.str.contains(p).fill_null(False).alias(str(at)) for at, p in enumerate(patterns)
+    )
+    codes = sample.replace_strict(distinct, range(len(distinct))).to_numpy().reshape(len(columns), -1)
+    gaps = texts.is_null().to_numpy()[codes]
+    quantities, truths, *shapes = (column.to_numpy()[codes] for column in matches)
+    fits: list[Any] = [
+        (every | gaps).all(1) & some.any(1) for every, some in zip(shapes[::2], shapes[1::2], strict=True)
+    ]
+    fits.append(~quantities.any(1) & ~(truths | gaps).all(1))
+    return np.where(np.any(fits, axis=0), np.argmax(fits, axis=0), -1).tolist()
+
+
+def _read_batch(form: Form, columns: Sequence[pl.Series], settings: Settings) -> dict[str, Reading]:
+    texts, rows = pl.concat(columns, rechunk=len(columns) > 1), len(columns[0])
+    fit = np.ones(len(columns), bool)
+    if form is _WORDS:
+        values = _tidy_words(texts, settings)
+    else:
+        read = pl.when(~_CELL.is_in(list(settings.missing))).then(form.read) if settings.missing else form.read
+        values = texts.to_frame().select(read).to_series()
+        if values.dtype.is_float() and values.is_nan().any():
+            values = values.fill_nan(None)
+        if values.null_count() > texts.null_count():
+            others = texts.filter(values.is_null()).unique()
+            misfits = others.filter(tidy(others, settings)[1].is_not_null())
+            if len(misfits):
+                fit = ~_by_column(texts.is_in(misfits.implode()).fill_null(False), len(columns)).any(axis=1)
+    return {
+        columns[at].name: Reading(form.holds, {form.convention: values.slice(at * rows, rows)})
+        for at in np.flatnonzero(fit).tolist()
+    }
+
+
+def _tidy_words(texts: pl.Series, settings: Settings) -> pl.Series:
+    repeats = texts.head(_SAMPLE).n_unique() < 0.9 * _SAMPLE
+    suspect = _CELL.str.contains(_UNTIDY) | _CELL.is_in([*GAPS, *settings.missing])
+    untidy = (texts.unique() if repeats else texts).to_frame().filter(suspect).to_series().unique()
+    return texts.replace(untidy, tidy(untidy, settings)[0]) if len(untidy) else texts

@@ -1,0 +1,42 @@
+"""The spellings of a gap, of true and of false."""
+
+import polars as pl
+
+from nearkin.files.settings import Settings
+
+GAPS = (
+    *("", "NA", "N/A", "n/a", "N/a", "n.a.", "NaN", "nan", "NAN", "NaT", "<NA>", "NULL", "null", "Null", "\\N", "?"),
+    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
+)
+# These can be categories, but not quantities. Their letter case doesn't matter.
+QUANTITY_GAPS = "na", "n/a", "nan", "null", "none", "missing", "-", "--", "---", "–", "—", ".", "..", "..."
+
+TRUE, FALSE = ("true", "yes", "wahr", "vrai", "t", "y", "1"), ("false", "no", "falsch", "faux", "f", "n", "0")
+
+_INVISIBLE = {"\xa0": " ", "\u200b": "", "\ufeff": "", "\0": ""}
+
+
+def tidy(cells: pl.Series, settings: Settings) -> tuple[pl.Series, pl.Series]:
+    """Give one spelling to cells that look the same, and null to gaps. Return them as labels and as quantities."""
+    text, gaps = pl.first(), [word for word in GAPS if word not in settings.keep] + list(settings.missing)
+    is_quantity = ~text.str.to_lowercase().is_in(QUANTITY_GAPS) | text.is_in(list(settings.keep))
+    both = (
+        cells.to_frame()
+        .lazy()
+        .select(text.str.replace_many(_INVISIBLE).str.normalize("NFC").str.strip_chars())
+        .select(label=pl.when(~text.is_in(gaps)).then(text))
+        .with_columns(quantity=pl.when(is_quantity).then(text))
+        .collect()
+    )
+    return both["label"], both["quantity"]
+
+
+def read_truths(labels: pl.Series) -> pl.Series | None:
+    """Return distinct labels as truth values, if that is what they all are."""
+    if len(labels) > 100:
+        return None
+    lowered = [label and label.lower() for label in labels]
+    words = set(filter(None, lowered))
+    # Single letters are often other codes: F beside N, or a column of sexes in which all are F.
+    spelled = any(len(word) > 1 for word in words) or words in ({"t", "f"}, {"y", "n"})
+    return pl.Series([word and word in TRUE for word in lowered]) if spelled and words <= {*TRUE, *FALSE} else None
