@@ -167,6 +167,30 @@ def test_predict_takes_the_rows_without_a_target_and_explains_them(shell):
     assert (reason["query"], reason["neighbor"], reason["target"]) == ("012", "007", "yes")
 
 
+@pytest.mark.parametrize(("method", "estimator"), [("kmeans", nk.KMeans), ("kmedoids", nk.KMedoids)])
+def test_clusters_are_those_of_the_library(shell, method, estimator):
+    lines, said = shell(f"cluster all.csv -k 3 --method {method} --seed 5 --centers centers.csv")
+    model = estimator(3, random_state=5).fit(nk.read_table("all.csv"))
+    assert numbers(lines, "cluster").tolist() == model.labels_.tolist()
+    assert nk.read_table("centers.csv").drop("cluster").rows() == model.cluster_centers_.rows()
+    assert re.search(r"Cluster 2 \(\d+ rows", said)
+
+
+def test_cluster_chooses_from_a_range_and_reports_in_the_users_words(shell):
+    rows = [f"{at % 3 * 10 + at % 7 / 10},{'yes' if at % 3 else 'no'},<b>{at % 3}" for at in range(60)]
+    Path("t.csv").write_text("\n".join(["x,smoker,cluster", *rows]))
+    lines, said = shell("cluster t.csv -k 2-4 --report r.html --profiles p.csv")
+    assert (
+        len({line["cluster_2"] for line in lines}) == len({(line["cluster"], line["cluster_2"]) for line in lines}) == 3
+    )
+    assert "smoker is no" in said
+    assert "smoker is no" in Path("p.csv").read_text()
+    page = Path("r.html").read_text(encoding="utf-8")
+    assert "cluster is &lt;b&gt;0" in page
+    assert "<b>" not in page
+    assert page.count("<img") == 3
+
+
 def test_match_lists_pairs_and_unmatched_cases(shell):
     Path("cases.csv").write_text("id,age,sex\n01,30,f\n02,31,f\n03,70,m\n")
     Path("pool.csv").write_text("id,age,sex\n1,31,f\n2,28,f\n3,50,m\n4,70,f\n")
@@ -212,6 +236,8 @@ def test_compare_ranks_as_the_library_does_and_writes_a_page(shell):
         ("predict all.csv", "--target"),
         ("predict all.csv --target species", "--query"),
         ("predict all.csv --target sex -o a.csv --explain a.csv", "already written"),
+        ("cluster people.csv -k 6", "-k is 6, but people.csv has only 5 rows"),
+        ("cluster people.csv -k 1-3", "starts at 2"),
         ("compare all.csv --target sex -k 0", "-k takes a whole number"),
         ("compare all.csv --target sex --report nowhere/r.html", "doesn't exist"),
     ],

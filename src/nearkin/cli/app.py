@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 import nearkin
-from nearkin.cli.commands import compare, describe, impute, match, matrix, neighbors, predict
+from nearkin.cli.commands import cluster, compare, describe, impute, match, matrix, neighbors, predict
 from nearkin.cli.notes import say
 from nearkin.cli.options import with_shared_options
 
@@ -31,6 +31,7 @@ for command in (
     matrix.matrix,
     predict.predict,
     impute.impute,
+    cluster.cluster,
     match.match,
     compare.compare,
 ):

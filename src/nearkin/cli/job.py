@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import polars as pl
 
@@ -13,6 +13,8 @@ from nearkin.cli.notes import as_option, counted, first_few, say
 from nearkin.cli.options import Shared
 from nearkin.files import Document, Settings, check_output, check_place, holds_types, read_alike, write_csv, write_table
 from nearkin.messages import suggestion
+
+Paths: TypeAlias = Sequence[Path | None]
 
 _TABS = {"tab": "\t", "\\t": "\t"}
 
@@ -26,9 +28,12 @@ class Job:
         self.kinds: dict[str, Any] = {}
         self.weights: dict[str, float] | str | None = None
 
-    def read(self, *files: str, alike: bool = True, also_writes: Iterable[Path | None] = ()) -> list[Document]:
-        """Read the command's files, having made sure that its results have somewhere to go."""
-        self._check_files(files, [path for path in (self.options.output, *also_writes) if path])
+    def read(self, *files: str, alike: bool = True, tables: Paths = (), pages: Paths = ()) -> list[Document]:
+        """Read the command's files, having made sure that its result, further tables and pages can be written."""
+        tables = [self.options.output, *tables]
+        for path in filter(None, tables):
+            check_output(path)
+        _check_files(files, [*filter(None, [*tables, *pages])])
         each = self._settings(len(files))
         together = [range(len(files))] if alike else [[at] for at in range(len(files))]
         documents = [
@@ -42,18 +47,6 @@ class Job:
             if not len(document):
                 raise ValueError(f"{document.name} has column names, but no rows.")
         return documents
-
-    def _check_files(self, files: tuple[str, ...], outputs: list[Path]) -> None:
-        if files.count("-") > 1:
-            raise ValueError("Standard input can stand for only one of the files.")
-        if self.options.output:
-            check_output(self.options.output)
-        taken = {Path(file).resolve(): "is read" for file in files if file != "-"}
-        for path in outputs:
-            check_place(path)
-            if path.resolve() in taken and not path.is_char_device():
-                raise ValueError(f"{path} {taken[path.resolve()]} by this command. Write the result to another file.")
-            taken[path.resolve()] = "is already written"
 
     def _settings(self, files: int) -> list[Settings]:
         options = self.options
@@ -148,3 +141,14 @@ class Job:
             show_table(next(iter(blocks)), rows)
         else:
             write_csv(blocks, sys.stdout.buffer)
+
+
+def _check_files(files: Sequence[str], outputs: Sequence[Path]) -> None:
+    if files.count("-") > 1:
+        raise ValueError("Standard input can stand for only one of the files.")
+    taken = {Path(file).expanduser().resolve(): "is read" for file in files if file != "-"}
+    for path in outputs:
+        check_place(path)
+        if path.resolve() in taken and not path.is_char_device():
+            raise ValueError(f"{path} {taken[path.resolve()]} by this command. Write the result to another file.")
+        taken[path.resolve()] = "is already written"

@@ -58,6 +58,10 @@ class Document:
         first = known.is_first_distinct()
         return values.replace_strict(known.filter(first), own.filter(first), default=None, return_dtype=pl.String)
 
+    def worded(self, values: pl.Series) -> pl.Series:
+        """Return truth values in the file's own words, such as yes and no, and other values as they are."""
+        return self.spelled(values, typed=False) if values.dtype == pl.Boolean else values
+
     def with_values(self, rows: pl.Series, values: pl.Series, typed: bool, like: "Document") -> pl.Series:
         """Return `own` column with new values in some rows. A category that it lacks is spelled as in another file."""
         own, new = self.own(values.name, typed), self.spelled(values, typed)

@@ -10,10 +10,7 @@ from nearkin.cli.notes import say
 from nearkin.cli.options import Task, Texts, option
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from nearkin.cli.job import Job
-    from nearkin.files import Document
 
 
 def compare(
@@ -41,7 +38,7 @@ def compare(
     if options.target is None:
         raise ValueError("Name the column to predict with --target.")
     ks = whole_numbers("-k", k) if k else None
-    documents = job.read(*files, alike=False, also_writes=[report])
+    documents = job.read(*files, alike=False, pages=[report])
     if len({document.name for document in documents}) < len(documents):
         raise ValueError("A file is named twice. Each table can be compared only once.")
 
@@ -52,7 +49,7 @@ def compare(
     from nearkin.files import whole_file
 
     listed = [name for text in options.metric for name in split(text)] if options.metric else None
-    tables = {each.name: (each.values, _classes_as_typed(each, targets(job, each))) for each in documents}
+    tables = {each.name: (each.values, each.worded(targets(job, each))) for each in documents}
     with working(None):
         comparison = nearkin.compare(
             tables,
@@ -81,8 +78,3 @@ def compare(
     for remark in (*skipped, *comparison.notes, comparison.verdict):
         say(remark)
     job.write(comparison.summary.fill_nan(None))
-
-
-def _classes_as_typed(document: "Document", target: "pl.Series") -> "pl.Series":
-    """Keep yes and no from turning into True and False in the report."""
-    return document.spelled(target, typed=False) if target.dtype.to_python() is bool else target

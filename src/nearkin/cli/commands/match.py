@@ -34,11 +34,7 @@ def match(
     Example:
       nearkin match treated.csv controls.csv --id patient -k 2 --exact sex --caliper age=3 -o pairs.csv
     """
-    from nearkin.files import check_output, write_table
-
-    if balance:
-        check_output(balance)
-    cases, pool = job.read(cases_file, pool_file, also_writes=[balance])
+    cases, pool = job.read(cases_file, pool_file, tables=[balance])
     job.expect(len(cases) * min(k, len(pool)), 4)
     case_labels, pool_labels, names = job.labels(cases), job.labels(pool), cases.values.columns
     exact_columns = listed_columns("--exact", exact, names)
@@ -51,6 +47,7 @@ def match(
     from nearkin.cli.fitting import make_distance
     from nearkin.cli.screen import show_table
     from nearkin.cli.waiting import working
+    from nearkin.files import write_table
 
     distance = make_distance(job, cases)
     if distance.needs_y:

@@ -38,9 +38,7 @@ def predict(
 
     if job.options.target is None:
         raise ValueError("Name the column to predict with --target.")
-    if explain:
-        check_output(explain)
-    documents = job.read(file, *filter(None, [query]), also_writes=[explain])
+    documents = job.read(file, *filter(None, [query]), tables=[explain])
     fitted, asked = documents[0], documents[-1]
     if query is None:
         asked = _without_target(job, fitted)
