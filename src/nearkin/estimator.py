@@ -9,6 +9,7 @@ from sklearn.utils import Tags
 from nearkin.distances import METRICS, Metric, fit_metric, make_metric
 from nearkin.distances.base import check_fitted, takes_tables
 from nearkin.engine.plan import Floats
+from nearkin.engine.threads import limited_to
 from nearkin.table import Table, TableLike
 
 
@@ -26,7 +27,8 @@ class MetricEstimator(BaseEstimator):
 
     def _fit_metric(self, table: Table, y: Any = None) -> Floats:
         """Fit the distance, and return the table's rows of cells."""
-        self.metric_ = fit_metric(self.metric, table, y)
+        with limited_to(getattr(self, "n_jobs", None)):
+            self.metric_ = fit_metric(self.metric, table, y)
         self.metric_.schema_.describe_to(self)
         return self.metric_.encode(table)
 

@@ -1,6 +1,7 @@
 """Distances between rows. Fitting one yields a plan for the engine."""
 
 from nearkin.distances.base import Distance
+from nearkin.distances.learned import LearnedDistance
 from nearkin.distances.means import EstabrookRogers, Gower
 from nearkin.distances.names import METRICS, Metric, fit_metric, make_metric
 from nearkin.distances.norms import HEOM, CodedEuclidean, IchinoYaguchi, Minkowski
@@ -18,6 +19,7 @@ __all__ = [
     "EstabrookRogers",
     "Gower",
     "IchinoYaguchi",
+    "LearnedDistance",
     "Metric",
     "Minkowski",
     "fit_metric",

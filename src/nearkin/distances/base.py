@@ -6,17 +6,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from nearkin.distances.observed import Classes, Observed, Rule
+from nearkin.distances.observed import Observed, Rule, observe
 from nearkin.distances.scales import Scale, check_scale, scaled
 from nearkin.distances.weights import Weights, balanced_weights, given_weights, grouped, mean_term
 from nearkin.engine import pairs
 from nearkin.engine.memory import require_memory
-from nearkin.engine.plan import Floats, Plan, Term
-from nearkin.table import Kinds, Name, Schema, TableLike, as_table, build_table, per_column, read_classes
+from nearkin.engine.plan import Floats, Ints, Plan, Term
+from nearkin.table import Kinds, Name, Schema, Table, TableLike, Target, as_table, build_table, per_column
 
 MOST_CLASSES = 1000
 _CHUNK_CELLS = 1 << 23
@@ -68,13 +68,24 @@ class Distance(BaseEstimator):
         column, factor = scaled(column, self.scale, self._published_scale)
         return column.rule(Term(scale=factor, cap=cap, missing=missing))
 
-    def fit(self, X: TableLike, y: Any = None) -> Self:
-        """Learn the kinds, ranges, labels and weights of a table, and freeze them. Some distances need classes y."""
+    def fit(self, X: TableLike, y: Any = None, groups: Any = None) -> Self:
+        """Learn the kinds, ranges, labels and weights of a table, and freeze them.
+
+        Some distances need a target y. Only the learned one uses `groups`, to keep rows from learning from their own.
+        """
         table = as_table(X)
         schema = Schema.fit(table, self.kinds)
-        classes = self._read_classes(y, len(table)) if self.needs_y else None
-        values = schema.values(table, schema.used)
-        return self.fit_columns(schema, [Observed(*pair, classes) for pair in zip(schema.used, values, strict=True)])
+        if self.needs_y and y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None: use fit(X, y).")
+        target = self._read_target(y, groups, len(table)) if self.needs_y else None
+        return self.fit_columns(schema, observe(schema, table, target))
+
+    def unaware_of(self, rows: Ints, table: Table, target: Target) -> Self:
+        """Return the distance as it would be without these fitted rows' targets, to judge it on them fairly."""
+        if not self.needs_y:
+            return self
+        others = np.delete(np.arange(len(table)), rows)
+        return clone(self).fit_columns(self.schema_, observe(self.schema_, table.take(others), target.take(others)))
 
     def fit_columns(self, schema: Schema, columns: Sequence[Observed]) -> Self:
         """Fit on what was observed of each used column."""
@@ -110,16 +121,15 @@ class Distance(BaseEstimator):
             counts += rule.counts
         return Plan.of(terms, self._power(), self._averaged, counts)
 
-    def _read_classes(self, y: Any, rows: int) -> Classes:
-        if y is None:
-            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None: use fit(X, y).")
-        labels, codes = read_classes(y, rows)
-        if len(labels) > MOST_CLASSES:
+    def _read_target(self, y: Any, groups: Any, rows: int) -> Target:
+        target = y if isinstance(y, Target) else Target.of_classes(y, groups, rows)[1]
+        if not 0 < target.classes <= MOST_CLASSES:
+            found = f"{target.classes:,}" if target.classes else "numbers"
             raise ValueError(
-                f"y has {len(labels):,} classes, and {type(self).__name__} takes up to {MOST_CLASSES:,}. "
+                f"{type(self).__name__} needs y to hold up to {MOST_CLASSES:,} classes, not {found}. "
                 "For a numeric target, use LearnedDistance or Gower."
             )
-        return Classes(codes, len(labels))
+        return target
 
     def _check_scales(self, schema: Schema) -> None:
         scale = getattr(self, "scale", None)

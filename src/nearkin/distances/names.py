@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
 from nearkin.distances.base import Distance, check_fitted
+from nearkin.distances.learned import LearnedDistance
 from nearkin.distances.means import EstabrookRogers, Gower
 from nearkin.distances.norms import HEOM, CodedEuclidean, IchinoYaguchi, Minkowski
 from nearkin.distances.value_difference import DVDM, HVDM, IVDM, WVDM
@@ -27,6 +28,7 @@ METRICS: dict[str, Callable[[], Distance]] = {
     "estabrook-rogers": EstabrookRogers,
     "ichino-yaguchi": IchinoYaguchi,
     "coded-euclidean": CodedEuclidean,
+    "learned": LearnedDistance,
     "minkowski": Minkowski,
     "euclidean": Minkowski,
     "manhattan": partial(Minkowski, p=1),

@@ -9,7 +9,7 @@ import numpy as np
 
 from nearkin.distances.recode import AfterKnown, Curve, Recode
 from nearkin.engine.plan import Floats, Ints, Term
-from nearkin.table import Field
+from nearkin.table import Field, Schema, Table, Target
 
 
 class Rule(NamedTuple):
@@ -38,20 +38,13 @@ class Rule(NamedTuple):
         return cells
 
 
-class Classes(NamedTuple):
-    """The class of each fitted row."""
-
-    codes: Ints
-    total: int
-
-
 @dataclass(frozen=True)
 class Observed:
     """A column of the fitted rows, after some steps of recoding. Statistics leave out gaps, and are 0 if all are."""
 
     field: Field
     values: Floats
-    classes: Classes | None = None
+    target: Target | None = None
     steps: tuple[Recode, ...] = ()
 
     def rule(self, *terms: Term, last: Recode | None = None) -> Rule:
@@ -125,6 +118,12 @@ class Observed:
 
     def class_counts(self, codes: int) -> Floats:
         """Count the rows by (class, code), for values that are codes. A last code stands for the gaps."""
-        assert self.classes is not None
-        cells = np.nan_to_num(self.values, nan=codes).astype(np.int64) + self.classes.codes * (codes + 1)
-        return np.bincount(cells, minlength=self.classes.total * (codes + 1)).reshape(-1, codes + 1).astype(np.float64)
+        assert self.target is not None
+        cells = np.nan_to_num(self.values, nan=codes).astype(np.int64) + self.target.values * (codes + 1)
+        return np.bincount(cells, minlength=self.target.classes * (codes + 1)).reshape(-1, codes + 1).astype(np.float64)
+
+
+def observe(schema: Schema, table: Table, target: Target | None) -> list[Observed]:
+    """Return the used columns of a table."""
+    pairs = zip(schema.used, schema.values(table, schema.used), strict=True)
+    return [Observed(field, values, target) for field, values in pairs]

@@ -72,11 +72,11 @@ class _ProfilesThroughout(Distance):
         self.weights = weights
 
     def _rule(self, column: Observed) -> Rule:
-        assert column.classes is not None
-        terms = [Term()] * column.classes.total
+        assert column.target is not None
+        terms = [Term()] * column.target.classes
         if not column.field.is_quantity:
             return column.rule(*terms, last=_lookup(column, len(column.field.labels)))
-        bins = Bins(column.low, column.high, max(5, column.classes.total))
+        bins = Bins(column.low, column.high, max(5, column.target.classes))
         if not (bins.width and (known := self._known_profiles(column, bins))):
             binned = column.recoded(bins)
             return binned.rule(*terms, last=_lookup(binned, bins.count))

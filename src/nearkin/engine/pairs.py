@@ -42,10 +42,14 @@ def chunks(plan: Plan, a: Floats, b: Floats, size: int, n_jobs: int | None = Non
     """Yield the matrix of `pairwise`, `size` rows at a time."""
     plan, columns = plan.given(has_gaps(a) or has_gaps(b)), by_column(b)
     for chunk in slices(len(a), size):
-        rows = a[chunk]
-        out = empty_matrix(len(rows), len(b))
-        _fill(plan, rows, columns, len(b), np.zeros(len(rows), np.int64), out, n_jobs)
-        yield out
+        yield against(plan, a[chunk], columns, len(b), n_jobs)
+
+
+def against(plan: Plan, rows: Floats, columns: Floats, count: int, n_jobs: int | None = None) -> Floats:
+    """Return the distances from some rows to the first `count` of a table that is stored by column."""
+    out = empty_matrix(len(rows), count)
+    _fill(plan, rows, columns, count, np.zeros(len(rows), np.int64), out, n_jobs)
+    return out
 
 
 def condensed(plan: Plan, rows: Floats, n_jobs: int | None = None) -> Floats:

@@ -2,7 +2,7 @@
 
 import math
 
-from nearkin.engine.jit import step
+from nearkin.engine.jit import inlined, step
 from nearkin.engine.lanes import Lanes, greater, lesser, patched, shifted, splat, where
 
 _FRACTION_BITS = 52
@@ -27,13 +27,17 @@ def power(x: Lanes, p: float) -> Lanes:
     series = splat(0.0)
     for coefficient in _LOG2:
         series = series * (s * s) + coefficient
-    logarithm = (where(high, exponent + 1.0, exponent) + s * series) * p
+    logarithm = where(high, exponent + 1.0, exponent) + s * series
+    return where((x > 0.0) & (x < math.inf), two_to_the(logarithm * p), x)
 
+
+@inlined
+def two_to_the(logarithm: Lanes) -> Lanes:
+    """Return 2 ** logarithm, or 0 where that is too small to be a normal float."""
     logarithm = lesser(greater(logarithm, -_BIAS), _BIAS + 1)
     rounded = logarithm + _ROUNDER
     rest = logarithm - (rounded - _ROUNDER)
     series = splat(0.0)
     for coefficient in _EXP2:
         series = series * rest + coefficient
-    result = series * shifted(rounded + _BIAS, _FRACTION_BITS)
-    return where((x > 0.0) & (x < math.inf), result, x)
+    return series * shifted(rounded + _BIAS, _FRACTION_BITS)

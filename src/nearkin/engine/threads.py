@@ -6,9 +6,9 @@ A pool lives for one call. That makes it safe to call from several threads and a
 import operator
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numba
 
@@ -16,21 +16,32 @@ Block = TypeVar("Block")
 Result = TypeVar("Result")
 
 _watcher: ContextVar[Callable[[int, int], object] | None] = ContextVar("watcher", default=None)
+_default_jobs: ContextVar[int | None] = ContextVar("default_jobs", default=None)
 
 
 @contextmanager
-def watching(callback: Callable[[int, int], object]) -> Iterator[None]:
-    """Have each run of several blocks that this thread starts call `callback(done, total)` as it goes."""
-    token = _watcher.set(callback)
+def _setting(variable: ContextVar[Any], value: Any) -> Iterator[None]:
+    token = variable.set(value)
     try:
         yield
     finally:
-        _watcher.reset(token)
+        variable.reset(token)
+
+
+def limited_to(n_jobs: int | None) -> AbstractContextManager[None]:
+    """Make this the meaning of `n_jobs=None` in this thread, unless it is None itself."""
+    return _setting(_default_jobs, _default_jobs.get() if n_jobs is None else n_jobs)
+
+
+def watching(callback: Callable[[int, int], object] | None) -> AbstractContextManager[None]:
+    """Have each run of several blocks that this thread starts call `callback(done, total)` as it goes."""
+    return _setting(_watcher, callback)
 
 
 def thread_count(n_jobs: int | None) -> int:
     """Read `n_jobs` as scikit-learn does, except that None follows `NUMBA_NUM_THREADS`."""
     usable: int = numba.config.NUMBA_NUM_THREADS
+    n_jobs = _default_jobs.get() if n_jobs is None else n_jobs
     if n_jobs is None:
         return usable
     if operator.index(n_jobs) == 0:

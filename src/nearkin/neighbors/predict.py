@@ -1,26 +1,30 @@
 """Predict a class or a number from the nearest rows."""
 
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.frozen import FrozenEstimator
 
 from nearkin.distances import Metric
 from nearkin.engine.plan import Floats, Ints
+from nearkin.engine.search import Groups, Index
 from nearkin.estimator import check_count
+from nearkin.neighbors.auto_k import Trial, best_k, most_neighbours, trial_rows
 from nearkin.neighbors.search import Searcher
 from nearkin.neighbors.votes import Weighting, class_probabilities, resolve_weighting, vote_shares, weighted_means
-from nearkin.table import TableLike, as_table, build_table, read_classes, read_numbers
+from nearkin.table import Table, TableLike, Target, as_table, build_table
 
 
 class _Predictor(Searcher):
     def __init__(
         self,
-        n_neighbors: int | str = 5,
+        n_neighbors: int | str = "auto",
         *,
         weights: Weighting = "auto",
-        metric: Metric = "gower",
+        metric: Metric = "learned",
         min_overlap: float = 0.5,
         n_jobs: int | None = None,
     ) -> None:
@@ -30,21 +34,37 @@ class _Predictor(Searcher):
         self.min_overlap = min_overlap
         self.n_jobs = n_jobs
 
-    def _read_targets(self, y: Any, rows: int) -> NDArray[Any]:
-        """Return the targets as the votes take them: class codes or numbers."""
+    def _read_target(self, y: Any, groups: Any, rows: int) -> Target:
         raise NotImplementedError
 
     def _shown_targets(self, positions: Ints) -> NDArray[Any]:
         return self._targets[positions]
 
     def fit(self, X: TableLike, y: Any, groups: Any = None) -> Self:
-        """Fit the distance and index the rows."""
+        """Fit the distance, index the rows, and choose k if it is "auto".
+
+        Rows of one group, such as a patient's visits, are kept from each other while anything is learned or chosen.
+        """
+        chosen = None if self.n_neighbors == "auto" else check_count("n_neighbors, unless 'auto',", self.n_neighbors)
         table = as_table(X)
-        self._targets = self._read_targets(y, len(table))
-        self._fit_index(self._fit_metric(table, self._targets))
+        target = self._read_target(y, groups, len(table))
+        self._fit_index(self._fit_metric(table, target))
+        self._targets = target.values
         self.weighting_ = resolve_weighting(self.weights, self.metric_)
-        self.n_neighbors_ = check_count("n_neighbors", self.n_neighbors)
+        self.n_neighbors_ = chosen or best_k(self._leave_one_out(table, target), target, self.weighting_)
         return self
+
+    def _leave_one_out(self, table: Table, target: Target) -> Iterator[Trial]:
+        """Search for some fitted rows among those of other groups, under a distance that hasn't seen their targets."""
+        flattered = self.metric_.needs_y and not isinstance(self.metric, FrozenEstimator)
+        k = most_neighbours(len(table))
+        for rows in trial_rows(target, in_folds=flattered):
+            index = self._index
+            if flattered and (fair := self.metric_.unaware_of(rows, table, target)) is not self.metric_:
+                index = Index(fair.plan_, fair.encode(table), self.n_jobs)
+            groups = Groups(target.groups[rows], target.groups)
+            found = index.nearest(index.rows[rows], k, min_overlap=self.min_overlap, groups=groups, n_jobs=self.n_jobs)
+            yield Trial(rows, *found)
 
     def _default_k(self) -> int:
         return self.n_neighbors_
@@ -74,11 +94,26 @@ class _Predictor(Searcher):
 
 
 class KNeighborsClassifier(ClassifierMixin, _Predictor):
-    """Predict a class by the vote of the nearest rows."""
+    """Predict a class by the vote of the nearest rows.
 
-    def _read_targets(self, y: Any, rows: int) -> Ints:
-        self.classes_, codes = read_classes(y, rows)
-        return codes
+    Args:
+        n_neighbors: How many rows vote. "auto" takes the number that predicts the fitted rows best from each other.
+        weights: "uniform", "distance" (its inverse), "softmax" (exp(-distance)), or a function of the distances.
+            "auto" is softmax for the learned distance, and uniform for the others.
+        metric: A distance or its name.
+        min_overlap: As for `NearestNeighbors`.
+        n_jobs: The number of threads. None follows `NUMBA_NUM_THREADS`.
+
+    Attributes:
+        classes_: The sorted classes.
+        metric_: The fitted distance.
+        n_neighbors_: The number of rows that vote.
+        weighting_: `weights`, with "auto" resolved.
+    """
+
+    def _read_target(self, y: Any, groups: Any, rows: int) -> Target:
+        self.classes_, target = Target.of_classes(y, groups, rows)
+        return target
 
     def _shown_targets(self, positions: Ints) -> NDArray[Any]:
         return self.classes_[self._targets[positions]]
@@ -94,10 +129,10 @@ class KNeighborsClassifier(ClassifierMixin, _Predictor):
 
 
 class KNeighborsRegressor(RegressorMixin, _Predictor):
-    """Predict a number as the weighted mean of the nearest rows' targets."""
+    """Predict a number as the weighted mean of the nearest rows' targets. Takes the classifier's options."""
 
-    def _read_targets(self, y: Any, rows: int) -> Floats:
-        return read_numbers(y, rows)
+    def _read_target(self, y: Any, groups: Any, rows: int) -> Target:
+        return Target.of_numbers(y, groups, rows)
 
     def predict(self, X: TableLike | None) -> Floats:
         """Return the predictions. With None, each fitted row is predicted from the others."""

@@ -5,7 +5,7 @@ from nearkin.table.filling import with_cells
 from nearkin.table.frames import Name, Table, TableLike, as_table, build_table
 from nearkin.table.schema import Schema
 from nearkin.table.stacking import stack
-from nearkin.table.targets import read_classes, read_groups, read_numbers
+from nearkin.table.targets import Target, read_classes, read_groups, read_numbers
 
 __all__ = [
     "Field",
@@ -14,6 +14,7 @@ __all__ = [
     "Schema",
     "Table",
     "TableLike",
+    "Target",
     "as_table",
     "build_table",
     "per_column",

@@ -1,7 +1,8 @@
 """Read what comes beside a table, one value a row: classes, numbers to predict, and groups."""
 
 import warnings
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,8 @@ from sklearn.exceptions import DataConversionWarning
 from nearkin.table.columns import Column, Floats, Ints, sort_labels
 from nearkin.table.fields import as_numbers
 from nearkin.table.frames import as_table, read_column
+
+_MOST_NUMBERED_CLASSES = 20
 
 
 def read_beside(what: str, data: Any, rows: int) -> Column:
@@ -82,3 +85,44 @@ def read_groups(groups: Any, rows: int) -> Ints:
     # Numbered by first appearance, which doesn't depend on how the groups were stored.
     _, firsts, positions = np.unique(np.where(codes < 0, -1 - own, codes), return_index=True, return_inverse=True)
     return np.asarray(firsts[positions])
+
+
+@dataclass(frozen=True)
+class Target:
+    """What is known of each row beside its cells."""
+
+    values: NDArray[Any]  # class codes, or numbers
+    classes: int  # how many there are; 0 for numbers
+    groups: Ints
+
+    @classmethod
+    def of_classes(cls, y: Any, groups: Any, rows: int) -> tuple[NDArray[Any], Self]:
+        """Return the sorted classes and the target."""
+        labels, codes = read_classes(y, rows)
+        return labels, cls(codes, len(labels), read_groups(groups, rows))
+
+    @classmethod
+    def of_numbers(cls, y: Any, groups: Any, rows: int) -> Self:
+        """Read a numeric target."""
+        return cls(read_numbers(y, rows), 0, read_groups(groups, rows))
+
+    @classmethod
+    def inferred(cls, y: Any, groups: Any, rows: int) -> Self:
+        """Read numbers if y has fractions or many whole numbers, and otherwise classes."""
+        column = read_beside("y", y, rows).as_labels()
+        types = set(map(type, column.labels))
+        numeric = types <= {int, float} and (float in types or len(column.labels) > _MOST_NUMBERED_CLASSES)
+        return (
+            cls.of_numbers(y, groups, rows)
+            if numeric and not column.categorical
+            else cls.of_classes(y, groups, rows)[1]
+        )
+
+    def take(self, rows: Ints) -> Self:
+        """Return the target of some rows."""
+        return replace(self, values=self.values[rows], groups=self.groups[rows])
+
+    def folds(self, count: int) -> Ints:
+        """Deal the groups into folds at random, the same way every time, and return each row's fold."""
+        distinct, positions = np.unique(self.groups, return_inverse=True)
+        return np.random.default_rng(0).permutation(len(distinct))[positions] % count

@@ -1,0 +1,90 @@
+"""Prediction with default settings, beside forests and one-hot kNN"""
+
+import time
+
+import numpy as np
+import pandas as pd
+from sklearn import ensemble, metrics, neighbors
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+import nearkin as nk
+from benchmarks.harness import race, verdict
+from benchmarks.prediction_tables import TUNING, UNSEEN, load
+
+METHODS = "nearkin", "forest", "boosting", "one-hot kNN"
+
+
+def one_hot(numbers):
+    categories = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    return make_column_transformer((numbers, make_column_selector(dtype_include="number")), remainder=categories)
+
+
+def make(method, task):
+    if method == "nearkin":
+        return getattr(nk, f"KNeighbors{task}")()
+    if method == "forest":
+        return make_pipeline(one_hot("passthrough"), getattr(ensemble, f"RandomForest{task}")(random_state=0))
+    if method == "boosting":
+        return getattr(ensemble, f"HistGradientBoosting{task}")(random_state=0)
+    grid = {"n_neighbors": [1, 3, 5, 9, 15, 25, 45]}
+    tuned = GridSearchCV(getattr(neighbors, f"KNeighbors{task}")(), grid, cv=KFold(3, shuffle=True, random_state=0))
+    return make_pipeline(one_hot(make_pipeline(SimpleImputer(strategy="median"), StandardScaler())), tuned)
+
+
+def cross_validate(name, method):
+    """Return the mean scores of a method over five folds that all methods share."""
+    X, y = load(name)
+    classes = y.dtype.kind != "f"
+    if method != "nearkin":  # the peers get levels as numbers, and categories marked as such
+        X = X.apply(lambda c: c.cat.codes.where(c.notna()) if c.dtype == "category" else c)
+        X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
+    scores = []
+    for train, test in (StratifiedKFold if classes else KFold)(5, shuffle=True, random_state=0).split(X, y):
+        start = time.perf_counter()
+        model = make(method, "Classifier" if classes else "Regressor").fit(X.iloc[train], y[train])
+        predicted = (model.predict_proba if classes else model.predict)(X.iloc[test])
+        score = {"seconds": time.perf_counter() - start}
+        if classes:
+            score["accuracy"] = 100 * np.mean(model.classes_[predicted.argmax(axis=1)] == y[test])
+            score["log loss"] = metrics.log_loss(y[test], predicted.clip(0, 1), labels=model.classes_)
+        else:
+            score["R²"] = metrics.r2_score(y[test], predicted)
+        scores.append(score)
+    return {"table": name, "rows": len(X), "method": method, **pd.DataFrame(scores).mean()}
+
+
+def run():
+    nk.KNeighborsClassifier().fit(*load("cmc"))
+    scores = pd.DataFrame([cross_validate(name, method) for name in TUNING | UNSEEN for method in METHODS])
+    by_method = {
+        score: scores.pivot(index="table", columns="method", values=score).dropna() for score in scores.columns[3:]
+    }
+    for score, digits in [("accuracy", 1), ("R²", 3)]:
+        for name, row in by_method[score].iterrows():
+            yield {score: name + " (tuning)" * (name in TUNING), **{m: f"{row[m]:.{digits}f}" for m in METHODS}}
+
+    for score, peer, target in [
+        ("accuracy", "forest", {"at_least": 0.5}),
+        ("accuracy", "boosting", {"at_least": 0.5}),
+        ("accuracy", "one-hot kNN", {"at_least": 2.5}),
+        ("log loss", "forest", {"at_most": 0}),
+        ("R²", "forest", {"at_least": -0.01}),
+    ]:
+        lead = by_method[score]["nearkin"] - by_method[score][peer]
+        unseen = lead[lead.index.isin(UNSEEN)].mean()
+        yield {
+            "mean lead": f"{score} over {peer}",
+            "all tables": f"{lead.mean():+.3f}",
+            "target": verdict(lead.mean(), unit="", **target),
+            "unseen tables": f"{unseen:+.3f}",
+            "target there": verdict(unseen, unit="", **target),
+        }
+
+    for name, rows in scores.groupby("table")["rows"].first().items():
+        if rows >= 5000:
+            times = by_method["seconds"].loc[name]
+            yield race(f"fit and predict, {name} ({rows:,} rows)", times["nearkin"], {"forest": times["forest"]}, 1)

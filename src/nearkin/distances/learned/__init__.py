@@ -1,0 +1,5 @@
+"""A distance that is learned from a target."""
+
+from nearkin.distances.learned.distance import LearnedDistance
+
+__all__ = ["LearnedDistance"]

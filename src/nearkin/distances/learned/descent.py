@@ -1,0 +1,95 @@
+"""Find the scales and curves under which rows are best predicted from each other, by stochastic descent."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from nearkin.distances.learned.profiles import outcomes
+from nearkin.distances.learned.warps import Warps
+from nearkin.engine.lanes import WIDTH
+from nearkin.engine.learning.soft_neighbours import Sample, slopes
+from nearkin.engine.plan import Floats, Ints, Plan, Term
+from nearkin.table import Target
+
+# These constants, and those of the prior, come from experiments on the benchmark's tuning tables.
+_STEPS = 70
+_BATCH = 128
+_RATE = 0.25
+_FIRST_SCALE = 8.0
+_FIRST_ROWS = 1024  # the neighbours of the first steps, which only need to find the rough shape
+
+
+class Problem(NamedTuple):
+    """The cells to learn on: first the warped ones, then the fixed ones. The rows must be in random order."""
+
+    warps: Warps
+    fixed: Floats  # (fold, cell, padded row): as they are when that fold's targets are unknown
+    mismatches: list[bool]  # for each cell, of both sorts
+    evidence: list[float]  # that the cell's column alone tells something, in standard errors
+    folds: Ints
+    target: Target
+
+
+def padded(rows: int) -> int:
+    """Return the length of a column with room for whole vectors."""
+    return -(-rows // WIDTH) * WIDTH
+
+
+class _Adam:
+    """Steps of about equal size for each parameter. `settled` is the mean of where the last ones led."""
+
+    def __init__(self, values: Floats) -> None:
+        self.values, self.settled = values, values.copy()
+        self._mean, self._square, self._steps = np.zeros(values.shape), np.zeros(values.shape), 0
+
+    def step(self, slope: Floats, rate: float) -> None:
+        self._steps += 1
+        self._mean += (slope - self._mean) * max(0.3, 1 / self._steps)
+        self._square += (slope**2 - self._square) * max(0.05, 1 / self._steps)
+        self.values -= rate * self._mean / (np.sqrt(self._square) + 1e-12)
+        self.settled += (self.values - self.settled) / max(1, self._steps - 0.6 * _STEPS)
+
+
+def _prior_slope(log_scales: Floats, trust: Floats) -> Floats:
+    """Draw trusted cells toward a common, modest scale, and the others toward 0, which enough data can overrule."""
+    scales = np.exp(log_scales)
+    alike = 3 * (log_scales - np.average(log_scales, weights=trust)) + 0.05 * scales**2
+    return 0.5 * scales + trust * alike + (1 - trust) * 3 * scales / (scales + 0.4)
+
+
+def descend(problem: Problem, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Return the scale of each cell, and the parameters of the curves."""
+    target, warped, rows = problem.target, problem.warps.shape[0], len(problem.folds)
+    columns, facts = np.empty((len(problem.mismatches), padded(rows))), np.full((2, padded(rows)), math.nan)
+    facts[0] = np.resize(target.values if target.classes else outcomes(target), padded(rows))
+    facts[1, :rows] = target.groups
+    plan = Plan.of([Term()] * len(columns), 1).given(gaps=False)
+    members = [np.flatnonzero(problem.folds == fold) for fold in range(len(problem.fixed))]
+
+    trust = expit(1.5 * (np.maximum(problem.evidence, -9) - 2.5))
+    first = (trust + 0.5) / 1.5
+    log_scales, curves = (
+        _Adam(np.log(_FIRST_SCALE * first / np.sqrt(first.sum()))),
+        _Adam(np.zeros(problem.warps.shape)),
+    )
+    variance = 1.0  # of the errors in a numeric target
+
+    for step in range(_STEPS):
+        progress, (turn, fold) = step / _STEPS, divmod(step, len(members))
+        anchors = members[fold].take(turn * _BATCH + np.arange(min(_BATCH, len(members[fold]))), mode="wrap")
+        growth = max(1, rows / _FIRST_ROWS) ** min(1, max(0, 2.5 * progress - 0.5))
+        scales = np.exp(log_scales.values)
+        plan.terms["scale"], plan.terms["cap"] = scales, np.where(problem.mismatches, scales, math.inf)
+        columns[:warped], columns[warped:] = problem.warps.cells(curves.values), problem.fixed[fold]
+        sample = Sample(columns, facts, padded(min(rows, round(_FIRST_ROWS * growth))), target.classes > 0)
+        found = slopes(plan, sample, anchors, warped, rng.random(len(anchors)))
+
+        # Scaled up to the log likelihood of all rows, so that the priors count for less in a larger table.
+        if not target.classes:
+            variance += 0.2 * (max(2 * found.loss[0] / len(anchors), 1e-9) - variance)
+        whole, rate = rows / len(anchors) / variance, _RATE * min(1.0, 1.6 * (1.1 - progress))
+        log_scales.step(whole * found.scales + _prior_slope(log_scales.values, trust), rate)
+        curves.step(whole * problem.warps.slopes(curves.values, found.cells) + curves.values, rate / 2)
+    return np.exp(log_scales.settled), curves.settled

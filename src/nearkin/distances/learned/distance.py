@@ -1,0 +1,97 @@
+"""The learned distance."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from nearkin.distances.base import Distance
+from nearkin.distances.learned.lesson import CodeAndProfile, learn_rules
+from nearkin.distances.learned.profiles import outcomes
+from nearkin.distances.observed import Observed, Rule
+from nearkin.distances.weights import Weights, given_weights
+from nearkin.engine import pairs
+from nearkin.engine.plan import Floats, Ints
+from nearkin.messages import check_choice
+from nearkin.table import Kinds, Schema, Table, Target
+
+_SAMPLE = 20_000
+_NEGLIGIBLE = 0.1  # a column whose term can't be more hardly moves a vote, and is left out
+
+
+class LearnedDistance(Distance):
+    """A sum of terms by column, under which rows' targets are best predicted by votes of exp(-distance).
+
+    Numbers and levels are put on a rising curve that stretches them where the target changes. Categories are
+    compared as a mismatch and by the mean targets of their rows. Weights and curves come from up to 20,000 rows.
+
+    Args:
+        target: Whether y holds "classes" or "numbers". "auto" takes fractions, or over 20 distinct whole numbers,
+            for numbers. The classifier and regressor know which they have.
+        kinds: The kind, or the list of levels, of some columns. The others' are inferred.
+        weights: Factors for the learned weights, by column; a column with 0 is kept out of the learning too.
+            "balanced" keeps the curves and profiles, and makes the weights equal.
+        random_state: The seed for the sample and the descent.
+
+    Attributes:
+        weights_: The learned weight of each column: what it adds to the distance between two fitted rows, on average.
+    """
+
+    needs_y = True
+    weighting = "softmax"
+
+    def __init__(
+        self, *, target: str = "auto", kinds: Kinds = None, weights: Weights = None, random_state: Any = 0
+    ) -> None:
+        self.target = target
+        self.kinds = kinds
+        self.weights = weights
+        self.random_state = random_state
+
+    def _power(self) -> float:
+        return 1.0
+
+    def _read_target(self, y: Any, groups: Any, rows: int) -> Target:
+        check_choice("target", self.target, ["auto", "classes", "numbers"])
+        if isinstance(y, Target):
+            return y
+        if self.target == "classes":
+            return Target.of_classes(y, groups, rows)[1]
+        return (Target.of_numbers if self.target == "numbers" else Target.inferred)(y, groups, rows)
+
+    def fit_columns(self, schema: Schema, columns: Sequence[Observed]) -> Self:
+        """Learn from a sample of what was observed."""
+        weights, target = given_weights(self.weights, schema), columns[0].target
+        assert target is not None
+        columns = [column for column in columns if weights[column.field.name]]
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+        rows = rng.permutation(len(target.values))[:_SAMPLE]
+        rules = learn_rules([column.on_its_scale() for column in columns], target, rows, rng)
+
+        reaches = [sum(term.scale for term in rule.terms) for rule in rules]
+        balanced = isinstance(self.weights, str)
+        for at, (rule, column) in enumerate(zip(rules, columns, strict=True)):
+            mean = self._sampled_mean_term(rule, column.values[rows])
+            if reaches[at] < min(_NEGLIGIBLE, max(reaches)) and not balanced:
+                weights[rule.field.name] = 0.0
+            else:
+                weights[rule.field.name] *= 1.0 if balanced else mean
+                rules[at] = rule._replace(terms=tuple(term._replace(weight=1 / mean) for term in rule.terms))
+        return self._freeze(schema, rules, weights)
+
+    def _sampled_mean_term(self, rule: Rule, shuffled: Floats) -> float:
+        cells = rule.cells(shuffled).T.astype(np.float64, order="C")
+        terms = pairs.paired(self._plan([rule], {}), cells, np.roll(cells, 1, axis=0))
+        return max(float(terms.mean()), 1e-9)
+
+    def unaware_of(self, rows: Ints, table: Table, target: Target) -> Self:
+        """Return the distance with profiles that leave these rows out. The few weights barely know any one row."""
+        others, fair = np.delete(np.arange(len(table)), rows), copy.copy(self)
+        results, fair.rules_ = outcomes(target)[:, others], list(self.rules_)
+        for at, rule in enumerate(self.rules_):
+            if isinstance(step := rule.steps[-1], CodeAndProfile) and len(rule.terms) > 1:
+                (values,) = self.schema_.values(table, [rule.field])
+                fair.rules_[at] = rule._replace(steps=(CodeAndProfile.of(step.profiles, values[others], results),))
+        return self if all(a is b for a, b in zip(fair.rules_, self.rules_, strict=True)) else fair

@@ -1,0 +1,106 @@
+"""Which cells each column offers to the descent, and the rules that are made of what it finds."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nearkin.distances.learned.descent import Problem, descend, padded
+from nearkin.distances.learned.profiles import Profiles, evidence, outcomes
+from nearkin.distances.learned.warps import Warps
+from nearkin.distances.observed import Observed, Rule
+from nearkin.distances.recode import Curves, Lookup
+from nearkin.engine.plan import Floats, Ints, Term
+from nearkin.table import Target
+
+_FOLDS = 5
+_BINS = 6  # of an ordered column, to see whether it tells anything alone
+
+
+def _codes(values: Floats, labels: int) -> Ints:
+    """Number the labels as `Lookup` does: an unseen one comes after the known ones, and a gap last."""
+    return np.nan_to_num(values, nan=labels + 1).astype(np.int64)
+
+
+@dataclass(frozen=True)
+class CodeAndProfile:
+    """The cells of a category: its own code, with gaps as one more label, and then its profile."""
+
+    profiles: Profiles
+    lookup: Lookup
+
+    @classmethod
+    def of(cls, profiles: Profiles, values: Floats, results: Floats) -> "CodeAndProfile":
+        """Take the profiles from some rows' values and outcomes."""
+        return cls(profiles, Lookup(profiles.of(_codes(values, profiles.labels - 2), results)))
+
+    def __call__(self, values: Floats) -> Floats:
+        """Return (cell, row)."""
+        return np.vstack([np.nan_to_num(values, nan=-1), self.lookup(values)])
+
+
+def _fixed_cells(column: Observed, profiles: Profiles | None, results: Floats, folds: Ints) -> Floats:
+    """Return (fold, cell, row). The first cell is a mismatch: of categories, or of having a gap."""
+    count = folds.max() + 1
+    if profiles is None:
+        gaps = np.isnan(column.values)
+        return np.broadcast_to(gaps.astype(np.float64), (count, int(gaps.any()), len(gaps)))
+    known = [(folds != fold) | (count == 1) for fold in range(count)]
+    return np.array(
+        [CodeAndProfile.of(profiles, column.values[rows], results[:, rows])(column.values) for rows in known]
+    )
+
+
+def _evidence(column: Observed, results: Floats) -> float:
+    if column.field.is_category:
+        return evidence(_codes(column.values, len(column.field.labels)), results)
+    return evidence(_codes(np.floor(column.ranked().values * _BINS / (len(column.present) + 1)), _BINS), results)
+
+
+def _ordered_rule(column: Observed, scales: Sequence[float], curve: tuple[Floats, Floats] | None) -> Rule:
+    if curve is None:  # only its gaps, if it has any, tell rows apart
+        return column.rule(Term(scale=sum(scales)), last=np.isnan)
+    knots, heights = curve
+    table = np.array([heights[: len(knots)], np.zeros(len(knots))])[: len(scales)]
+    # Where no gap was there to learn from, one is a typical distance from everything.
+    missing = np.array([heights[-1], 1.0] if len(scales) > 1 else [math.nan])
+    return column.rule(*(Term(scale=scale, missing=scale / 3) for scale in scales), last=Curves(knots, table, missing))
+
+
+def learn_rules(columns: Sequence[Observed], target: Target, rows: Ints, rng: np.random.Generator) -> list[Rule]:
+    """Learn each column's rule from some rows in random order. Profiles are taken from all rows."""
+    all_results, sample = outcomes(target), target.take(rows)
+    results, folds = all_results[:, rows], sample.folds(_FOLDS)
+    results -= results.mean(axis=1, keepdims=True)
+    sampled = [replace(column, values=column.values[rows]) for column in columns]
+    profiles = {
+        at: Profiles(_codes(column.values, len(column.field.labels)), len(column.field.labels) + 2, all_results)
+        for at, column in enumerate(columns)
+        if column.field.is_category
+    }
+    warped = [at for at, column in enumerate(sampled) if at not in profiles and column.range]
+    warps = Warps([sampled[at] for at in warped], padded(len(rows)))
+    fixed = [_fixed_cells(column, profiles.get(at), results, folds) for at, column in enumerate(sampled)]
+    places = [(at, cell) for at, cells in enumerate(fixed) for cell in range(cells.shape[1])]
+    owners = np.array(warped + [at for at, _ in places], np.int64)
+
+    scales, parameters = np.empty(0), np.zeros(warps.shape)
+    if len(owners):
+        cells = np.pad(np.concatenate(fixed, axis=1), [(0, 0), (0, 0), (0, padded(len(rows)) - len(rows))])
+        mismatches = [False] * len(warped) + [cell == 0 for _, cell in places]
+        telling = [_evidence(column, results) for column in sampled]
+        scales, parameters = descend(
+            Problem(warps, cells, mismatches, [telling[at] for at in owners], folds, sample), rng
+        )
+
+    curves = dict(zip(warped, zip(warps.knots, warps.heights(parameters), strict=True), strict=True))
+    rules = []
+    for at, column in enumerate(columns):
+        own = scales[owners == at].tolist()
+        if at in profiles:
+            terms = Term(scale=own[0], cap=own[0]), *(Term(scale=scale) for scale in own[1:])
+            rules.append(column.rule(*terms, last=CodeAndProfile.of(profiles[at], column.values, all_results)))
+        else:
+            rules.append(_ordered_rule(column, own, curves.get(at)))
+    return rules

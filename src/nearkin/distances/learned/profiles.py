@@ -1,0 +1,61 @@
+"""Place categories by the targets of their rows."""
+
+import math
+
+import numpy as np
+
+from nearkin.engine.plan import Floats, Ints
+from nearkin.table import Target
+
+_MOST_AXES = 4
+_MOST_CLASSES = 32  # rarer ones shape no profile
+
+
+def outcomes(target: Target) -> Floats:
+    """Return (outcome, row), standardised: the numbers, or whether the row is in each of the commoner classes."""
+    values = target.values[None].astype(np.float64)
+    if target.classes:
+        commonest = np.argsort(-np.bincount(target.values), kind="stable")[:_MOST_CLASSES]
+        values = (values == commonest[:, None]).astype(np.float64)
+    return (values - values.mean(axis=1, keepdims=True)) / (values.std() or 1.0)
+
+
+def _totals(codes: Ints, labels: int, outcomes: Floats) -> tuple[Ints, Floats]:
+    return np.bincount(codes, minlength=labels), np.array([np.bincount(codes, row, labels) for row in outcomes])
+
+
+def _variance_ratio(counts: Ints, sums: Floats, outcomes: Floats) -> tuple[float, int]:
+    """Return the F ratio of a one-way analysis of variance, and the degrees of freedom between the codes."""
+    between, freedom = float((sums**2 / np.maximum(counts, 1)).sum()), int(np.count_nonzero(counts)) - 1
+    spare = outcomes.shape[1] - freedom - 1
+    if not (freedom and spare and between):
+        return 1.0, 1
+    return between / freedom / (max(float(np.vdot(outcomes, outcomes)) - between, between * 1e-9) / spare), freedom
+
+
+def evidence(codes: Ints, outcomes: Floats) -> float:
+    """Return by how many standard errors the codes tell more about the outcomes than chance would."""
+    ratio, freedom = _variance_ratio(*_totals(codes, 0, outcomes), outcomes)
+    return (ratio - 1) * math.sqrt(freedom * max(1, len(outcomes) - 1) / 2)
+
+
+class Profiles:
+    """Each category's mean outcome, shrunk toward that of all rows, along the few axes on which categories differ."""
+
+    def __init__(self, codes: Ints, labels: int, outcomes: Floats) -> None:
+        self.labels = labels
+        counts, sums = _totals(codes, labels, outcomes)
+        ratio, freedom = _variance_ratio(counts, sums, outcomes)
+        # Each category gets made-up average rows: the more, the less the categories differ beyond chance.
+        self.smoothing = float(np.clip(len(codes) / freedom / max(ratio - 1, 1e-9), 1, 50))
+
+        profiles = sums / (counts + self.smoothing)
+        variances, axes = np.linalg.eigh((profiles * counts) @ profiles.T / len(codes))
+        kept = np.flatnonzero(variances > max(variances[-1] * 0.01, 1e-12))[::-1]
+        kept = kept[: _MOST_AXES if freedom > 1 else 0]  # for two categories, a mismatch says it all
+        self.axes = axes[:, kept].T / np.sqrt(12 * variances[kept, None])  # spread as a rank from 0 to 1 is
+
+    def of(self, codes: Ints, outcomes: Floats) -> Floats:
+        """Return (axis, code) from these rows alone. A category that they lack is average, at 0."""
+        counts, sums = _totals(codes, self.labels, outcomes)
+        return self.axes @ ((sums - counts * outcomes.mean(axis=1, keepdims=True)) / (counts + self.smoothing))
