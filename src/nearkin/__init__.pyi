@@ -34,7 +34,12 @@ from .evaluation import (
 from .files import read_table as read_table
 from .gower_compat import gower_matrix as gower_matrix, gower_topn as gower_topn
 from .impute import KNNImputer as KNNImputer
-from .matching import closest_records as closest_records, match as match
+from .matching import (
+    ClosestRecords as ClosestRecords,
+    Matching as Matching,
+    closest_records as closest_records,
+    match as match,
+)
 from .messages import NearkinWarning as NearkinWarning
 from .neighbors import (
     KNeighborsClassifier as KNeighborsClassifier,

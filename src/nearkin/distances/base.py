@@ -167,13 +167,12 @@ class Distance(BaseEstimator):
         check_fitted(self, "plan_")
         table, width = as_table(X), len(self.plan_.terms)
         require_memory(16 * len(table) * width, f"{len(table):,} rows of {width:,} cells", "Use fewer at a time.")
-        columns, at = np.empty((width, len(table))), 0
         all_values = self.schema_.values(table, [rule.field for rule in self.rules_], owner or type(self).__name__)
+        cells = list[Floats]()
         for rule, values in zip(self.rules_, all_values, strict=True):
             self._check_gaps(rule.field.name, values)
-            columns[at : at + len(rule.terms)] = rule.cells(values)
-            at += len(rule.terms)
-        return np.ascontiguousarray(columns.T)
+            cells.extend(rule.cells(values))
+        return pairs.by_row(cells)
 
     def _encode_both(self, a: TableLike, b: TableLike | None) -> tuple[Floats, Floats]:
         rows = self.encode(a)

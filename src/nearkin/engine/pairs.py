@@ -1,6 +1,6 @@
 """Distances between all pairs of rows, or between paired rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -13,6 +13,14 @@ from nearkin.engine.threads import run_blocks, slices
 
 _TERMS_PER_BLOCK = 1 << 24  # some milliseconds: long beside a thread's start, short beside a wait after Ctrl-C
 _CELLS_IN_CACHE = 1 << 14
+
+
+def by_row(cells: Sequence[Floats]) -> Floats:
+    """Return rows, given the values of each cell."""
+    rows = np.empty((len(cells[0]), len(cells)))
+    for block in slices(len(rows), max(2048, 4 * _CELLS_IN_CACHE // len(cells))):
+        rows[block] = np.array([values[block] for values in cells]).T
+    return rows
 
 
 def by_column(rows: Floats, order: Ints | None = None) -> Floats:

@@ -12,7 +12,7 @@ from nearkin.distances.base import check_fitted
 from nearkin.distances.scales import check_positive
 from nearkin.engine.plan import Floats, Ints
 from nearkin.engine.search import Groups, Index, fill_positions
-from nearkin.estimator import MetricEstimator, check_count
+from nearkin.estimator import MetricEstimator, check_count, check_overlap
 from nearkin.messages import check_choice
 from nearkin.table import TableLike, as_table
 
@@ -27,8 +27,7 @@ class Searcher(MetricEstimator):
     n_jobs: int | None
 
     def _fit_index(self, rows: Floats) -> None:
-        if check_positive("min_overlap", self.min_overlap, zero=True) > 1:
-            raise ValueError(f"min_overlap is a share, from 0 to 1, not {self.min_overlap!r}.")
+        check_overlap(self.min_overlap)
         if not len(rows):
             raise ValueError("The table has no rows. At least 1 sample is needed to fit.")
         self._index = Index(self.metric_.plan_, rows, self.n_jobs)
