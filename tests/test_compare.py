@@ -230,6 +230,19 @@ def test_r2_of_tiny_folds_is_that_of_all_predictions():
     )
 
 
+def test_a_target_that_varies_in_one_row():
+    target = np.append(1.5, np.zeros(149))
+    guesses = cross_val_predict(nk.KNeighborsRegressor(3, metric="gower"), X, target, cv=KFold())
+    assert mean_of(quick(X, target, cv=KFold()), "gower", "r2") == approx(sk.r2_score(target, guesses))
+
+
+@pytest.mark.filterwarnings("error")
+def test_folds_without_a_score_are_left_out():
+    result = quick(X, np.arange(150) < 3, scoring="roc_auc")
+    assert noted(result, "undefined on 2 folds")
+    assert mean_of(result, "gower", "roc_auc") == approx(np.nanmean(by_fold(result, "gower", "roc_auc")))
+
+
 def test_a_tiny_table():
     result = nk.compare([[0, "a"], [1, "a"], [8, "b"], [9, "b"]], ["p", "p", "q", "q"], metrics="gower")
     assert result.by_k.filter(metric="gower").select("k", "accuracy").rows() == [(1, 1.0), (3, 0.0)]

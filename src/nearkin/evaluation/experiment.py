@@ -1,5 +1,6 @@
 """Cross-validate distances against each other."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
@@ -116,14 +117,14 @@ def compare(
 def _by_table(X: Any, y: Any, groups: Any, kinds: Any) -> dict[str, tuple[TableLike, Any, Any, Kinds]]:
     if y is not None:
         return {"table": (X, y, groups, kinds)}
-    if not (isinstance(X, Mapping) and X and all(isinstance(pair, tuple) and len(pair) == 2 for pair in X.values())):
+    if not (isinstance(X, Mapping) and X and all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in X.values())):
         raise ValueError("Give a table and its target y, or a mapping of names to (X, y) for several tables.")
     for what, setting in (("groups", groups), ("kinds", kinds)):
         if setting is not None and not isinstance(setting, Mapping):
             raise ValueError(f"With several tables, `{what}` must be a mapping by table.")
         for name in setting or ():
             check_choice(f"table in `{what}`:", name, X)
-    return {name: (x, y, (groups or {}).get(name), (kinds or {}).get(name)) for name, (x, y) in X.items()}
+    return {str(name): (x, y, (groups or {}).get(name), (kinds or {}).get(name)) for name, (x, y) in X.items()}
 
 
 @contextmanager
@@ -160,7 +161,8 @@ def _run(jobs: list[_Job], setups: list[Setup], n_jobs: int | None, progress: bo
     work = [(setup, fold) for job, setup in zip(jobs, setups, strict=True) for fold in job.folds]
     workers = (n_jobs is None and joblib.parallel.get_active_backend()[1]) or thread_count(n_jobs)
     threads = max(1, thread_count(n_jobs) // len(work))
-    with progress_bar("Comparing distances", len(work), show=progress) as advance:
+    with progress_bar("Comparing distances", len(work), show=progress) as advance, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Only one class is present")  # for each distance, k and fold; see the notes
         parallel = joblib.Parallel(workers, prefer="threads", return_as="generator")
         done = []
         for result in parallel(joblib.delayed(run_fold)(setup, fold, threads) for setup, fold in work):

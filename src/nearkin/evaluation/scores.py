@@ -75,8 +75,9 @@ def pooled(score: Score, tallies: Floats) -> Floats:
     how much that depends on each fold.
     """
     total = tallies.sum(axis=0)
-    without = score.of(total - tallies)
-    return np.asarray(score.of(total) + (len(tallies) - 1) * (without.mean(axis=0) - without))
+    whole, without = score.of(total), score.of(total - tallies)
+    without = np.where(np.isnan(without), whole, without)  # R², if one fold has all the variation
+    return np.asarray(whole + (len(tallies) - 1) * (without.mean(axis=0) - without))
 
 
 def implied_task(scoring: Any) -> str:
