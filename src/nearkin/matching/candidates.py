@@ -70,8 +70,9 @@ class Candidates:
             rows = rows[np.argsort(self.pool_strata[rows], kind="stable")]
         return rows
 
+    @cached_property
     def twins(self) -> Ints:
-        """Number the cases, so that those that no distance or limit can tell apart have one number."""
+        """A number for each case, which is the same for those that no distance or limit can tell apart."""
         marks = np.column_stack([self.cases, self.case_gauges, self.case_strata])
         return np.unique(marks.view(f"V{marks.strides[0]}").ravel(), return_inverse=True)[1]
 
@@ -86,6 +87,8 @@ class Candidates:
             f"{count:,} candidates for each of {len(cases):,} cases",
             "Set a caliper, a smaller k, or method='greedy'.",
         )
+        _, firsts, copies = np.unique(self.twins[cases], return_index=True, return_inverse=True)
+        cases = cases[firsts]
         distances, rows = np.empty((len(cases), count)), np.empty((len(cases), count), np.int64)
         done = self.indexed & (self.stops[cases] - self.starts[cases] > max(_WIDE, _ROWS_PER_CANDIDATE * count))
         if done.any():
@@ -94,7 +97,7 @@ class Candidates:
             shelf, queries = self._shelf, self.queries(cases[~done])
             shelf.prices[0, : len(self.order)] = 0.0 if taken is None else np.where(taken[self.order], np.nan, 0.0)
             distances[~done], rows[~done] = scan(self.plan, shelf, queries, count, self.n_jobs)
-        return distances, rows
+        return distances[copies], rows[copies]
 
     def _search(
         self, cases: Ints, count: int, taken: NDArray[np.bool_] | None
@@ -129,5 +132,6 @@ class Candidates:
                 extreme(extreme.reduce(self.cases), extreme.reduce(self.pool)) for extreme in (np.fmin, np.fmax)
             )
             across, gaps = pairs.paired(self.plan, np.array([low, low]), np.array([high, high * np.nan]))
+            # Each term is at most that between the extremes or that of a gap.
             bound = max(across, gaps) * 2 ** (1 / self.plan.p) if self.plan.gappy else across
         return min(bound, self.radius) or 1.0

@@ -23,7 +23,7 @@ class Crowd:
 
     def __init__(self, candidates: Candidates, k: int) -> None:
         self.candidates, self.k = candidates, k
-        twins = candidates.twins()
+        twins = candidates.twins
         sizes = np.bincount(twins)
         members, first_members = np.argsort(twins, kind="stable"), np.cumsum(sizes) - sizes
         self.examples = members[first_members]
@@ -37,7 +37,7 @@ class Crowd:
         self.cases = members[first_members[owners] + ranks]
 
         self.admitted, self.stocked = np.zeros(len(groups), np.bool_), np.zeros(len(candidates.pool), np.bool_)
-        self.twins, self.rows = twins, np.empty(0, np.int64)
+        self.rows = np.empty(0, np.int64)  # the pool position of each row on the shelf
         farthest = float(candidates.farthest())
         self.market = Market(
             candidates.plan,
@@ -56,7 +56,7 @@ class Crowd:
 
     def admit(self, cases: Ints) -> Ints:
         """Add some cases, with all their equals. Return k pool positions for every case, with -1 for none."""
-        self.admitted[self.twins[cases]] = True
+        self.admitted[self.candidates.twins[cases]] = True
         owners, held = self.market.owners, self.market.held
         while len(slots := np.flatnonzero(self.admitted[owners] & np.isin(held, [EMPTY, DUMMY]))):
             slots = np.random.default_rng(0).permutation(slots)  # sorted tables would make for long paths
@@ -67,7 +67,7 @@ class Crowd:
 
         # Within a group, the rows are dealt out in turns.
         rows = np.append(self.rows, -1)[np.maximum(held, -1)]
-        chosen = np.empty((len(self.twins), self.k), np.int64)
+        chosen = np.empty((len(self.candidates.twins), self.k), np.int64)
         chosen[self.cases, self.turns] = rows[np.lexsort([rows, rows < 0, owners])]
         return chosen
 
@@ -77,14 +77,23 @@ class Crowd:
         if len(self.stocked) <= _WHOLE_POOL * groups["slots"][self.admitted].sum():
             self.stocked[:] = True
         else:
-            each = int(np.clip(len(self.rows) // (8 * len(slots)), 2, 32))
-            take_nearest(candidates, np.tile(self.cases[slots], each), self.stocked)
+            # The last few slots get more each, or the shelf would be laid out again and again.
+            self._take_rows(slots, each=int(np.clip(len(self.rows) // (8 * len(slots)), 2, 32)))
         self._reshelve()
 
         groups["floor"] = np.minimum(groups["floor"], groups["dummy"])  # which no new row is nearer than
         asking = self.admitted & (groups["dummy"] < np.inf)
         nearest = np.nan if self.stocked.all() else candidates.nearest(self.examples[asking], 1, self.stocked)[0][:, 0]
         groups["dummy"][asking] = np.nan_to_num(nearest, nan=np.inf)
+
+    def _take_rows(self, slots: Ints, each: int) -> None:
+        """Stock some new rows for each slot: its case's nearest, and farther ones where cases want the same."""
+        cases, counts = np.unique(self.cases[slots], return_counts=True)
+        rows = self.candidates.nearest(cases, each * int(counts.max()), self.stocked)[1]
+        wanted = (np.arange(rows.shape[1]) < each * counts[:, None]) & (rows >= 0)
+        distinct, firsts = np.unique(rows[wanted], return_index=True)
+        self.stocked[distinct] = True
+        take_nearest(self.candidates, np.delete(cases[np.nonzero(wanted)[0]], firsts), self.stocked)
 
     def _reshelve(self) -> None:
         """Lay out the stocked rows in the pool's sorted order, and carry over what is known about the old ones."""

@@ -6,6 +6,8 @@ the optimum over the whole pool. Cases that share no candidate are solved apart,
 offered more. Where that is still not enough, many cases want the same rows, and `Crowd` takes them over.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
@@ -19,7 +21,7 @@ from nearkin.matching.paths import TIE
 
 _WIDTHS = 4, 16  # candidates for each slot
 _SLOTS_AT_ONCE = 256  # the solver's time grows with slots times rows
-_FARTHER = -2
+_FARTHER = -2  # what a slot gets if it needs more candidates
 
 
 def match_optimally(candidates: Candidates, k: int) -> Ints:
@@ -81,7 +83,7 @@ def _assign(distances: Floats, rows: Ints, k: int) -> Ints:
     slots, has_more = len(costs), offered[:, -1] >= 0
     # With no farther row, the dummy means going without: dearer than any distances, and more so in earlier turns.
     dummies = np.where(has_more, costs[:, -1] + TIE, 2.0 + (slots + 1) * (k - np.arange(slots) % k))
-    options = np.column_stack([offered, -2 - np.arange(slots)])
+    options = np.column_stack([offered, -2 - np.arange(slots)])  # each dummy is a column of its own
     present = options != -1
     distinct, columns = np.unique(options[present], return_inverse=True)
     graph = csr_array((np.column_stack([costs, dummies])[present], (np.nonzero(present)[0], columns)))
@@ -89,5 +91,6 @@ def _assign(distances: Floats, rows: Ints, k: int) -> Ints:
     return np.where(picked >= 0, picked, np.where(has_more, _FARTHER, -1))
 
 
-def _by_slot(lists: NDArray[np.generic], k: int) -> NDArray[np.generic]:
+def _by_slot(lists: NDArray[Any], k: int) -> NDArray[Any]:
+    """Turn each case's list into k overlapping ones, each starting a place later."""
     return sliding_window_view(lists, k, axis=1).transpose(0, 2, 1).reshape(k * len(lists), -1)

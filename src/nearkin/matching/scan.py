@@ -1,4 +1,4 @@
-"""Find each case's nearest pool rows within a window of the pool, which is how limits on columns are kept cheaply."""
+"""Find each case's cheapest rows in its own window of some pool rows, with calipers and prices that `Index` lacks."""
 
 import math
 from typing import NamedTuple, Self
