@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.distances.base import MOST_CLASSES
 from nearkin.engine.plan import Ints
 from nearkin.messages import listing
 from nearkin.table import Name, Table, TableLike, as_table, read_classes, read_groups
@@ -14,7 +15,6 @@ from nearkin.table.fields import as_numbers
 from nearkin.table.infer import infer_kind
 from nearkin.table.targets import read_beside
 
-MOST_CLASSES = 1000
 _MOST_NUMBERED_CLASSES = 20  # more whole numbers than this are taken for a quantity
 
 

@@ -2,16 +2,19 @@
 
 from typing import Any
 
-from nearkin.distances.observed import Classes, Observed
-from nearkin.evaluation.problem import read_problem
+import numpy as np
+
+from nearkin.distances.observed import Observed
+from nearkin.evaluation.problem import Problem, read_problem
 from nearkin.evaluation.statistics import Outcome, association
 from nearkin.evaluation.tidy import tidy_table
-from nearkin.table import Field, Kinds, Schema, Table, TableLike
+from nearkin.table import Field, Kinds, Schema, Table, TableLike, Target
 
 
-def screen(table: Table, field: Field, classes: Classes) -> Outcome:
+def screen(table: Table, field: Field, problem: Problem) -> Outcome:
     """Return Cramér's V between a column's categories and the classes, over the rows where it has no gap."""
-    column = Observed(field, field.encode(table.column(field.position)), classes)
+    target = Target(problem.targets, int(problem.targets.max()) + 1, np.arange(len(table)))
+    column = Observed(field, field.encode(table.column(field.position)), target)
     return association(column.class_counts(len(field.labels))[:, :-1])
 
 
@@ -23,7 +26,6 @@ def cramers_v(X: TableLike, y: Any, *, kinds: Kinds = None) -> TableLike:
         of Pearson's chi-square test. Both are NaN for a constant column. Gaps and rows without a class are left out.
     """
     problem = read_problem(X, y, None, "classification", [])
-    classes = Classes(problem.targets, problem.targets.max() + 1)
     fields = [field for field in Schema.fit(problem.table, kinds).used if field.is_category]
-    lines = ((field.name, len(field.labels), *screen(problem.table, field, classes)) for field in fields)
+    lines = ((field.name, len(field.labels), *screen(problem.table, field, problem)) for field in fields)
     return tidy_table(("column", "values", "cramers_v", "p"), lines, problem.table.frame_library)

@@ -9,7 +9,6 @@ import numpy as np
 from sklearn.base import is_clusterer
 from sklearn.frozen import FrozenEstimator
 
-from nearkin.distances.observed import Classes
 from nearkin.engine.plan import Floats
 from nearkin.evaluation.crossval import Attempt, Setup
 from nearkin.evaluation.folds import Fold
@@ -45,7 +44,7 @@ def describe_columns(table: Table, schema: Schema, problem: Problem) -> list[dic
         if field.kind != "ignore":
             gaps = float(np.isnan(field.encode(table.column(field.position))).mean())
         if field.is_category and problem.classes is not None:
-            v, p = screen(table, field, Classes(problem.targets, len(problem.classes)))
+            v, p = screen(table, field, problem)
         described.append({"column": field.name, "kind": field.kind, "gaps": gaps, "cramers_v": v, "p": p})
     return described
 
