@@ -13,9 +13,12 @@ from nearkin.engine.clustering.centres import Centring
 from nearkin.engine.clustering.cloud import TERMS_PER_BLOCK, Cloud
 from nearkin.engine.clustering.lloyd import Clustering, cost_of
 from nearkin.engine.clustering.minimisers import CONVEX, LOW_MEDIAN, MEAN, MEDIAN, MODE, SEARCH
+from nearkin.engine.clustering.screen import build_screen
 from nearkin.engine.plan import ASYMMETRIC, SCALED, Floats, has_gaps
 from nearkin.engine.threads import run_blocks
 from nearkin.table import Field, Table
+
+_SCREENED_FROM = 1 << 17  # terms in one assignment
 
 
 class CentredClusterer(Clusterer):
@@ -32,6 +35,8 @@ class CentredClusterer(Clusterer):
             raise ValueError(f"init has {len(given)} rows, but n_clusters={self.n_clusters}. Give one centre each.")
         if cloud.plan.gappy or (given is not None and has_gaps(given)):
             cloud = replace(cloud, filler=centring.overall(self.n_jobs))
+        if cloud.rows.size * self.n_clusters >= _SCREENED_FROM:
+            cloud = replace(cloud, screen=build_screen(cloud.plan, cloud.rows, self.n_jobs))
         return cloud, centring, given if given is None else cloud.filled(given)
 
     def _best_start(self, cloud: Cloud, start: Callable[[Cloud, np.random.Generator], Clustering]) -> Clustering:

@@ -4,6 +4,7 @@ A mean is kept as a running sum, and a cell of few values as a count of each. Th
 that move. A cell of many values is sorted once, and then dealt out to the clusters in that order.
 """
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -12,13 +13,14 @@ from numpy.typing import NDArray
 
 from nearkin.engine.clustering.cloud import Cloud
 from nearkin.engine.clustering.minimisers import MEAN, MODE, minimiser
-from nearkin.engine.jit import kernel, step
+from nearkin.engine.jit import inlined, kernel
 from nearkin.engine.lanes import WIDTH
 from nearkin.engine.memory import require_memory
 from nearkin.engine.plan import Floats, Ints, Plan
-from nearkin.engine.threads import run_blocks
+from nearkin.engine.threads import run_blocks, slices
 
 _FEW_COUNTS = 1 << 14
+_CELLS_IN_A_RUN = 1 << 21
 _WORTH_A_THREAD = 1 << 14  # rows
 
 
@@ -77,10 +79,6 @@ class Centring:
         sums, errors, masses = np.zeros((3, clusters, len(self.rules) * (MEAN in self.rules)))
         return Tally(sums, errors, masses, np.zeros((clusters, len(self.bins.values))), np.ones(clusters, np.bool_))
 
-    def move(self, tally: Tally, tallied: Ints, labels: Ints) -> int:
-        """Move rows from the clusters in which they are `tallied` (-1 for none) to their labels. Return how many."""
-        return _move(self.rows, self.masses, self.bins, tally, tallied, labels)
-
     def centres(self, tally: Tally, labels: Ints, current: Floats, n_jobs: int | None) -> Floats:
         """Return the centres, with a gap where none of a cluster's rows has a cell."""
         centres = current.copy()
@@ -99,14 +97,39 @@ class Centring:
                 list(map(work, self.sorted))
             else:
                 run_blocks(work, self.sorted, n_jobs)
-        tally.changed.fill(False)
         return centres
 
     def overall(self, n_jobs: int | None) -> Floats:
         """Return the centre of all rows."""
-        tally, labels = self.empty_tally(1), np.zeros(len(self.rows), np.int64)
-        self.move(tally, labels - 1, labels)
-        return self.centres(tally, labels, np.full((1, len(self.rules)), math.nan), n_jobs)[0]
+        ledger, labels = Ledger(self, 1), np.zeros(len(self.rows), np.int64)
+        ledger.move_to(labels, n_jobs)
+        return self.centres(ledger.close(), labels, np.full((1, len(self.rules)), math.nan), n_jobs)[0]
+
+
+class Ledger:
+    """The tally of clusters as rows move, in a part for each run of rows so that threads can share the work."""
+
+    def __init__(self, centring: Centring, clusters: int) -> None:
+        self._centring, self._labels = centring, np.full(len(centring.rows), -1)
+        size = clusters * (len(centring.rules) + len(centring.bins.values))
+        self._runs = slices(len(centring.rows), max(_CELLS_IN_A_RUN, 16 * size) // len(centring.rules))
+        self._parts = [centring.empty_tally(clusters) for _ in self._runs]
+
+    def move_to(self, labels: Ints, n_jobs: int | None) -> int:
+        """Move the rows to the clusters that their labels name, and return how many were elsewhere."""
+        of = self._centring
+
+        def work(at: int) -> int:
+            run = self._runs[at]
+            return _move(of.rows, of.masses, of.bins, self._parts[at], self._labels, labels, run.start, run.stop)
+
+        return sum(run_blocks(work, range(len(self._runs)), n_jobs))
+
+    def close(self) -> Tally:
+        """Return the whole tally, which marks the clusters that have changed since the last call."""
+        whole = Tally(*(functools.reduce(np.add, arrays) for arrays in zip(*self._parts, strict=True)))
+        self._parts = [part._replace(changed=np.zeros_like(part.changed)) for part in self._parts]
+        return whole
 
 
 def _summable(masses: Floats) -> Floats:
@@ -126,7 +149,7 @@ def _find_bins(values: Floats, first: int, column: Floats, at: int, of_rows: NDA
         of_rows[row, at] = first + low
 
 
-@step
+@inlined
 def add_row(rows: Floats, row: int, mass: float, bins: Bins, tally: Tally, cluster: int) -> None:
     """Add a row to a cluster's tally, or take it out with a negative mass."""
     sums, errors, masses, counts = tally.sums[cluster], tally.errors[cluster], tally.masses[cluster], tally.counts
@@ -145,9 +168,11 @@ def add_row(rows: Floats, row: int, mass: float, bins: Bins, tally: Tally, clust
 
 
 @kernel
-def _move(rows: Floats, masses: Floats, bins: Bins, tally: Tally, tallied: Ints, labels: Ints) -> int:
+def _move(
+    rows: Floats, masses: Floats, bins: Bins, tally: Tally, tallied: Ints, labels: Ints, first: int, stop: int
+) -> int:
     moved = 0
-    for row in range(len(rows)):
+    for row in range(first, stop):
         if tallied[row] != labels[row]:
             if tallied[row] >= 0:
                 add_row(rows, row, -masses[row], bins, tally, tallied[row])

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from nearkin.engine.clustering.screen import Screen
 from nearkin.engine.jit import inlined, kernel, step
 from nearkin.engine.lanes import WIDTH, Lanes, gather, greater, lesser, splat, store, where
 from nearkin.engine.memory import require_memory
@@ -47,13 +48,18 @@ class Cloud:
     n_jobs: int | None = None
     min_overlap: float = 0.0
     filler: Floats | None = None  # what a row that becomes a centre takes for its gaps; None keeps them
+    screen: Screen | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def subset(self, ids: Ints) -> Self:
         """Return the rows at some ascending positions."""
-        return self if len(ids) == len(self) else replace(self, rows=self.rows[ids], weights=self.weights[ids])
+        return (
+            self
+            if len(ids) == len(self)
+            else replace(self, rows=self.rows[ids], weights=self.weights[ids], screen=None)
+        )
 
     def filled(self, rows: Floats) -> Floats:
         """Return rows with the filler in their gaps."""
@@ -112,13 +118,16 @@ class Cloud:
     def assign(self, centres: Floats, assignment: Assignment) -> None:
         """Give each row whose label has expired that of its nearest centre, the first of them on a tie."""
         overlaps, shares = self._overlaps(centres), self.shares
+        aimed = self.screen.aimed_at(centres) if self.screen else None
 
         def work(block: slice) -> None:
             part = Assignment(assignment.labels[block], assignment.expiries[block], assignment.drifts)
-            tile, due = np.empty((max(2, self.rows.shape[1]), WIDTH)), np.zeros(len(part.labels) + WIDTH, np.int64)
+            if self.screen and aimed is not None:
+                self.screen.decide(aimed, block, *part)
+            tile, due = np.empty((max(2, self.rows.shape[1]), WIDTH)), np.empty(len(part.labels) + WIDTH, np.int64)
             _assign(self.plan, self.rows[block], shares[block], centres, overlaps, part, tile, due)
 
-        run_blocks(work, self._blocks(len(centres)), self.n_jobs)
+        run_blocks(work, self._blocks(len(centres) // 8 + 4 if self.screen else len(centres)), self.n_jobs)
 
     def nearest(self, centres: Floats) -> Ints:
         """Return the position of each row's nearest centre."""
@@ -240,6 +249,8 @@ def _assign(
     for row in range(len(rows)):
         due[count] = row
         count += not to.expiries[row] > to.drifts[to.labels[row]]
+    for spare in range(count, count + WIDTH):
+        due[spare] = 0
     for start in range(0, count, WIDTH):
         _gather_tile(rows, due[start:], tile)
         label, best, second = splat(0.0), splat(math.inf), splat(math.inf)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.engine.clustering.centres import Centring
+from nearkin.engine.clustering.centres import Centring, Ledger
 from nearkin.engine.clustering.cloud import Assignment, Cloud
 from nearkin.engine.clustering.seeds import restarts
 from nearkin.engine.plan import SCALED, Floats, Ints
@@ -25,16 +25,14 @@ class Clustering(NamedTuple):
 
 def lloyd(cloud: Cloud, centring: Centring, centres: Floats, max_iter: int, tolerance: float = 0.0) -> Clustering:
     """Iterate until no label changes, or the p-th powers of the centres' moves add up to less than the tolerance."""
-    assignment, tally = Assignment.empty(len(cloud), len(centres)), centring.empty_tally(len(centres))
-    tallied, labels = np.full(len(cloud), -1), assignment.labels
-    centres, iterations = settle(cloud, centres, assignment), 0
-    while iterations < max_iter and centring.move(tally, tallied, labels):
-        updated = cloud.filled(centring.centres(tally, labels, centres, cloud.n_jobs))
+    assignment, ledger = Assignment.empty(len(cloud), len(centres)), Ledger(centring, len(centres))
+    labels, iterations = assignment.labels, 0
+    centres = settle(cloud, centres, assignment)
+    while iterations < max_iter and ledger.move_to(labels, cloud.n_jobs):
+        updated = cloud.filled(centring.centres(ledger.close(), labels, centres, cloud.n_jobs))
         moves = _drift(cloud, assignment, centres, updated)
         centres, iterations = settle(cloud, updated, assignment), iterations + 1
-        if centres is not updated:
-            tally.changed.fill(True)
-        elif tolerance and cost_of(moves, 1.0, cloud.plan.p) < tolerance:
+        if tolerance and centres is updated and cost_of(moves, 1.0, cloud.plan.p) < tolerance:
             break
     return Clustering(centres, labels, cloud.to_own(centres, labels), iterations)
 
@@ -44,7 +42,7 @@ def settle(cloud: Cloud, centres: Floats, assignment: Assignment) -> Floats:
     labels = assignment.labels
     while True:
         cloud.assign(centres, assignment)
-        if np.bincount(labels, minlength=len(centres)).all():
+        if any(np.bincount(some, minlength=len(centres)).all() for some in (labels[::64], labels)):
             return centres
         rows = restarts(cloud, labels, len(centres), cloud.to_own(centres, labels))
         centres = centres.copy()
