@@ -6,15 +6,17 @@ that move. A cell of many values is sorted once, and then dealt out to the clust
 
 import functools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import types
 from numpy.typing import NDArray
 
 from nearkin.engine.clustering.cloud import Cloud
 from nearkin.engine.clustering.minimisers import MEAN, MODE, minimiser
 from nearkin.engine.jit import inlined, kernel
-from nearkin.engine.lanes import WIDTH
+from nearkin.engine.lanes import WIDTH, address, call, primitive
 from nearkin.engine.memory import require_memory
 from nearkin.engine.plan import Floats, Ints, Plan
 from nearkin.engine.threads import run_blocks, slices
@@ -121,7 +123,8 @@ class Ledger:
 
         def work(at: int) -> int:
             run = self._runs[at]
-            return _move(of.rows, of.masses, of.bins, self._parts[at], self._labels, labels, run.start, run.stop)
+            moved = np.empty(run.stop - run.start, np.int64)
+            return _move(of.rows, of.masses, of.bins, self._parts[at], self._labels, labels, run.start, moved)
 
         return sum(run_blocks(work, range(len(self._runs)), n_jobs))
 
@@ -167,19 +170,32 @@ def add_row(rows: Floats, row: int, mass: float, bins: Bins, tally: Tally, clust
     tally.changed[cluster] = True
 
 
+@primitive(types.none, types.Array, types.intp, types.intp)
+def _prefetch(builder: ir.IRBuilder, array: Any, row: ir.Value, cell: ir.Value) -> None:
+    """`_prefetch(array, row, cell)`: start to bring `array[row, cell]` into the cache."""
+    to_read_data_often = map(ir.IntType(32), (0, 3, 1))
+    pointer = builder.bitcast(address(builder, array, row, cell), ir.IntType(8).as_pointer())
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, *to_read_data_often)
+
+
 @kernel
 def _move(
-    rows: Floats, masses: Floats, bins: Bins, tally: Tally, tallied: Ints, labels: Ints, first: int, stop: int
+    rows: Floats, masses: Floats, bins: Bins, tally: Tally, tallied: Ints, labels: Ints, first: int, moved: Ints
 ) -> int:
-    moved = 0
-    for row in range(first, stop):
-        if tallied[row] != labels[row]:
-            if tallied[row] >= 0:
-                add_row(rows, row, -masses[row], bins, tally, tallied[row])
-            add_row(rows, row, masses[row], bins, tally, labels[row])
-            tallied[row] = labels[row]
-            moved += 1
-    return moved
+    """Move the rows from `first` on, as many as `moved` has room to list."""
+    count = 0
+    for row in range(first, first + len(moved)):
+        moved[count] = row
+        count += tallied[np.uint64(row)] != labels[np.uint64(row)]
+    for at in range(count):
+        for cell in range(0, rows.shape[1] + 7, 8):  # the few rows that move are far apart in memory
+            _prefetch(rows, moved[min(at + 8, count - 1)], cell)
+        row = moved[at]
+        if tallied[row] >= 0:
+            add_row(rows, row, -masses[row], bins, tally, tallied[row])
+        add_row(rows, row, masses[row], bins, tally, labels[row])
+        tallied[row] = labels[row]
+    return count
 
 
 @kernel

@@ -122,10 +122,13 @@ class Cloud:
 
         def work(block: slice) -> None:
             part = Assignment(assignment.labels[block], assignment.expiries[block], assignment.drifts)
-            if self.screen and aimed is not None:
-                self.screen.decide(aimed, block, *part)
             tile, due = np.empty((max(2, self.rows.shape[1]), WIDTH)), np.empty(len(part.labels) + WIDTH, np.int64)
-            _assign(self.plan, self.rows[block], shares[block], centres, overlaps, part, tile, due)
+            if self.screen and aimed is not None:
+                count = self.screen.decide(aimed, block, *part, due)
+            else:
+                count = _list_expired(part, due)
+            due[count : count + WIDTH] = 0
+            _assign(self.plan, self.rows[block], shares[block], centres, overlaps, part, tile, due[: count + WIDTH])
 
         run_blocks(work, self._blocks(len(centres) // 8 + 4 if self.screen else len(centres)), self.n_jobs)
 
@@ -242,15 +245,19 @@ def _fill_own(
 
 
 @kernel
+def _list_expired(of: Assignment, due: Ints) -> int:
+    count = 0
+    for row in range(len(of.labels)):
+        due[count] = row
+        count += not of.expiries[row] > of.drifts[of.labels[row]]
+    return count
+
+
+@kernel
 def _assign(
     plan: Plan, rows: Floats, shares: Floats, centres: Floats, overlaps: Floats, to: Assignment, tile: Floats, due: Ints
 ) -> None:
-    count = 0
-    for row in range(len(rows)):
-        due[count] = row
-        count += not to.expiries[row] > to.drifts[to.labels[row]]
-    for spare in range(count, count + WIDTH):
-        due[spare] = 0
+    count = len(due) - WIDTH
     for start in range(0, count, WIDTH):
         _gather_tile(rows, due[start:], tile)
         label, best, second = splat(0.0), splat(math.inf), splat(math.inf)

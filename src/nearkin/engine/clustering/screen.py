@@ -18,17 +18,17 @@ from nearkin.engine.lanes import (
     LANES,
     WIDTH,
     address,
+    bits,
     call,
     greater,
     lesser,
     load,
+    lowest_bit,
     primitive,
     read,
     repeat,
-    splat,
     sqrt,
     store,
-    where,
     write,
 )
 from nearkin.engine.plan import SCALED, Floats, Ints, Plan
@@ -51,7 +51,7 @@ class Screen(NamedTuple):
     lengths: Floats  # (tile, lane): the squared length of each point
 
     def aimed_at(self, centres: Floats) -> Singles | None:
-        """Return, by (group, cell, member), -2 times the centres and then their squared lengths, if they fit."""
+        """Return, a row of -2 times its cells and then its squared length for each centre, if they fit."""
         with np.errstate(over="ignore"):
             points = (centres - self.origin) * self.factors
             lengths = (points**2).sum(axis=1)
@@ -60,12 +60,12 @@ class Screen(NamedTuple):
         padded = np.zeros((math.ceil(len(points) / _GROUP) * _GROUP, points.shape[1] + 1), np.float32)
         padded[:, -1] = math.inf
         padded[: len(points)] = np.column_stack([-2 * points, lengths])
-        return padded.reshape(-1, _GROUP, padded.shape[1]).transpose(0, 2, 1).copy()
+        return padded
 
-    def decide(self, aimed: Singles, rows: slice, labels: Ints, expiries: Floats, drifts: Floats) -> None:
-        """Renew the labels of the rows that have expired, where that is certain. The rows start on a tile."""
-        tiles = slice(rows.start // WIDTH, None)
-        _decide(self.tiles[tiles], self.lengths[tiles], aimed, labels, expiries, drifts, np.empty((_GROUP, WIDTH)))
+    def decide(self, aimed: Singles, rows: slice, labels: Ints, expiries: Floats, drifts: Floats, due: Ints) -> int:
+        """Renew the expired labels of rows that start on a tile. List those in doubt as `due`, and return how many."""
+        tiles, room = slice(rows.start // WIDTH, None), np.empty((3, WIDTH))
+        return _decide(self.tiles[tiles], self.lengths[tiles], aimed, labels, expiries, drifts, due, room)
 
 
 def build_screen(plan: Plan, rows: Floats, n_jobs: int | None) -> Screen | None:
@@ -97,47 +97,66 @@ def _fill_tiles(rows: Floats, first: int, stop: int, screen: Screen) -> None:
 
 
 @primitive(types.none, types.Array, types.Array, types.Array)
-def _products(builder: ir.IRBuilder, tile: Any, group: Any, out: Any) -> None:
-    """`_products(tile, group, out)`: `out[:] = group[:-1].T @ tile + group[-1:].T`, summed in float32."""
-    cells = builder.extract_value(tile.shape, 0)
-    members = [cells.type(member) for member in range(_GROUP)]
+def _least_two(builder: ir.IRBuilder, tile: Any, aimed: Any, out: Any) -> None:
+    """`_least_two(tile, aimed, out)`: the argmin, least and second least of `aimed[:, :-1] @ tile + aimed[:, -1:]`."""
+    cells, centres = (builder.extract_value(array.shape, 0) for array in (tile, aimed))
+    index = cells.type
 
-    def factor(cell: ir.Value, member: ir.Value) -> ir.Value:
-        return repeat(builder, builder.load(address(builder, group, cell, member)))
+    def factor(centre: ir.Value, cell: ir.Value) -> ir.Value:
+        return repeat(builder, builder.load(address(builder, aimed, centre, cell)))
 
-    sums = [cgutils.alloca_once_value(builder, factor(cells, member)) for member in members]
-    with cgutils.for_range(builder, cells) as loop:
-        values = read(builder, address(builder, tile, loop.index, members[0]), _SINGLES)
-        for member, total in zip(members, sums, strict=True):
-            terms = values, factor(loop.index, member), builder.load(total)
-            builder.store(call(builder, f"llvm.fmuladd.v{WIDTH}f32", _SINGLES, *terms), total)
-    for member, total in zip(members, sums, strict=True):
-        write(builder, address(builder, out, member, members[0]), builder.fpext(builder.load(total), LANES.llvm))
+    label, best, second = kept = [
+        cgutils.alloca_once_value(builder, _SINGLES([start] * WIDTH)) for start in (0.0, math.inf, math.inf)
+    ]
+    with cgutils.for_range_slice(builder, index(0), centres, index(_GROUP)) as (first, _):
+        group = [builder.add(first, index(member)) for member in range(_GROUP)]
+        sums = [cgutils.alloca_once_value(builder, factor(centre, cells)) for centre in group]
+        with cgutils.for_range(builder, cells) as loop:
+            values = read(builder, address(builder, tile, loop.index, index(0)), _SINGLES)
+            for centre, total in zip(group, sums, strict=True):
+                terms = values, factor(centre, loop.index), builder.load(total)
+                builder.store(call(builder, f"llvm.fmuladd.v{WIDTH}f32", _SINGLES, *terms), total)
+        for centre, total in zip(group, sums, strict=True):
+            found, least = builder.load(total), builder.load(best)
+            nearer, number = builder.fcmp_ordered("<", found, least), builder.sitofp(centre, _SINGLES.element)
+            builder.store(builder.select(nearer, repeat(builder, number), builder.load(label)), label)
+            builder.store(lesser(builder, greater(builder, found, least), builder.load(second)), second)
+            builder.store(lesser(builder, found, least), best)
+    for row, result in enumerate(kept):
+        write(builder, address(builder, out, index(row), index(0)), builder.fpext(builder.load(result), LANES.llvm))
 
 
 @kernel
 def _decide(
-    tiles: Singles, lengths: Floats, aimed: Singles, labels: Ints, expiries: Floats, drifts: Floats, room: Floats
-) -> None:
+    tiles: Singles,
+    lengths: Floats,
+    aimed: Singles,
+    labels: Ints,
+    expiries: Floats,
+    drifts: Floats,
+    due: Ints,
+    room: Floats,
+) -> int:
     # With u = 2^-24, a square d² is off by less than (cells + 3) u (|x| + |c|)², and |c| is at most |x| + d.
-    error = 10 * (tiles.shape[1] + 3) * 2.0**-24
-    for first in range(0, len(labels), WIDTH):
-        tile, count, fresh = first // WIDTH, min(WIDTH, len(labels) - first), True
-        for row in range(first, first + count):
-            fresh &= expiries[row] > drifts[labels[row]]
+    error, doubts = 10 * (tiles.shape[1] + 3) * 2.0**-24, 0
+    for tile in range((len(labels) + WIDTH - 1) // WIDTH):
+        own_labels, own_expiries = labels[tile * WIDTH : (tile + 1) * WIDTH], expiries[tile * WIDTH :]
+        fresh = True
+        for lane in range(len(own_labels)):
+            fresh &= own_expiries[lane] > drifts[np.uint64(own_labels[lane])]
         if fresh:
             continue
-        label, best, second = splat(0.0), splat(math.inf), splat(math.inf)
-        for group in range(len(aimed)):
-            _products(tiles[tile], aimed[group], room)
-            for member in range(_GROUP):
-                found = load(room, member, 0)
-                label = where(found < best, group * _GROUP + member, label)
-                best, second = lesser(found, best), lesser(greater(found, best), second)
+        _least_two(tiles[tile], aimed, room)
         length = load(lengths, tile, 0)
         slack = length * error + _SMALLEST
-        store(room, 0, 0, label)
-        store(room, 1, 0, sqrt((second + length) * (1 - error) - slack) - sqrt((best + length) * (1 + error) + slack))
-        for lane in range(count):  # a lead that is not positive leaves the row expired
-            labels[first + lane] = nearest = int(room[0, lane])
-            expiries[first + lane] = drifts[nearest] + room[1, lane]
+        at_most = sqrt((load(room, 1, 0) + length) * (1 + error) + slack)
+        lead = sqrt((load(room, 2, 0) + length) * (1 - error) - slack) - at_most
+        store(room, 1, 0, lead)
+        for lane in range(len(own_labels)):
+            own_labels[lane] = nearest = int(room[0, lane])
+            own_expiries[lane] = drifts[np.uint64(nearest)] + room[1, lane]
+        in_doubt = ~bits(lead > 0.0) & ((1 << len(own_labels)) - 1)
+        while in_doubt:
+            due[doubts] = tile * WIDTH + lowest_bit(in_doubt)
+            doubts, in_doubt = doubts + 1, in_doubt & (in_doubt - 1)
+    return doubts
