@@ -141,9 +141,11 @@ class KMedoids(Clusterer):
             first = None if given is None else np.searchsorted(ids, given)
             return ids[self._descend(sample, sample.from_rows(np.arange(len(ids))), first, rng)[0].positions]
 
-        found = run_blocks(start, self._streams(), self.n_jobs)
+        streams = self._streams()
+        found = run_blocks(start, streams, self.n_jobs)
         best = min((Medoids(space, medoids) for medoids in found), key=lambda medoids: medoids.loss)
-        return best.result(best.refine(np.concatenate(found), self.max_iter))
+        best.try_rows(np.unique(found))
+        return best.result(best.refine(self._sample_size(), streams[0], self.max_iter))
 
     def _beside_centres(self, X: TableLike, metric: Metric | None = None) -> tuple[Any, Any]:
         if not is_precomputed(self.metric):

@@ -61,6 +61,8 @@ class Cloud:
             else replace(self, rows=self.rows[ids], weights=self.weights[ids], screen=None)
         )
 
+    measured_on = subset
+
     def filled(self, rows: Floats) -> Floats:
         """Return rows with the filler in their gaps."""
         return rows if self.filler is None else np.where(np.isnan(rows), self.filler, rows)
@@ -164,6 +166,10 @@ class Precomputed:
         if len(ids) == len(self):
             return self
         return replace(self, matrix=self.matrix[np.ix_(ids, ids)], weights=self.weights[ids])
+
+    def measured_on(self, ids: Ints) -> Self:
+        """Return some of the rows, with their distances to all centres."""
+        return replace(self, matrix=self.matrix[ids], weights=self.weights[ids])
 
     @cached_property
     def floors(self) -> Floats:

@@ -5,19 +5,23 @@ with every medoid at once.
 """
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from nearkin.engine.clustering.lloyd import Clustering
-from nearkin.engine.clustering.seeds import Space, restarts
+from nearkin.engine.clustering.seeds import Space, restarts, sample_rows
 from nearkin.engine.jit import inlined, kernel, step
 from nearkin.engine.plan import Floats, Ints
-from nearkin.engine.threads import slices
+from nearkin.engine.threads import run_blocks, slices
 
 _DISTANCES_AT_ONCE = 1 << 21
 _NOISE = 1e-12  # of the loss: a gain this small may be rounding, and taking it could go round in circles
-_NEIGHBOURS = 48
+_SCREENED = 12_000  # rows that are priced on the sample in one round
+_SHORTLIST = 96
+_WORTH_A_ROUND = 2e-4  # of the loss
+_PATIENCE = 2  # rounds
 
 
 class _State(NamedTuple):
@@ -71,26 +75,56 @@ class Medoids:
                     return rounds
         return max_iter
 
-    def refine(self, candidates: Ints, max_iter: int) -> int:
-        """Try some rows, then those around each new medoid, until none is worth a swap. Return the rounds begun."""
-        state, visited = self._state, np.zeros(len(self._space), np.bool_)
+    def try_rows(self, candidates: Ints) -> bool:
+        """Swap in each of some rows that lowers the loss, and tell whether any did."""
+        swaps = 0
+        for block in slices(len(candidates), max(8, _DISTANCES_AT_ONCE // len(self._space))):
+            ids = candidates[block]
+            swaps += _try_swaps(self._state, ids, self._space.from_rows(ids), self.loss * _NOISE)
+        return swaps > 0
+
+    def refine(self, sample_size: int, rng: np.random.Generator, max_iter: int) -> int:
+        """Try the rows that look best on a fresh sample each round, until that hardly helps. Return the rounds."""
+        idle = 0
         for rounds in range(1, max_iter + 1):
-            new = np.flatnonzero(~visited[state.medoids])
-            visited[state.medoids] = True
-            candidates = np.unique(np.concatenate([candidates, *map(self._around, new)]))
-            swaps = 0
-            for block in slices(len(candidates), max(8, _DISTANCES_AT_ONCE // len(self._space))):
-                ids = candidates[block]
-                swaps += _try_swaps(state, ids, self._space.from_rows(ids), self.loss * _NOISE)
-            if not swaps:
+            before = self.loss
+            self.try_rows(self._promising(sample_size, rng))
+            idle = idle + 1 if self.loss >= before * (1 - _WORTH_A_ROUND) else 0
+            if idle == _PATIENCE:
                 return rounds
-            candidates = candidates[:0]
         return max_iter
 
-    def _around(self, medoid: int) -> Ints:
-        """Return the rows of a cluster that are nearest to its medoid: one for each distance, which skips copies."""
-        members = np.flatnonzero(self._state.labels == medoid)
-        return members[np.unique(self._state.nearest[members], return_index=True)[1][:_NEIGHBOURS]]
+    def _promising(self, sample_size: int, rng: np.random.Generator) -> Ints:
+        """Return the rows whose swap would help a sample most: the best of all, and the best of each cluster."""
+        space, state = self._space, self._state
+        candidates = np.arange(len(space))
+        if len(space) > _SCREENED:  # half at random, half from around the medoids
+            closest = _first_of_each(state.labels, state.nearest, _SCREENED // 2 // len(state.medoids))
+            candidates = np.union1d(closest, rng.integers(len(space), size=_SCREENED // 2))
+        ids, weights = sample_rows(space, sample_size, rng)
+        sample, changes = replace(space.measured_on(ids), n_jobs=1), np.empty(len(candidates))
+        part = state._replace(
+            weights=weights, labels=state.labels[ids], nearest=state.nearest[ids], second=state.second[ids]
+        )
+
+        def work(block: slice) -> None:
+            found = sample.from_centres(space.centres_at(candidates[block]))
+            _price_swaps(part._replace(losses=state.losses.copy()), found, changes[block])
+
+        run_blocks(work, slices(len(candidates), _DISTANCES_AT_ONCE // 8 // len(ids)), space.n_jobs)
+        changes[np.isin(candidates, state.medoids)] = math.inf
+        local = _first_of_each(state.labels[candidates], changes, max(4, _SHORTLIST // len(state.medoids)))
+        best = np.union1d(local, _first_of_each(np.zeros_like(candidates), changes, _SHORTLIST))
+        return candidates[best[np.argsort(changes[best], kind="stable")]]
+
+
+def _first_of_each(groups: Ints, keys: Floats, count: int) -> Ints:
+    """Return the positions of each group's `count` least keys. Equal keys, as copies of a row have, count once."""
+    order = np.lexsort((keys, groups))
+    groups, keys = groups[order], keys[order]
+    new = np.append(True, (keys[1:] != keys[:-1]) | (groups[1:] != groups[:-1]))
+    order, groups = order[new], groups[new]
+    return order[np.arange(len(order)) - np.searchsorted(groups, groups) < count]
 
 
 @inlined
@@ -125,6 +159,12 @@ def _best_swap(state: _State, found: Floats) -> tuple[int, float]:
         if losses[at] < losses[best]:
             best = at
     return best, change + losses[best]
+
+
+@kernel
+def _price_swaps(state: _State, found: Floats, changes: Floats) -> None:
+    for at in range(len(found)):
+        changes[at] = _best_swap(state, found[at])[1]
 
 
 @kernel

@@ -27,7 +27,9 @@ def random_rows(space: Space, count: int, rng: np.random.Generator) -> Ints:
     return first[np.argsort(arrivals[first])]
 
 
-def sample_rows(space: Space, count: int, rng: np.random.Generator, included: Ints | None) -> tuple[Ints, Floats]:
+def sample_rows(
+    space: Space, count: int, rng: np.random.Generator, included: Ints | None = None
+) -> tuple[Ints, Floats]:
     """Return the ascending positions of a sample, and weights with which it stands for all rows.
 
     This is the priority sampling of Duffield, Lund and Thorup (2007): heavy rows are all but sure to be in it.
