@@ -51,3 +51,13 @@ def uniform(rows, numeric, nominal=0, labels=5, seed=0):
 
 def with_gaps(table, share, seed=0):
     return table.mask(np.random.default_rng(seed).random(table.shape) < share)
+
+
+def unseen():
+    """Real tables of 30,000 complete rows and more that played no part in tuning the engine."""
+    return {
+        "CPSSW8": from_r("AER", "CPSSW8"),
+        "gss_wages": from_r("stevedata", "gss_wages").dropna(),
+        "movies": from_r("ggplot2movies", "movies", ("title", "budget", "mpaa")),
+        "Fertility": from_r("AER", "Fertility"),
+    }

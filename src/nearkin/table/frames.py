@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
@@ -15,6 +15,8 @@ from nearkin.table.columns import EXACT_INTEGERS, Column, Ints, Labels, Numbers,
 TableLike: TypeAlias = Any  # a pandas, Polars or PyArrow frame, a NumPy array, a list of rows or a dict of columns
 Name: TypeAlias = Hashable
 
+_FEW_ROWS = 16  # Python numbers this many labels sooner than a library does
+_CELLS_IN_CACHE = 1 << 15
 _FRAMELESS = "numpy", "python"
 _ONE_DIMENSION = (
     "Expected a 2D table of rows and columns, but got {}. Reshape your data: "
@@ -88,8 +90,9 @@ def as_table(data: TableLike) -> Table:
     if isinstance(data, Table):
         return data
     if nw.dependencies.is_pandas_dataframe(data):
-        _check_distinct(list(data.columns))
-    elif nw.dependencies.is_pyarrow_table(data):
+        columns = cache(lambda: [series for _, series in data.items()])
+        return Table(data, "pandas", data.columns.tolist(), len(data), lambda at: _from_pandas(columns()[at]))
+    if nw.dependencies.is_pyarrow_table(data):
         _check_distinct(data.column_names)
     frame = nw.from_native(data, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
@@ -113,7 +116,18 @@ def _from_matrix(data: Any) -> Table:
     if array.ndim != 2:
         raise ValueError(_ONE_DIMENSION.format(f"a {array.ndim}D array" if array.ndim else type(data).__name__))
     read = _from_stringified if array.dtype.kind == "U" else from_array
-    return Table(array, "numpy", array.shape[1], len(array), lambda at: read(array[:, at]))
+    columns = cache(lambda: _transposed(array))
+    return Table(array, "numpy", array.shape[1], len(array), lambda at: read(columns()[at]))
+
+
+def _transposed(array: NDArray[Any]) -> NDArray[Any]:
+    """Put each column's values side by side, or every pass over one would go through the whole array."""
+    if array.flags.f_contiguous:
+        return array.T
+    columns, size = np.empty(array.shape[::-1], array.dtype), max(64, _CELLS_IN_CACHE // array.shape[1])
+    for start in range(0, len(array), size):
+        columns[:, start : start + size] = array[start : start + size].T
+    return columns
 
 
 def _from_stringified(texts: NDArray[np.str_]) -> Column:
@@ -149,14 +163,33 @@ def _from_rows(rows: Sequence[Any]) -> Table:
 
 def read_column(data: Any) -> Column:
     """Read one column on its own: a series, an array or a list."""
+    if nw.dependencies.is_pandas_series(data):
+        return _from_pandas(data)
     series = nw.from_native(data, series_only=True, pass_through=True)
     if isinstance(series, nw.Series):
         return _from_series(series)
     return from_objects(data) if isinstance(data, list | tuple) else from_array(np.asarray(data))
 
 
+def _from_pandas(series: Any) -> Column:
+    """Read the common types directly, as Narwhals would take longer than a search for a few rows."""
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        return from_array(series.values)
+    if dtype.name == "category":
+        return Labels.of(series.array.codes, dtype.categories.tolist(), True, bool(dtype.ordered))
+    if dtype.name not in ("object", "str", "string"):
+        return _from_series(nw.from_native(series, series_only=True))
+    if len(series) < _FEW_ROWS:
+        return from_objects(series.array)
+    codes, labels = series.array.factorize()
+    return Labels.of(codes, labels.tolist())
+
+
 def _from_series(series: nw.Series[Any]) -> Column:
     dtype = series.dtype
+    if dtype == nw.String and len(series) < _FEW_ROWS:
+        return from_objects(series.to_list())
     if dtype in (nw.String, nw.Categorical, nw.Enum):
         return _from_categories(series, categorical=dtype != nw.String)
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
@@ -177,9 +210,6 @@ def _from_categories(series: nw.Series[Any], categorical: bool) -> Labels:
         labels = native.dtype.categories if ordered else native.drop_nulls().unique()
         codes = native.cast(pl.Enum(labels)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
         return Labels.of(codes, labels.to_list(), categorical, ordered)
-    if series.implementation.is_pandas_like() and not hasattr(native.dtype, "pyarrow_dtype"):
-        codes, labels = (native.array.codes, native.array.categories) if categorical else native.array.factorize()
-        return Labels.of(codes, labels.tolist(), categorical, ordered)
     encoded = series.to_arrow().dictionary_encode()
     return Labels.of(
         encoded.indices.cast("int64").fill_null(-1).to_numpy(), encoded.dictionary.to_pylist(), categorical, ordered
