@@ -279,6 +279,16 @@ def test_help_loads_nothing_heavy():
     assert not {"numpy", "polars", "numba", "sklearn", "rich"} & set(loaded)
 
 
+def test_the_imports_that_are_put_off_still_work():
+    program = (
+        "import sys; from nearkin.cli.startup import load_estimator_base; load_estimator_base()\n"
+        "assert not {'pandas', 'scipy.stats'} & set(sys.modules)\n"
+        "from sklearn.utils import fixes; import pandas, scipy.stats\n"
+        "assert fixes.pd.DataFrame is pandas.DataFrame and fixes.scipy.stats.mode is scipy.stats.mode"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
 def test_a_terminal_gets_a_table_in_which_text_stays_text(capsys, monkeypatch):
     Path("t.csv").write_text("name,x\n[red]a[/b],1\n\x1b[2Jb,2\n" + "c,3\n" * 60)
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)

@@ -11,6 +11,7 @@ import polars as pl
 from nearkin.cli.columns import declared_kinds, declared_weights, mentioned, with_levels
 from nearkin.cli.notes import as_option, counted, first_few, say
 from nearkin.cli.options import Shared
+from nearkin.cli.startup import load_estimator_base
 from nearkin.files import Document, Settings, check_output, check_place, holds_types, read_alike, write_csv, write_table
 from nearkin.messages import suggestion
 
@@ -46,6 +47,7 @@ class Job:
         for document in documents:
             if not len(document):
                 raise ValueError(f"{document.name} has column names, but no rows.")
+        load_estimator_base()  # only now, so that a mistake in a file is told at once
         return documents
 
     def _settings(self, files: int) -> list[Settings]:
