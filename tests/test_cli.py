@@ -154,6 +154,15 @@ def test_predictions_are_those_of_the_library(shell, target, estimator, remark):
     assert not lines
 
 
+@pytest.mark.parametrize(
+    ("targets", "is_class"), [("0 1 0 1 0 1", True), ("1 2 3 1 2 3", True), ("5 9 12 40 7 9", False)]
+)
+def test_whole_numbers_are_classes_if_they_repeat(shell, targets, is_class):
+    Path("t.csv").write_text("x,y\n9,\n" + "".join(f"{x},{y}\n" for x, y in enumerate(targets.split())))
+    (line,), _ = shell("predict t.csv --target y --metric gower -k 2")
+    assert ("probability" in line) == is_class
+
+
 def test_predict_takes_the_rows_without_a_target_and_explains_them(shell):
     lines, _ = shell("predict people.csv --target smoker --id code --metric gower -k 1 --probabilities --explain e.csv")
     (line,) = lines

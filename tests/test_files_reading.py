@@ -1,6 +1,7 @@
 import datetime as dt
 import gzip
 import io
+import random
 import unicodedata
 
 import openpyxl
@@ -10,6 +11,8 @@ from polars.testing import assert_frame_equal
 
 import nearkin as nk
 from nearkin.files import Settings, content, read_alike
+from nearkin.files.columns import read_column
+from nearkin.files.plain import plain_readers
 
 CLEAN = """\
 name,zip,age,income,member,joined
@@ -134,6 +137,8 @@ def test_paths_folders_and_libraries(tmp_path):
         (["0.5", "NaN"], [0.5, None]),
         (["Yes", "no", "Y", "N/A"], [True, False, True, None]),
         (["T", "F"], [True, False]),
+        ([*range(60), "05"], [*range(60), 5]),
+        (["08", "1.234,5", "2,5"], [8, 1234.5, 2.5]),
         (["9007199254740993", "1"], [9007199254740993, 1]),
     ],
 )
@@ -229,6 +234,42 @@ def test_na_among_country_codes_is_a_code_unless_it_is_a_gap_elsewhere():
     assert column("-999", "3", missing=[-999]) == [None, 3]
 
 
+def test_a_number_that_stands_for_a_gap_is_found_in_any_spelling_and_format():
+    assert column("-999.0", "3.5", missing=["-999"]) == [None, 3.5]
+    file = io.BytesIO()
+    pl.DataFrame({"n": [-999, 3], "c": ["a", "lost"]}).write_parquet(file)
+    assert table(file.getvalue(), missing=["-999", "lost"]).rows() == [(None, "a"), (3, None)]
+
+
+def test_the_quick_way_to_read_a_column_agrees_with_the_thorough_one():
+    rng = random.Random(0)
+    pools = [
+        ["1", "-20", "0", "300"],
+        ["1.5", "-0.25", "3", "1e-3", "1.234"],
+        ["1,5", "-0,25", "3", "1,234"],
+        ["2024-01-31", "1999-12-01"],
+        ["2024-01-31T10:00:00Z", "1999-12-01T00:00:00.5Z"],
+        ["yes", "No", "TRUE"],
+        ["red", "dark blue", "é"],
+    ]
+    oddities = ["NA", None, "", " 7 ", "007", "-", "nan", "1.234,5", "word", "24-01-31", "y", " red", "2.5", "2,5"]
+    settings, compared = Settings(), 0
+    for _ in range(150):
+        cells = rng.choices(rng.choice(pools), k=300)
+        cells[rng.randrange(300)] = rng.choice(oddities)
+        texts = pl.Series("x", cells)
+        for reader in plain_readers([texts], settings):
+            for quick in reader().values():
+                ((convention, values),) = quick.values.items()
+                thorough = read_column(texts, settings)
+                assert (quick.holds, thorough.strays) == (thorough.holds, [])
+                assert (
+                    values.to_list() == thorough.values.get(convention, next(iter(thorough.values.values()))).to_list()
+                )
+                compared += 1
+    assert compared > 50
+
+
 def test_headers():
     assert table(",a,b\nr1,x,y\n").columns == ["Unnamed: 0", "a", "b"]
     assert table('"a" "b"\n"1" 5 6\n', separator=" ").to_dicts() == [{"Unnamed: 0": 1, "a": 5, "b": 6}]
@@ -260,6 +301,8 @@ def test_a_sheet_keeps_all_digits_and_its_numbers_have_points():
     ("data", "options", "message"),
     [
         ("", {}, "is empty"),
+        ("^a$,b\n1,2\n", {}, "takes for patterns"),
+        ('[{"a": 1, "b": "x"},\n {"a": 2, "b": "y"}]', {}, "quotation mark"),
         ("a,a\n1,2\n", {}, "duplicate column names: 'a'"),
         ("5.1,3.5,a\n4.9,3,b\n", {}, "looks like data.*header=0"),
         ("a,b\n1,2\n3,x,y\n", {}, "Row 3 .* has 3 cells"),
@@ -269,6 +312,7 @@ def test_a_sheet_keeps_all_digits_and_its_numbers_have_points():
         (CLEAN.encode("utf-16-le"), {}, "encoding="),
         (CLEAN, {"encoding": "klingon"}, "can't be read as 'klingon'"),
         (CLEAN, {"text": ["zipp"]}, "Did you mean 'zip'"),
+        ("\n" + CLEAN, {"header": 1}, "Row 1 .* is empty"),
         (CLEAN, {"header": 9}, "only 4 rows"),
         (SILENT["workbook"], {"sheet": "date"}, "Did you mean 'data'"),
         (SILENT["workbook"][:900], {}, "damaged"),

@@ -31,9 +31,7 @@ pd.DataFrame(lines).to_csv("peer.csv", index=False)
 """
 SEARCH = 't = pd.read_csv("all.csv").drop(columns="y"); x = encoded(t)\n'
 NEIGHBORS = {
-    "faiss": SEARCH
-    + "import faiss; x = np.float32(x); d, i = faiss.knn(x, x, 11, metric=faiss.METRIC_L1)"
-    + LINES,
+    "faiss": SEARCH + "import faiss; x = np.float32(x); d, i = faiss.knn(x, x, 11, metric=faiss.METRIC_L1)" + LINES,
     "SciPy": SEARCH + "from scipy.spatial import KDTree; d, i = KDTree(x).query(x, 11, p=1, workers=-1)" + LINES,
 }
 MATRIX = """
@@ -50,7 +48,8 @@ new.assign(predicted=model.predict(x[len(known) :])).to_csv("peer.csv", index=Fa
 """
 IMPUTE = """
 from sklearn.impute import KNNImputer
-t = pd.read_csv("gappy.csv"); numbers = t.select_dtypes("number"); low, span = numbers.min(), numbers.max() - numbers.min()
+t = pd.read_csv("gappy.csv"); numbers = t.select_dtypes("number")
+low, span = numbers.min(), numbers.max() - numbers.min()
 hot = {c: pd.get_dummies(t[c], dtype=float).mask(t[c].isna()) for c in t if c not in numbers}
 x = KNNImputer().fit_transform(np.hstack([(numbers - low) / span, *hot.values()])); at = numbers.shape[1]
 t[numbers.columns] = x[:, :at] * span.values + low.values

@@ -1,6 +1,5 @@
 """From the options to a distance. This loads the library proper, so commands import it once the files are read."""
 
-import inspect
 from typing import Any
 
 import polars as pl
@@ -80,9 +79,8 @@ def fit_distance(job: Job, document: Document) -> tuple[Distance, Table]:
     distance, table = make_distance(job, document), as_table(document.values)
     if distance.needs_y:
         rows, target, groups = lesson(job, document)
-        grouped = {"groups": groups} if "groups" in inspect.signature(distance.fit).parameters else {}
         with working("Learning the distance", measured=False):
-            distance.fit(rows, target, **grouped)
+            distance.fit(rows, target, groups)
     else:
         with working(None):
             distance.fit(table)
@@ -102,13 +100,15 @@ def check_columns(distance: Distance, fitted: Document, other: Document) -> None
         if weight and name not in other.values.columns:
             hint = suggestion(name, spare) if spare else ""
             raise ValueError(
-                f"{other.name} lacks the column {name!r} of {fitted.name}. Add it, or leave it out with --ignore. "
-                + (hint if hint.endswith("?") else "")
+                f"{other.name} lacks the column {name!r} of {fitted.name}. Add it, or leave it out with --ignore."
+                + f" {hint}" * hint.endswith("?")
             )
 
 
 def neighbour_count(asked: int | None, rows: int, default: int = 5) -> int:
     """Return -k, or its default if there are rows enough for that."""
-    if (asked or 1) > rows:
-        raise ValueError(f"-k is {asked or default:,}, but there are only {counted(rows, 'row')} to choose from.")
+    if not rows:
+        raise ValueError("A single row has no neighbours. Name the rows to look up with --query.")
+    if asked and asked > rows:
+        raise ValueError(f"-k is {asked:,}, but there are only {counted(rows, 'row')} to choose from.")
     return asked or min(default, rows)

@@ -26,9 +26,12 @@ _REWORDINGS = {
     r"set the task to (\w+)": r"use --task \1",
     r"(^|: )(?:Unknown label type: )?y (has|must)": r"\1The target \2",
     r"Put it in `exact`": "Use --exact for it",
+    r"Leave the column out, or give it the kind 'ignore'": "Leave the column out with --ignore",
     r"`weights`": "--weight",
     r"`(exact|caliper)`": r"--\1",
-    r"\bn_(neighbors|clusters)\b": "-k",
+    r"\bn_(neighbors|clusters)(=| = )": "-k ",
+    r"\bn_neighbors\b": "-k",
+    r"\bn_samples=": "",
 }
 
 

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
 from nearkin.files.dates import read_dates, read_times
-from nearkin.files.numbers import is_code, read_numbers
+from nearkin.files.numbers import read_numbers
 from nearkin.files.settings import Settings
 from nearkin.files.words import read_truths, tidy
 
@@ -35,9 +36,9 @@ def read_column(texts: pl.Series, settings: Settings) -> Reading:
             return texts
         return texts.replace_strict(cells, values, return_dtype=values.dtype)
 
-    if texts.name in settings.text or quantities.is_null().all() or is_code(labels):
+    if texts.name in settings.text or quantities.is_null().all() or _has_codes(texts, cells, labels):
         return Reading("text", {"": spread(labels)})
-    if (truths := read_truths(labels)) is not None:
+    if (truths := read_truths(quantities)) is not None:
         return Reading("truth values", {"": spread(truths)})
     sample = quantities.drop_nulls()
     sample = sample if len(sample) <= _SAMPLE else sample.gather_every(len(sample) // _SAMPLE)
@@ -57,6 +58,20 @@ def read_column(texts: pl.Series, settings: Settings) -> Reading:
             doubtful = _may_be_categories(values.drop_nulls(), strays, int(good))
             return Reading(holds, {"": spread(labels)}, strays.unique(maintain_order=True).to_list(), doubtful)
     return Reading("text", {"": spread(labels)})
+
+
+def _has_codes(texts: pl.Series, cells: pl.Series, labels: pl.Series) -> bool:
+    """Tell whether digits would lose something as numbers: their leading zeros, or their last places."""
+    padded = labels.str.contains(r"^0[0-9]+$")
+    if labels.str.contains(r"^-?[0-9]+[.,][0-9]+$").any():
+        return False
+    if not padded.any():
+        return bool(labels.str.contains(r"^[0-9]{19,}$").any())
+    # A rare 05 among 7 and 34 is a way to type 5.
+    lengths = labels.str.len_chars().to_numpy()
+    uneven = np.nanmin(lengths) < lengths[padded.arg_true()].min()
+    rare = texts.is_in(cells.filter(padded).implode()).sum() <= len(texts) // 50
+    return not (uneven and rare and len(labels) > _FEW_NUMBERS)
 
 
 def _any_reading(readings: dict[str, pl.Series]) -> pl.Series:

@@ -87,7 +87,10 @@ def _sniff(name: str, data: Content) -> str:
     # The sniffer needs nine lines in ten to agree, so a typical line is repeated to outweigh any title.
     typical = lines[len(lines) // 2]
     lines += [typical] * 20 * (len(lines) - lines.count(typical))
-    return sniffer.sniff("\n".join(lines), _SEPARATORS).delimiter
+    try:
+        return sniffer.sniff("\n".join(lines), _SEPARATORS).delimiter
+    except csv.Error:  # the rows are too uneven to agree
+        return typical[0]
 
 
 def _has_spaced_quotes(data: Content, separator: str) -> bool:

@@ -37,6 +37,12 @@ class Grid:
     sheet: bool = False
     typed: bool = False  # the file declares its columns' types, so its text is meant as text
 
+    def __post_init__(self) -> None:
+        if patterns := [name for name in self.cells.columns if name == "*" or (name[:1], name[-1:]) == ("^", "$")]:
+            raise ValueError(
+                f"{self.name} has column names that Polars takes for patterns: {listing(patterns)}. Rename them."
+            )
+
     def without(self, positions: Sequence[int] | pl.Series) -> Self:
         """Return the grid less some rows."""
         if not len(positions):
@@ -62,6 +68,8 @@ def find_header(name: str, head: Sequence[Row], settings: Settings) -> int:
     if settings.header is not None:
         if settings.header > len(head):
             raise ValueError(f"{name} has only {len(head)} rows, so row {settings.header} can't be its header.")
+        if settings.header and not _filled(head[settings.header - 1]):
+            raise ValueError(f"Row {settings.header} of {name} is empty, so it can't be the header.")
         return settings.header
     rows = [at for at, row in enumerate(head) if _filled(row)]
     counts = [len(_filled(head[at])) for at in rows]

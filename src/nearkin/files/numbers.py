@@ -15,11 +15,6 @@ def _pattern(decimal: str, thousands: str) -> str:
     return rf"^(?:\d*|{grouped})(?:[{decimal}]\d*)?$"
 
 
-def is_code(texts: pl.Series) -> bool:
-    """Tell whether digits would lose something as numbers: a leading zero, or their last places."""
-    return bool(texts.str.contains(r"^(?:0[0-9]+|[1-9][0-9]{18,})$").any())
-
-
 def read_numbers(texts: pl.Series) -> dict[str, pl.Series]:
     """Return the numbers under each decimal mark, with null where a text is none.
 

@@ -4,8 +4,6 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
-from nearkin.messages import check_choice
-
 
 def as_keyword(name: str, value: Any) -> str:
     """Spell an option as it is passed to `read_table`."""
@@ -30,8 +28,10 @@ class Settings:
     spell: Callable[[str, Any], str] = as_keyword
 
     def __post_init__(self) -> None:
-        check_choice("decimal mark", self.decimal or ".", ".,")
-        check_choice("order of dates", self.dates or "dmy", ("dmy", "mdy"))
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"The decimal mark is '.' or ',', not {self.decimal!r}.")
+        if self.dates not in (None, "dmy", "mdy"):
+            raise ValueError(f"The order of dates is 'dmy' or 'mdy', not {self.dates!r}.")
         if self.separator is not None and (len(self.separator.encode()) != 1 or self.separator in '"\r\n'):
             raise ValueError(f"The separator must be one plain character, such as ';', not {self.separator!r}.")
         if (self.header or 0) < 0:

@@ -49,10 +49,20 @@ def read_values(grids: Sequence[Grid], settings: Settings) -> list[tuple[pl.Data
     for part in parts:
         with _excusing(part.cells.name, settings):
             chosen[part.file][part.cells.name] = _choose(part, grids[part.file], shown, settings)
-    return [
-        (pl.DataFrame({cells.name: values.get(cells.name, cells) for cells in grid.cells}), _mark(own, settings))
-        for grid, values, own in zip(grids, chosen, shown, strict=True)
-    ]
+    tables = (
+        pl.DataFrame({cells.name: _without_missing(values.get(cells.name, cells), settings) for cells in grid.cells})
+        for grid, values in zip(grids, chosen, strict=True)
+    )
+    return [(table, _mark(own, settings)) for table, own in zip(tables, shown, strict=True)]
+
+
+def _without_missing(values: pl.Series, settings: Settings) -> pl.Series:
+    """Apply `missing` by value too, which finds -999.0 for -999, and the gaps in a file that has types."""
+    if not settings.missing or not (values.dtype.is_numeric() or values.dtype in _TEXTS):
+        return values
+    common = pl.Float64 if values.dtype.is_numeric() else pl.String
+    gaps = pl.Series(list(settings.missing)).cast(common, strict=False).implode()
+    return pl.select(pl.when(~values.cast(common).is_in(gaps)).then(values)).to_series()
 
 
 def _excusing(name: str, settings: Settings) -> AbstractContextManager[None]:

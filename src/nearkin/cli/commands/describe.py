@@ -49,10 +49,10 @@ def describe(job: "Job", file: File) -> None:
     job.write(pl.DataFrame(lines, infer_schema_length=None, nan_to_null=True))
 
 
-def _values(present: "pl.Series", kind: str) -> str:
+def _values(present: "pl.Series", kind: str) -> str | None:
     """Give the range of a quantity, and the commonest of other values."""
     if present.is_empty() or present.dtype.is_nested():
-        return ""
+        return None
     if kind != "nominal" and (present.dtype.is_numeric() or present.dtype.is_temporal()):
         return f"{present.min()!s} to {present.max()!s}"
     distinct = present.unique(maintain_order=True).to_list()

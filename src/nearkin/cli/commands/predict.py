@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from nearkin.cli.notes import counted, say
 from nearkin.cli.options import File, Task, option
+from nearkin.messages import check_choice
 
 if TYPE_CHECKING:
     import polars as pl
@@ -36,6 +37,7 @@ def predict(
     """
     from nearkin.files import check_output, write_table
 
+    check_choice("task", task, ["auto", "classification", "regression"])
     if job.options.target is None:
         raise ValueError("Name the column to predict with --target.")
     documents = job.read(file, *filter(None, [query]), tables=[explain])
@@ -68,25 +70,30 @@ def _fit(job: "Job", document: "Document", k: int | None, task: str) -> Any:
     from nearkin import KNeighborsClassifier, KNeighborsRegressor
     from nearkin.cli.fitting import lesson, make_distance, neighbour_count
     from nearkin.cli.waiting import working
-    from nearkin.evaluation.problem import read_problem
-    from nearkin.messages import check_choice
 
-    check_choice("task", task, ["auto", "classification", "regression"])
     rows, target, groups = lesson(job, document)
-    if target.dtype.is_temporal():
-        raise ValueError(f"Column {target.name!r} holds dates or times. A target is a class or a number.")
-    notes: list[str] = []
-    problem = read_problem(rows, target, None, task, notes)
-    model = (KNeighborsRegressor if problem.classes is None else KNeighborsClassifier)(n_jobs=job.options.jobs)
+    estimator = KNeighborsRegressor if _is_regression(target, task) else KNeighborsClassifier
+    model = estimator(n_jobs=job.options.jobs)
     model.set_params(metric=make_distance(job, document, str(model.metric)))
     if k:
         model.set_params(n_neighbors=neighbour_count(k, len(rows)))
     with working("Learning", measured=False):
         model.fit(rows, target, groups)
     job.tell_kinds(document, model.metric_.kinds_)
-    for note in notes:
-        say(note)
     return model
+
+
+def _is_regression(target: "pl.Series", task: str) -> bool:
+    from nearkin.table import Target
+
+    if target.dtype.is_temporal():
+        raise ValueError(f"Column {target.name!r} holds dates or times. A target is a class or a number.")
+    if task != "auto" or not target.dtype.is_numeric():
+        return task == "regression"
+    classes = Target.inferred(target, None, len(target)).classes
+    if classes > 2 and 2 * classes <= len(target):
+        say(f"The {classes} numbers in {target.name!r} are read as classes. For a quantity, use --task regression.")
+    return not classes or 2 * classes > max(4, len(target))  # in a short table, even prices have few values
 
 
 def _predict(job: "Job", model: Any, fitted: "Document", asked: "Document", each_class: bool) -> list["pl.Series"]:
