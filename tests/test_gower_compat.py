@@ -59,7 +59,9 @@ def test_topn_is_that_of_the_package(options, query_rows):
 
 def test_a_matrix_of_many_blocks_is_the_rounded_exact_one():
     table = np.random.default_rng(0).random((1700, 3))
-    assert np.array_equal(nk.gower_matrix(table), nk.Gower().fit(table).pairwise(table).astype(np.float32))
+    expected = nk.Gower().fit(table).pairwise(table).astype(np.float32)
+    assert np.array_equal(nk.gower_matrix(table), expected)
+    assert np.array_equal(nk.gower_matrix(table[:900], table[900:]), expected[:900, 900:])
 
 
 def column(*values, dtype=None):

@@ -29,6 +29,7 @@ def topn(name, table):
 
 
 def run():
+    nk.gower_matrix(tables.uniform(10, 2))  # loads the package and its kernels
     yield matrix("adult", as_gower_takes(tables.adult(), 100))
     yield matrix("adult", as_gower_takes(tables.adult(), 5000), target=200)
     yield matrix("diamonds", as_gower_takes(tables.diamonds(), 5000), target=200)

@@ -1,6 +1,5 @@
 """The two functions of the PyPI package `gower`, so that `import nearkin as gower` keeps a program working."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,9 +16,9 @@ from nearkin.messages import listing
 from nearkin.table import Field, Name, Table, TableLike, as_table, stack
 from nearkin.table.columns import Column, Numbers
 
-_CELLS_AT_ONCE = 1 << 18  # distances: few enough to be narrowed to float32 while they are in the cache
+_CELLS_AT_ONCE = 1 << 17  # distances: few enough to be narrowed to float32 while they are in the cache
 _BLANK = -1  # a code that no label has
-_LEAST_ROWS = 64  # so that laying out the other table's columns doesn't count
+_STRIP = 512  # columns
 
 
 def gower_matrix(
@@ -43,14 +42,18 @@ def gower_matrix(
         "Use NearestNeighbors to find the nearest rows, or Gower().chunks() to take the matrix a block at a time.",
     )
     matrix = np.empty((len(left), len(right)), np.float32)
-    size = math.ceil(_CELLS_AT_ONCE / max(1, len(right)))
 
-    def work(block: slice) -> None:
-        rows = matrix[block]
-        for part, chunk in zip(slices(len(rows), size), pairs.chunks(plan, left[block], right, size, 1), strict=True):
-            rows[part] = chunk
+    def work(strip: slice) -> None:
+        """Fill some columns. Within one table, start at the diagonal and mirror them."""
+        first = strip.start if right is left else 0
+        below, height = matrix[first:, strip], _CELLS_AT_ONCE // (strip.stop - strip.start)
+        tiles = pairs.chunks(plan, left[first:], right[strip], height, n_jobs=1)
+        for part, tile in zip(slices(len(below), height), tiles, strict=True):
+            below[part] = tile
+            if right is left:
+                matrix[strip, first:][:, part] = below[part].T
 
-    run_blocks(work, slices(len(left), max(_LEAST_ROWS, 8 * size)), None)
+    run_blocks(work, slices(len(right), max(_STRIP, _CELLS_AT_ONCE // max(1, len(left)))), None)
     return matrix
 
 
@@ -91,7 +94,7 @@ def _encode(data_x: TableLike, data_y: TableLike | None, weight: Any, cat_featur
     for cell, rule in enumerate(gower.rules_):
         if rule.field.is_category and np.isnan(rows[:, cell]).any():
             rows[np.concatenate([_blanks(table, gower, rule.field) for table in tables]), cell] = _BLANK
-    return gower.plan_, rows[: len(x)], rows[len(both) - len(y) :]
+    return (gower.plan_, rows, rows) if y is x else (gower.plan_, rows[: len(x)], rows[len(x) :])
 
 
 def _holds_categories(column: Column) -> bool:

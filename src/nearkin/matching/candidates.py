@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.engine import pairs
+from nearkin.engine.matching.scan import SLACK, Queries, Shelf, scan
 from nearkin.engine.memory import require_memory
 from nearkin.engine.plan import Floats, Ints, Plan, has_gaps
 from nearkin.engine.search import Groups, Index
 from nearkin.engine.tree import build_tree
 from nearkin.matching.limits import Limits
-from nearkin.matching.scan import SLACK, Queries, Shelf, scan
 
 _WIDE = 4096  # rows: a narrower window is scanned sooner than the index is searched
 _ROWS_PER_CANDIDATE = 64  # and so is one that a long list would take much of

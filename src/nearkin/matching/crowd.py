@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from nearkin.engine.matching.paths import DUMMY, EMPTY, GROUP, OFFER, TIE, Market, Search, fill_slots
+from nearkin.engine.matching.scan import Shelf
 from nearkin.engine.plan import Ints
 from nearkin.engine.threads import slices
 from nearkin.matching.candidates import Candidates
 from nearkin.matching.greedy import take_nearest
-from nearkin.matching.paths import DUMMY, EMPTY, GROUP, OFFER, TIE, Market, Search, fill_slots
-from nearkin.matching.scan import Shelf
 
 _SPARE_OFFERS = 31
 _WHOLE_POOL = 4  # with no more rows than this for each slot, all of them go on the shelf

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from sklearn.frozen import FrozenEstimator
 
 from nearkin.distances import Distance, Metric, make_metric
-from nearkin.distances.scales import check_positive
 from nearkin.engine.plan import Ints
 from nearkin.messages import suggestion
 from nearkin.table import Name, Table, TableLike, as_table, per_column
@@ -19,13 +18,6 @@ def filled_table(what: str, data: TableLike) -> Table:
     if not len(table := as_table(data)):
         raise ValueError(f"`{what}` has no rows. At least 1 is needed.")
     return table
-
-
-def check_overlap(min_overlap: float) -> float:
-    """Return `min_overlap`, which must be a share."""
-    if check_positive("min_overlap", min_overlap, zero=True) > 1:
-        raise ValueError(f"min_overlap is a share, from 0 to 1, not {min_overlap!r}.")
-    return float(min_overlap)
 
 
 def position_of(what: str, name: Name, table: Table) -> int:

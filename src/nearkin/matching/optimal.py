@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, min_weight_full_bipartite_matching
 
+from nearkin.engine.matching.paths import TIE
 from nearkin.engine.plan import Floats, Ints
 from nearkin.matching.candidates import Candidates
 from nearkin.matching.crowd import Crowd
-from nearkin.matching.paths import TIE
 
 _WIDTHS = 4, 16  # candidates for each slot
 _SLOTS_AT_ONCE = 256  # the solver's time grows with slots times rows

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from nearkin.distances import Distance, Metric
 from nearkin.engine.memory import require_memory
-from nearkin.estimator import check_count
+from nearkin.estimator import check_count, check_overlap
 from nearkin.matching.balance import balance_columns
 from nearkin.matching.candidates import Candidates
 from nearkin.matching.greedy import match_greedily
-from nearkin.matching.inputs import check_overlap, declared_kinds, filled_table, fit_without, ids_of, position_of
+from nearkin.matching.inputs import declared_kinds, filled_table, fit_without, ids_of, position_of
 from nearkin.matching.limits import Caliper, read_limits
 from nearkin.matching.optimal import match_optimally
 from nearkin.messages import check_choice, listing, warn

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from nearkin.distances import Distance, Metric
 from nearkin.engine.plan import Ints
 from nearkin.engine.search import Index
-from nearkin.matching.inputs import check_overlap, filled_table, fit_without, ids_of, position_of
+from nearkin.estimator import check_overlap
+from nearkin.matching.inputs import filled_table, fit_without, ids_of, position_of
 from nearkin.table import Name, Table, TableLike, build_table
 
 
