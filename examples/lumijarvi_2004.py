@@ -80,9 +80,9 @@ def load_tables(folder):
     return dict(sorted(tables.items()))
 
 
-def percentages(tables, metrics, repeats):
-    """Return the accuracy and the median true-positive rate of 3-NN, by table and distance."""
-    result = nk.compare(tables, metrics=metrics, n_neighbors=3, cv=10, repeats=repeats)
+def percentages(tables, metrics, repeats, k=3):
+    """Return the accuracy and the median true-positive rate of k-NN, by table and distance."""
+    result = nk.compare(tables, metrics=metrics, n_neighbors=k, cv=10, repeats=repeats)
     wide = result.by_table.pivot(index="table", columns="metric").loc[list(tables)]
     return {
         score: 100 * wide[score][[*metrics, "one-hot euclidean", "majority class"]]
@@ -103,14 +103,13 @@ def scaled_alike(scale):
     return {name: type(distance)(scale=scale) for name, distance in SIX.items() if name != "ER"}
 
 
-def with_shuffled_codes(tables, seed):
-    rng = np.random.default_rng(seed)
-    shuffled = {}
-    for name, (X, y) in tables.items():
-        nominal = [column for column in X.select_dtypes("category") if not X[column].cat.ordered]
-        codes = {c: X[c].cat.rename_categories(rng.permutation(X[c].cat.categories)) for c in nominal}
-        shuffled[name] = X.assign(**codes), y
-    return shuffled
+def many_valued(X):
+    return [name for name in X.select_dtypes("category") if not X[name].cat.ordered and X[name].nunique() > 2]
+
+
+def shuffled(X, rng):
+    """Give the many-valued nominal columns other codes."""
+    return X.assign(**{c: X[c].cat.rename_categories(rng.permutation(X[c].cat.categories)) for c in many_valued(X)})
 
 
 def made_up(informative, draws, **options):
@@ -137,17 +136,33 @@ def reproduce(tables, folder, repeats):
             show(f"Pairs with p < 0.05 in {version} {score} (Friedman's p = {friedman.p:.3f})", pairs, 4)
 
 
-def explain(tables, repeats):
-    means = {scale: percentages(tables, scaled_alike(scale), repeats)["accuracy"].mean() for scale in ("range", "4std")}
-    show("Mean accuracy with the same scale for all", pd.DataFrame(means).T)
-    euclid = [percentages(with_shuffled_codes(tables, seed), {"EUCL": SIX["EUCL"]}, repeats) for seed in range(5)]
-    show("EUCL's mean accuracy with its codes shuffled", pd.Series([run["accuracy"].EUCL.mean() for run in euclid]))
-    screened = pd.concat({name: nk.cramers_v(*pair) for name, pair in tables.items()}).query("values > 2")
+def vary_real_tables(tables, repeats):
+    screened = pd.concat({name: nk.cramers_v(X[many_valued(X)], y) for name, (X, y) in tables.items()})
     show("The nominal columns of over two values", screened.droplevel(1), 3)
+    without = {name: (X.drop(columns=many_valued(X)), y) for name, (X, y) in tables.items()}
+    variants = {
+        "by range": (tables, scaled_alike("range")),
+        "by 4s": (tables, scaled_alike("4std")),
+        "without": (without, SIX),
+    }
+    means = {name: percentages(*variant, repeats)["accuracy"].mean() for name, variant in variants.items()}
+    show("Mean accuracy with one scale for all, and without those columns", pd.DataFrame(means).T)
 
-    metrics = SIX | {"learned": "learned"}
+    rng = np.random.default_rng(0)
+    recoded = ({name: (shuffled(X, rng), y) for name, (X, y) in tables.items()} for _ in range(5))
+    euclid = [percentages(each, {"EUCL": SIX["EUCL"]}, repeats)["accuracy"].EUCL.mean() for each in recoded]
+    show("EUCL's mean accuracy with their codes shuffled, five times", pd.Series(euclid))
+
+
+def vary_k(tables, repeats):
+    accuracy = percentages(tables, SIX | {"learned": "learned"}, repeats, k="auto")["accuracy"]
+    show("Mean accuracy when each distance chooses its k within each fold", accuracy.mean())
+
+
+def vary_made_up_tables(draws):
     for title, options in (("at random", {}), ("in order", {"shuffle_labels": False})):
-        means = {n: percentages(made_up(n, repeats, **options), metrics, 1)["accuracy"].mean() for n in (0, 1, 2, 4, 6)}
+        metrics = {"EUCL": SIX["EUCL"]} if options else SIX | {"learned": "learned"}  # only EUCL reads the codes
+        means = {n: percentages(made_up(n, draws, **options), metrics, 1)["accuracy"].mean() for n in (0, 1, 2, 4, 6)}
         show(f"Mean accuracy by the number of informative nominal columns, coded {title}", pd.DataFrame(means).T)
 
 
@@ -158,4 +173,6 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     real = load_tables(arguments.folder)
     reproduce(real, arguments.folder, arguments.repeats)
-    explain(real, arguments.repeats)
+    vary_real_tables(real, arguments.repeats)
+    vary_k(real, max(1, arguments.repeats // 4))
+    vary_made_up_tables(arguments.repeats)

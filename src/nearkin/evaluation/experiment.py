@@ -117,7 +117,9 @@ def compare(
 def _by_table(X: Any, y: Any, groups: Any, kinds: Any) -> dict[str, tuple[TableLike, Any, Any, Kinds]]:
     if y is not None:
         return {"table": (X, y, groups, kinds)}
-    if not (isinstance(X, Mapping) and X and all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in X.values())):
+    if not (
+        isinstance(X, Mapping) and X and all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in X.values())
+    ):
         raise ValueError("Give a table and its target y, or a mapping of names to (X, y) for several tables.")
     for what, setting in (("groups", groups), ("kinds", kinds)):
         if setting is not None and not isinstance(setting, Mapping):

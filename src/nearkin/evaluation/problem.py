@@ -9,13 +9,11 @@ from numpy.typing import NDArray
 from nearkin.distances.base import MOST_CLASSES
 from nearkin.engine.plan import Ints
 from nearkin.messages import listing
-from nearkin.table import Name, Table, TableLike, as_table, read_classes, read_groups
+from nearkin.table import Name, Table, TableLike, Target, as_table, read_classes, read_groups
 from nearkin.table.columns import Column
 from nearkin.table.fields import as_numbers
 from nearkin.table.infer import infer_kind
 from nearkin.table.targets import read_beside
-
-_MOST_NUMBERED_CLASSES = 20  # more whole numbers than this are taken for a quantity
 
 
 @dataclass(frozen=True)
@@ -72,9 +70,10 @@ def _is_quantity(column: Column, notes: list[str]) -> bool:
         return False
     numbers = as_numbers("y", column)
     distinct = np.unique(numbers.values[np.isfinite(numbers.values)])
-    if numbers.unit != "number" or (distinct % 1).any():
+    if numbers.unit != "number" or not len(distinct) or (distinct % 1).any():
         return True
-    quantity = len(distinct) > min(_MOST_NUMBERED_CLASSES, max(2, len(numbers.values) // 2))
+    mostly_distinct = len(distinct) > max(2, len(numbers.values) // 2)
+    quantity = mostly_distinct or not Target.inferred(distinct, None, len(distinct)).classes
     if len(distinct) > 2:
         read, other = ("a quantity", "classification") if quantity else ("classes", "regression")
         notes.append(
