@@ -125,7 +125,8 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     def _beside_centres(self, X: TableLike, metric: Metric | None = None) -> tuple[Any, Any]:
         check_fitted(self, "labels_")
         if metric is None or as_fitted(metric) is self.metric_:
-            return self._cloud(self.metric_, self._encode(X), self._centres), self._centres
+            centres = self._centres.copy()  # joblib may have made them read-only, and kernels would compile anew
+            return self._cloud(self.metric_, self._encode(X), centres), centres
         if (distance := as_fitted(metric)) is None:
             raise ValueError(
                 f"predict takes a fitted distance, such as HEOM(p=0.5).fit(table), not {metric!r}. Fitting it on "

@@ -10,14 +10,13 @@ from nearkin.cluster.base import Clusterer
 from nearkin.cluster.inputs import is_precomputed, read_matrix, read_weights
 from nearkin.distances import Metric
 from nearkin.distances.base import check_fitted
-from nearkin.distances.scales import check_positive
 from nearkin.engine.clustering.cloud import Precomputed
 from nearkin.engine.clustering.lloyd import Clustering
 from nearkin.engine.clustering.pam import Medoids
 from nearkin.engine.clustering.seeds import Space, sample_rows
 from nearkin.engine.plan import Floats, Ints
 from nearkin.engine.threads import run_blocks
-from nearkin.estimator import check_count
+from nearkin.estimator import check_count, check_overlap
 from nearkin.table import Field, Table, TableLike
 
 _WHOLE_MATRIX_UP_TO = 3000  # rows
@@ -78,14 +77,12 @@ class KMedoids(Clusterer):
         check_count("max_iter", self.max_iter)
         if self.sample_size is not None and check_count("sample_size", self.sample_size) < self.n_clusters:
             raise ValueError(f"sample_size={self.sample_size} can't hold n_clusters={self.n_clusters} medoids.")
-        if check_positive("min_overlap", self.min_overlap, zero=True) > 1:
-            raise ValueError(f"min_overlap is a share, from 0 to 1, not {self.min_overlap!r}.")
 
     def _power(self) -> float:
         return 1.0
 
     def _min_overlap(self) -> float:
-        return float(self.min_overlap)
+        return check_overlap(self.min_overlap)
 
     def _centre_values(self, table: Table) -> dict[Field, Floats]:
         schema = self.metric_.schema_

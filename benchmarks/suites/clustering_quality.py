@@ -1,0 +1,61 @@
+"""Clustering: agreement with known classes
+
+The adjusted Rand index against each table's classes, with as many clusters as classes, averaged over seeds. Peers
+that reject gaps get medians and modes in their place. Every method has 10 starts.
+"""
+
+import mixdist
+import numpy as np
+from kmodes.kprototypes import KPrototypes
+from sklearn.cluster import KMeans
+from sklearn.metrics import adjusted_rand_score
+
+from benchmarks import tables
+from benchmarks.suites.clustering import for_kmodes, one_hot
+
+ROWS = 1500  # of a larger table, a sample: kmodes is slow
+SEEDS = 3
+
+
+def k_prototypes(table, k, seed):
+    cells, nominal = for_kmodes(table)
+    return KPrototypes(k, init="random", n_init=10, random_state=seed).fit(cells, categorical=nominal).labels_
+
+
+def ours(estimator, metric):
+    return lambda table, k, seed: estimator(k, metric=metric, n_init=10, random_state=seed).fit_predict(table)
+
+
+METHODS = {
+    "KMeans, Gower()": ours(nk.KMeans, nk.Gower()),
+    'KMeans, Gower(scale="rank")': ours(nk.KMeans, nk.Gower(scale="rank")),
+    'KMeans, HEOM(scale="std")': ours(nk.KMeans, nk.HEOM(scale="std")),
+    'KMeans, IchinoYaguchi(scale="std")': ours(nk.KMeans, nk.IchinoYaguchi(scale="std")),
+    "KMedoids, Gower()": ours(nk.KMedoids, nk.Gower()),
+    'KMedoids, IchinoYaguchi(scale="std")': ours(nk.KMedoids, nk.IchinoYaguchi(scale="std")),
+    "NeuralGas, Gower()": ours(nk.NeuralGas, nk.Gower()),
+    "kmodes k-prototypes": k_prototypes,
+    "mixdist k-prototypes": lambda table, k, seed: mixdist.KPrototypes(k, random_state=seed).fit_predict(table),
+    "mixdist KAMILA": lambda table, k, seed: mixdist.KAMILA(k, random_state=seed).fit_predict(table),
+    "one-hot K-means": lambda table, k, seed: KMeans(k, n_init=10, random_state=seed).fit_predict(
+        one_hot(table, "std")
+    ),
+}
+
+
+def sample(name):
+    table, classes = tables.mixed(name)
+    rows = np.random.default_rng(0).permutation(len(table))[:ROWS]
+    return table.iloc[rows], classes.iloc[rows]
+
+
+def run():
+    samples = {name: sample(name) for name in tables.MIXED}
+    for method, cluster in METHODS.items():
+        seeds = range(1 if cluster is k_prototypes else SEEDS)
+        scores = {
+            name: np.mean([adjusted_rand_score(y, cluster(table, y.nunique(), seed)) for seed in seeds])
+            for name, (table, y) in samples.items()
+        }
+        scores["mean"] = np.mean(list(scores.values()))
+        yield {"method": method} | {name: f"{score:.3f}" for name, score in scores.items()}
