@@ -3,6 +3,7 @@
 import numbers
 from typing import Any, Self
 
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
@@ -26,6 +27,11 @@ def check_overlap(min_overlap: Any) -> float:
     if check_positive("min_overlap", min_overlap, zero=True) > 1:
         raise ValueError(f"min_overlap is a share, from 0 to 1, not {min_overlap!r}.")
     return float(min_overlap)
+
+
+def output_container(transformer: Any) -> str:
+    """Return what scikit-learn's `set_output` turns a transformer's results into: "default" or a library."""
+    return getattr(transformer, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])
 
 
 class MetricEstimator(BaseEstimator):

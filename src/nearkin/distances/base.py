@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
+from nearkin.dispatch import on_dask
 from nearkin.distances.observed import Observed, Rule, observe
 from nearkin.distances.scales import Scale, check_scale, scaled
 from nearkin.distances.weights import Weights, balanced_weights, given_weights, grouped, mean_term
@@ -68,6 +69,7 @@ class Distance(BaseEstimator):
         column, factor = scaled(column, self.scale, self._published_scale)
         return column.rule(Term(scale=factor, cap=cap, missing=missing))
 
+    @on_dask("fit_distance")
     def fit(self, X: TableLike, y: Any = None, groups: Any = None) -> Self:
         """Learn the kinds, ranges, labels and weights of a table, and freeze them.
 
@@ -75,8 +77,7 @@ class Distance(BaseEstimator):
         """
         table = as_table(X)
         schema = Schema.fit(table, self.kinds)
-        if self.needs_y and y is None:
-            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None: use fit(X, y).")
+        self._require_target(y)
         target = self._read_target(y, groups, len(table)) if self.needs_y else None
         return self.fit_columns(schema, observe(schema, table, target))
 
@@ -121,6 +122,10 @@ class Distance(BaseEstimator):
             counts += rule.counts
         return Plan.of(terms, self._power(), self._averaged, counts)
 
+    def _require_target(self, y: Any) -> None:
+        if self.needs_y and y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None: use fit(X, y).")
+
     def _read_target(self, y: Any, groups: Any, rows: int) -> Target:
         target = y if isinstance(y, Target) else Target.of_classes(y, groups, rows)[1]
         if not 0 < target.classes <= MOST_CLASSES:
@@ -149,7 +154,7 @@ class Distance(BaseEstimator):
         if rule.field != column.field:
             column = column.as_own_numbers() or column
         values, counts = column.distinct
-        plan, rows = self._plan([rule], {}), len(column.values)
+        plan, rows = self._plan([rule], {}), column.rows
         if rule.field.is_category and not rule.steps and rule.terms[0].cap < math.inf and len(values) > 2:
             # A mismatch only depends on how often rows agree, however many labels there are.
             present, equal = float(counts.sum()), float(counts @ (counts - 1.0))

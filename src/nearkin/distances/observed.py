@@ -75,6 +75,11 @@ class Observed:
         own = Curve(np.arange(len(self.field.labels), dtype=np.float64), np.array(self.field.labels, np.float64))
         return replace(self.recoded(own), field=replace(self.field, kind="quantitative", labels=()), steps=())
 
+    @property
+    def rows(self) -> int:
+        """The number of rows that `distinct` counts, and of the gaps among them."""
+        return len(self.values)
+
     @cached_property
     def present(self) -> Floats:
         """The values that are not gaps."""

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.frozen import FrozenEstimator
 
+from nearkin.dispatch import on_dask
 from nearkin.distances import Metric
 from nearkin.engine.plan import Floats, Ints
 from nearkin.engine.search import Groups, Index
@@ -37,15 +38,19 @@ class _Predictor(Searcher):
     def _read_target(self, y: Any, groups: Any, rows: int) -> Target:
         raise NotImplementedError
 
-    def _shown_targets(self, positions: Ints) -> NDArray[Any]:
-        return self._targets[positions]
+    def _shown_targets(self, targets: NDArray[Any]) -> NDArray[Any]:
+        return targets
 
+    def _given_k(self) -> int | None:
+        return None if self.n_neighbors == "auto" else check_count("n_neighbors, unless 'auto',", self.n_neighbors)
+
+    @on_dask("fit_predictor")
     def fit(self, X: TableLike, y: Any, groups: Any = None) -> Self:
         """Fit the distance, index the rows, and choose k if it is "auto".
 
         Rows of one group, such as a patient's visits, are kept from each other while anything is learned or chosen.
         """
-        chosen = None if self.n_neighbors == "auto" else check_count("n_neighbors, unless 'auto',", self.n_neighbors)
+        chosen = self._given_k()
         table = as_table(X)
         target = self._read_target(y, groups, len(table))
         self._fit_index(self._fit_metric(table, target))
@@ -73,6 +78,7 @@ class _Predictor(Searcher):
         distances, positions = self._nearest(X)
         return vote_shares(distances, self.weighting_), positions
 
+    @on_dask("explain")
     def explain(self, rows: TableLike) -> TableLike:
         """Return the neighbours behind each prediction, as a table with one line for each.
 
@@ -80,6 +86,9 @@ class _Predictor(Searcher):
         """
         table = as_table(rows)
         distances, positions = self._nearest(table)
+        return self._explanation(table, distances, positions, self._targets[positions])
+
+    def _explanation(self, table: Table, distances: Floats, positions: Ints, targets: NDArray[Any]) -> TableLike:
         voted = positions >= 0
         queries, ranks = np.nonzero(voted)
         columns = {
@@ -87,7 +96,7 @@ class _Predictor(Searcher):
             "rank": ranks + 1,
             "neighbor": positions[voted],
             "distance": distances[voted],
-            "target": self._shown_targets(positions[voted]),
+            "target": self._shown_targets(targets[voted]),
             "share": vote_shares(distances, self.weighting_)[voted],
         }
         return build_table(columns, table.frame_library)
@@ -115,13 +124,17 @@ class KNeighborsClassifier(ClassifierMixin, _Predictor):
         self.classes_, target = Target.of_classes(y, groups, rows)
         return target
 
-    def _shown_targets(self, positions: Ints) -> NDArray[Any]:
-        return self.classes_[self._targets[positions]]
+    def _shown_targets(self, targets: NDArray[Any]) -> NDArray[Any]:
+        return self.classes_[targets]
 
+    score = on_dask("score")(ClassifierMixin.score)
+
+    @on_dask("predict_proba")
     def predict_proba(self, X: TableLike | None) -> Floats:
         """Return each class's share of the vote. With None, each fitted row is predicted from the others."""
         return class_probabilities(*self._votes(X), self._targets, len(self.classes_))
 
+    @on_dask("predict_classes")
     def predict(self, X: TableLike | None) -> NDArray[Any]:
         """Return the class with most of the vote. A tie goes to the class with the nearest member."""
         winners = self.predict_proba(X).argmax(axis=1)
@@ -134,6 +147,9 @@ class KNeighborsRegressor(RegressorMixin, _Predictor):
     def _read_target(self, y: Any, groups: Any, rows: int) -> Target:
         return Target.of_numbers(y, groups, rows)
 
+    score = on_dask("score")(RegressorMixin.score)
+
+    @on_dask("predict_numbers")
     def predict(self, X: TableLike | None) -> Floats:
         """Return the predictions. With None, each fitted row is predicted from the others."""
         return weighted_means(*self._votes(X), self._targets)

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
+from nearkin.dispatch import is_dask, is_remote, on_dask
 from nearkin.distances import Metric
 from nearkin.distances.base import check_fitted
 from nearkin.distances.scales import check_positive
@@ -36,6 +37,11 @@ class Searcher(MetricEstimator):
     def _queries(self, X: TableLike | None) -> tuple[Floats, Groups | None]:
         """Return the cells of the queries. Without any, each fitted row is one, and is no neighbour of itself."""
         check_fitted(self, "_index")
+        if is_dask(X) or is_remote(self):
+            raise TypeError(
+                f"This method of {type(self).__name__} builds its result in memory, so neither the queries nor the "
+                "fitted rows can be on Dask. Use kneighbors, or compute() the table first."
+            )
         if X is not None:
             return self._encode(X), None
         own = np.arange(self.n_samples_fit_)
@@ -44,9 +50,7 @@ class Searcher(MetricEstimator):
     def _default_k(self) -> int:
         return check_count("n_neighbors", self.n_neighbors)
 
-    def _nearest(self, X: TableLike | None, k: int | None = None) -> tuple[Floats, Ints]:
-        """Search, leaving NaN and -1 where there is nothing to compare."""
-        queries, own = self._queries(X)
+    def _checked_k(self, X: TableLike | None, k: int | None) -> int:
         k = self._default_k() if k is None else check_count("n_neighbors", k)
         if k > self.n_samples_fit_ - (X is None):
             others = f", of which each has only {self.n_samples_fit_ - 1} others" if X is None else ""
@@ -54,8 +58,15 @@ class Searcher(MetricEstimator):
                 f"n_neighbors = {k} is more than the fitted rows can give: n_samples_fit = {self.n_samples_fit_}"
                 f"{others}. Ask for fewer neighbours."
             )
+        return k
+
+    def _nearest(self, X: TableLike | None, k: int | None = None) -> tuple[Floats, Ints]:
+        """Search, leaving NaN and -1 where there is nothing to compare."""
+        queries, own = self._queries(X)
+        k = self._checked_k(X, k)
         return self._index.nearest(queries, k, min_overlap=self.min_overlap, groups=own, n_jobs=self.n_jobs)
 
+    @on_dask("kneighbors")
     def kneighbors(
         self, X: TableLike | None = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Any:
@@ -112,17 +123,22 @@ class NearestNeighbors(Searcher):
         self.min_overlap = min_overlap
         self.n_jobs = n_jobs
 
+    @on_dask("fit_search")
     def fit(self, X: TableLike, y: Any = None) -> Self:
         """Fit the distance and index the rows. Only some distances need y."""
         self._default_k()
         self._fit_index(self._fit_metric(as_table(X), y))
         return self
 
+    def _checked_radius(self, radius: float | None) -> float:
+        return check_positive("radius", self.radius if radius is None else radius, zero=True, infinity=True)
+
     def _within(self, X: TableLike | None, radius: float | None) -> tuple[Floats, Ints, Ints]:
         queries, own = self._queries(X)
-        radius = check_positive("radius", self.radius if radius is None else radius, zero=True, infinity=True)
+        radius = self._checked_radius(radius)
         return self._index.within(queries, radius, min_overlap=self.min_overlap, groups=own, n_jobs=self.n_jobs)
 
+    @on_dask("radius_neighbors")
     def radius_neighbors(
         self,
         X: TableLike | None = None,
@@ -135,8 +151,8 @@ class NearestNeighbors(Searcher):
         They are ordered by distance, then position, whatever `sort_results` says.
         """
         distances, positions, offsets = self._within(X, radius)
-        split = _ragged(positions, offsets)
-        return (_ragged(distances, offsets), split) if return_distance else split
+        split = ragged(positions, offsets)
+        return (ragged(distances, offsets), split) if return_distance else split
 
     def radius_neighbors_graph(
         self,
@@ -150,7 +166,8 @@ class NearestNeighbors(Searcher):
         return self._graph(*self._within(X, radius), mode)
 
 
-def _ragged(values: NDArray[Any], offsets: Ints) -> NDArray[np.object_]:
+def ragged(values: NDArray[Any], offsets: Ints) -> NDArray[np.object_]:
+    """Return an array of the arrays between the offsets."""
     bounds = offsets.tolist()
     return np.fromiter(map(values.__getitem__, map(slice, bounds, bounds[1:])), object, len(bounds) - 1)
 

@@ -1,5 +1,6 @@
 """From neighbours to predictions. Neighbours come sorted, with NaN and -1 where there was nothing to compare."""
 
+import math
 from collections.abc import Callable
 from typing import TypeAlias
 
@@ -46,18 +47,24 @@ def _checked(returned: Floats, votes: np.ndarray) -> Floats:
 
 
 def class_probabilities(shares: Floats, positions: Ints, codes: Ints, classes: int) -> Floats:
-    """Add up the shares by class, given the class `codes` of the fitted rows.
+    """Add up the shares by class, given the class `codes` of the fitted rows."""
+    return count_votes(shares, codes[positions], classes, lambda: (np.bincount(codes, minlength=classes), codes))
 
-    Without any vote, the classes get their shares of the fitted rows. A tie goes to the class with the nearest
-    member, which gets the next float up so that it is the argmax.
+
+def count_votes(shares: Floats, voters: Ints, classes: int, census: Callable[[], tuple[Ints, Ints]]) -> Floats:
+    """Add up the shares by the voters' classes.
+
+    Without any vote, the classes get their shares of the fitted rows, for which `census` gives each class's size, and
+    the classes in the order of the rows. A tie goes to the class with the nearest member, which gets the next float up
+    so that it is the argmax.
     """
-    rows, voters = np.arange(len(shares)), codes[positions]
+    rows = np.arange(len(shares))
     cells = (rows[:, None] * classes + voters).ravel()
     result = np.bincount(cells, shares.ravel(), len(rows) * classes).reshape(-1, classes).astype(np.float64)
     winners = voters[rows, np.take_along_axis(result, voters, axis=1).argmax(axis=1)]
     if (silent := ~shares.any(axis=1)).any():
-        priors = np.bincount(codes, minlength=classes) / len(codes)
-        result[silent], winners[silent] = priors, codes[priors[codes].argmax()]
+        sizes, codes = census()
+        result[silent], winners[silent] = sizes / sizes.sum(), codes[sizes[codes].argmax()]
     np.minimum(result, 1.0, out=result)
     tied = np.flatnonzero((result == result[rows, winners][:, None]).sum(axis=1) > 1)
     result[tied, winners[tied]] = np.nextafter(result[tied, winners[tied]], 1)
@@ -66,9 +73,18 @@ def class_probabilities(shares: Floats, positions: Ints, codes: Ints, classes: i
 
 def weighted_means(shares: Floats, positions: Ints, targets: Floats) -> Floats:
     """Average the neighbours' `targets`. Without any vote, the result is the mean of all."""
-    neighbours = targets[positions]
+    return average_votes(shares, targets[positions], lambda: exact_mean(targets))
+
+
+def exact_mean(values: Floats) -> float:
+    """Return a mean that doesn't depend on the order in which the values are added."""
+    return math.fsum(values) / len(values)
+
+
+def average_votes(shares: Floats, neighbours: Floats, overall: Callable[[], float]) -> Floats:
+    """Average the neighbours' numbers. Without any vote, the result is the `overall` one."""
     # Taken from the nearest one's target, so that equal targets give that very value.
     result = neighbours[:, 0] + np.einsum("ij,ij->i", shares, neighbours - neighbours[:, :1])
     if (silent := ~shares.any(axis=1)).any():
-        result[silent] = targets.mean()
+        result[silent] = overall()
     return np.asarray(result)

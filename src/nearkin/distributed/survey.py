@@ -1,0 +1,139 @@
+"""Learn the kinds and labels of a partitioned table, as one machine would from the whole of it.
+
+Each column is boiled down to a *digest*: a short column of which `Schema.fit` makes the same field. It has each label
+once, and one of them twice if any comes twice. The digest of several partitions is that of their digests, stacked.
+"""
+
+import graphlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin.distributed.partitions import Partitions
+from nearkin.distributed.tasks import computed, merged, task
+from nearkin.table import Kinds, Name, Schema, Table, per_column, stack
+from nearkin.table.columns import Column, Labels, Numbers
+from nearkin.table.infer import infer_kind
+
+MOST_LABELS = 2_000_000
+_LABELS_AT_FIRST = 10_000  # enough to tell a column's kind
+
+_REPEATED_NUMBERS = Numbers(np.ones(2))
+
+
+class Digest(NamedTuple):
+    """What some partitions show of a column."""
+
+    column: Column
+    filled: int
+    complete: bool  # whether it has every label
+
+
+def _digest(column: Column, most: int) -> Digest:
+    """Keep up to so many labels. At 0, numbers are left as numbers, and one stands for all."""
+    if isinstance(column, Numbers) and not most:
+        present = column.values[~np.isnan(column.values)]
+        return Digest(Numbers(present[:1].copy(), column.unit), len(present), not len(present))
+    labelled, most = column.as_labels(), most or _LABELS_AT_FIRST
+    counts = np.bincount(labelled.codes + 1, minlength=1)[1:]
+    used = np.flatnonzero(counts)
+    codes = np.concatenate([used[:most], used[: int(counts.max(initial=0) > 1)]])
+    short = replace(labelled, codes=codes, categorical=labelled.ordered).take(np.arange(len(codes)))
+    return Digest(replace(short, categorical=labelled.categorical), int(counts.sum()), len(used) <= most)
+
+
+def _survey(table: Table, limits: Mapping[int, int]) -> dict[int, Digest]:
+    return {at: _digest(table.column(at), most) for at, most in limits.items()} if len(table) else {}
+
+
+def _merge(surveys: Sequence[dict[int, Digest]], limits: Mapping[int, int], names: Sequence[Name]) -> dict[int, Digest]:
+    result = {}
+    for at, most in limits.items():
+        if digests := [survey[at] for survey in surveys if survey]:
+            columns = _on_common_levels(names[at], [digest.column for digest in digests])
+            whole = _digest(stack([_table_of([names[at]], {0: column}, 0) for column in columns]).column(0), most)
+            complete = whole.complete and all(digest.complete for digest in digests)
+            result[at] = Digest(whole.column, sum(digest.filled for digest in digests), complete)
+    return result
+
+
+def _on_common_levels(name: Name, columns: list[Column]) -> list[Column]:
+    """Put the levels that ordered partitions have between them first, where `stack` takes them from."""
+    orders = {tuple(column.labels) for column in columns if isinstance(column, Labels) and column.ordered}
+    if len(orders) < 2:
+        return columns
+    sorter = graphlib.TopologicalSorter[Any]({level: () for order in orders for level in order})
+    steps = {step for order in orders for step in pairwise(order)}
+    for lower, higher in steps:
+        sorter.add(higher, lower)
+    try:
+        levels = list(sorter.static_order())
+    except graphlib.CycleError:
+        levels = []
+    if not levels or not steps.issuperset(pairwise(levels)):
+        raise ValueError(
+            f"The partitions don't agree on one order for the levels of column {name!r}. List them from low to high, "
+            f"as in kinds={{{name!r}: [...]}}."
+        )
+    return [Labels(np.empty(0, np.int64), levels, True, True), *columns]
+
+
+def _table_of(names: Sequence[Name], columns: Mapping[int, Column], rows: int) -> Table:
+    return Table(None, "pandas", names, rows, columns.__getitem__)
+
+
+def _pass(table: Partitions, limits: Mapping[int, int]) -> dict[int, Digest]:
+    surveys = merged(_merge, table.map(_survey, limits=limits), limits=limits, names=table.empty.names)
+    digests, *table.lengths = computed([surveys, *(task(len, part) for part in table.parts)])
+    return digests
+
+
+def all_labels(table: Partitions, positions: Sequence[int]) -> dict[int, Column]:
+    """Return a digest with every label for each of some columns."""
+    digests = _pass(table, dict.fromkeys(positions, MOST_LABELS)) if positions else {}
+    for at, digest in digests.items():
+        if not digest.complete:
+            raise ValueError(
+                f"Column {table.empty.names[at]!r} has over {MOST_LABELS:,} distinct labels, too many to send to every "
+                "worker. Give it the kind 'ignore', or 'quantitative' if it holds numbers."
+            )
+    return {at: digest.column for at, digest in digests.items()}
+
+
+def _settled(table: Partitions, name: Name, digest: Digest) -> Column:
+    """Add the gaps or the repeat by which the whole column is no identifier, if its digest looks like one."""
+    column = digest.column
+    if isinstance(column, Numbers) or infer_kind(name, column) != "ignore":
+        return column
+    if 2 * digest.filled < len(table):
+        return replace(column, codes=np.append(column.codes, np.full(len(column.codes) + 1, -1)))
+    if digest.complete or table.frame[name].nunique().compute() >= digest.filled:
+        return column
+    return replace(column, codes=np.append(column.codes, column.codes[0]))
+
+
+def fit_schema(table: Partitions, kinds: Kinds) -> Schema:
+    """Learn the fields of the whole table: in one pass, and a second for any column with very many labels."""
+    names = table.empty.names
+    declared = {} if kinds is None else per_column("kinds", kinds, names)
+    limits = {}
+    for at, name in enumerate(names):
+        kind = declared.get(name, infer_kind(name, _REPEATED_NUMBERS))  # the name may make labels of numbers
+        if isinstance(kind, str) and kind != "ignore":
+            limits[at] = _LABELS_AT_FIRST * _has_labels(kind)
+    digests = _pass(table, limits)
+    columns, lacking = {}, []
+    for at, digest in digests.items():
+        name = names[at]
+        columns[at] = digest.column if name in declared else _settled(table, name, digest)
+        if not digest.complete and _has_labels(kind := declared.get(name) or infer_kind(name, columns[at])):
+            lacking.append(at)
+            declared[name] = kind
+    return Schema.fit(_table_of(names, columns | all_labels(table, lacking), len(table)), declared)
+
+
+def _has_labels(kind: str) -> bool:
+    return kind in ("nominal", "ordinal", "asymmetric")

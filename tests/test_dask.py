@@ -1,0 +1,334 @@
+"""The estimators on a cluster of two worker processes give what they give on one machine."""
+
+import os
+import signal
+import time
+from itertools import pairwise
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import distributed
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster, get_task_stream
+from numpy.testing import assert_allclose, assert_array_equal
+from pandas.testing import assert_frame_equal
+from random_tables import CASES
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+
+import nearkin as nk
+from nearkin.distributed import survey
+from nearkin.distributed.tasks import task
+from nearkin.engine.threads import thread_count
+from nearkin.messages import NearkinWarning
+
+pytestmark = pytest.mark.xdist_group("dask")
+
+CUTS = [0, 0, 1, 40, 40, 43, 150]  # empty partitions, and some with fewer rows than neighbours
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **options) as local,
+        Client(local, set_as_default=False) as connected,
+    ):
+        yield connected
+
+
+@pytest.fixture
+def client(cluster):
+    """The cluster, with an index for each partition."""
+    with dask.config.set({"scheduler": cluster, "nearkin.shard-size": 0}), cluster.as_current():
+        yield cluster
+
+
+@pytest.fixture
+def in_process():
+    """Dask without a cluster, for the many small cases."""
+    with dask.config.set({"scheduler": "sync", "nearkin.shard-size": 0}):
+        yield
+
+
+def patients(rows=240, seed=0):
+    """Return a table with many ties, gaps, and rows that have nothing to compare."""
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(
+        {
+            "age": rng.integers(20, 26, rows).astype(float),
+            "dose": np.round(rng.lognormal(0, 1, rows), 1),
+            "city": np.sort(rng.choice(list("abcdefg"), rows)),
+            "seen": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 4, rows), "D"),
+            "size": pd.Categorical(rng.choice(["S", "M", "L"], rows), ["S", "M", "L", "XL"], ordered=True),
+        }
+    )
+    gaps = rng.random(table.shape) < 0.15
+    gaps[[2, 41, rows - 1]] = True
+    return table.mask(gaps).astype({"city": "category"})
+
+
+def cut(table, cuts=CUTS):
+    """Partition a frame or series at some rows. Unordered categories are each partition's own."""
+    pieces = [table.iloc[start:stop] for start, stop in pairwise([0, *cuts, len(table)])]
+    if "city" in getattr(table, "columns", ()):
+        pieces = [piece.assign(city=piece["city"].cat.remove_unused_categories()) for piece in pieces]
+    meta = dd.utils.clear_known_categories(table.iloc[:0])
+    with dask.config.set({"dataframe.convert-string": False}):
+        return dd.from_delayed([dask.delayed(piece) for piece in pieces], meta, verify_meta=False)
+
+
+def assert_same(lazy, expected):
+    lazy, expected = (each if isinstance(each, tuple) else (each,) for each in (lazy, expected))
+    assert all(isinstance(array, da.Array) for array in lazy)
+    for array, found, wanted in zip(lazy, dask.compute(*lazy), expected, strict=True):
+        assert array.dtype == found.dtype == wanted.dtype
+        assert array.shape[1:] == wanted.shape[1:]
+        if len(wanted) and isinstance(wanted[0], np.ndarray) and wanted.dtype == object:
+            found, wanted = ([row.tolist() for row in each] for each in (found, wanted))
+            assert found == wanted
+        else:
+            assert_array_equal(found, wanted)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_merged_statistics_give_each_distance(in_process, name):
+    case = CASES[name]
+    for seed, balanced in ((1, False), (2, True)):
+        fitted, y, asked, settings = case.sample(seed, 160, 20, 6, 0.1)
+        distance = case.make(**settings | ({"weights": "balanced"} if balanced else {}))
+        table = pd.DataFrame(fitted)
+        local, merged = clone(distance).fit(table, y), clone(distance).fit(cut(table), cut(pd.Series(y), [7, 90]))
+        assert merged.schema_ == local.schema_
+        assert_allclose(merged.pairwise(asked, table), local.pairwise(asked, table), rtol=1e-10)
+
+
+@pytest.mark.parametrize("scale", ["range", "std", "iqr", "max", "sum", "rank"])
+def test_scales_keep_small_gaps_between_large_values(in_process, scale):
+    table = pd.DataFrame({"x": 1.7e15 + np.random.default_rng(0).integers(0, 9, 200)})
+    local, merged = (nk.Minkowski(scale=scale).fit(each) for each in (table, cut(table)))
+    assert_allclose(merged.pairwise(table), local.pairwise(table), rtol=1e-12)
+
+
+@pytest.mark.parametrize("labels_at_first", [30, 10_000])
+def test_kinds_are_those_of_the_whole_table(in_process, monkeypatch, labels_at_first):
+    monkeypatch.setattr(survey, "_LABELS_AT_FIRST", labels_at_first)
+    rows = np.arange(200)
+    table = pd.DataFrame(
+        {
+            "name": [f"n{row}" for row in rows],
+            "twice": [f"n{row % 199}" for row in rows + 1][:-1] + ["n100"],
+            "far_twice": [f"n{row}" for row in rows[:-1]] + ["n100"],
+            "rare": [f"n{row}" if row < 60 else None for row in rows],
+            "patient_id": rows,
+            "ward_id": rows % 150,
+            "late": np.where(rows > 160, rows, np.nan),
+            "late_text": pd.Series([None] * 160 + ["a", "b"] * 20, dtype=object),
+            "nothing": np.nan,
+            "day": [f"2024-01-{1 + row % 28:02}" for row in rows],
+            "flag": rows > 100,
+        }
+    )
+    with pytest.warns(NearkinWarning, match="identifiers: 'name', 'patient_id'\\."):
+        merged = nk.Gower().fit(cut(table))
+    with pytest.warns(NearkinWarning):
+        assert merged.schema_ == nk.Gower().fit(table).schema_
+
+
+def frames(*pieces):
+    return dd.from_delayed([dask.delayed(piece) for piece in pieces], pieces[0].iloc[:0], verify_meta=False)
+
+
+def test_partitions_of_differing_types(in_process):
+    def sizes(*levels):
+        return pd.DataFrame({"size": pd.Categorical(levels, levels, ordered=True)})
+
+    assert nk.Gower().fit(frames(sizes("M", "L"), sizes("S", "M"))).schema_.fields[0].labels == ("S", "M", "L")
+    for other in (sizes("L", "M"), sizes("M", "XL")):
+        with pytest.raises(ValueError, match="one order for the levels of column 'size'"):
+            nk.Gower().fit(frames(sizes("M", "L"), other))
+    codes = frames(pd.DataFrame({"code": [1, 2, 3]}), pd.DataFrame({"code": ["x", "2"]}))
+    assert set(nk.Gower().fit(codes).schema_.fields[0].labels) == {1, "2", 3, "x"}
+
+
+@pytest.mark.parametrize("distance", [nk.Gower(scale="rank"), nk.HEOM(scale="iqr"), nk.WVDM(), nk.LearnedDistance()])
+def test_samples_are_seeded_and_blind_to_the_partitions(in_process, distance):
+    table, y = nk.datasets.make_mixed(1500, library="pandas", random_state=0)
+    with dask.config.set({"nearkin.sample-rows": 700}):
+        one, other = (clone(distance).fit(cut(table, cuts), y).pairwise(table[:40]) for cuts in ([9], [300, 1000]))
+    whole = clone(distance).fit(table, y).pairwise(table[:40])
+    assert_array_equal(one, other)
+    assert not np.array_equal(one, whole)
+    assert np.corrcoef(one.ravel(), whole.ravel())[0, 1] > 0.9
+
+
+@pytest.mark.parametrize("metric", ["gower", "heom"])
+def test_search_equals_one_machine(client, metric):
+    table, queries = patients(), patients(160, 1)
+    local, spread = (nk.NearestNeighbors(7, radius=0.2, metric=metric).fit(each) for each in (table, cut(table)))
+    for method in ("kneighbors", "radius_neighbors"):
+        expected = getattr(local, method)(queries)
+        assert_same(getattr(spread, method)(queries), expected)
+        assert_same(getattr(spread, method)(cut(queries, [0, 50])), expected)
+        assert_same(getattr(local, method)(cut(queries)), expected)
+        assert_same(getattr(spread, method)(), getattr(local, method)())
+
+
+@pytest.mark.parametrize("shard_size", [0, 3000, "1 GB"])
+def test_any_partitioning_gives_the_same_neighbours(in_process, shard_size):
+    table, rng = patients(1200), np.random.default_rng(0)
+    local = nk.NearestNeighbors().fit(table)
+    with dask.config.set({"nearkin.shard-size": shard_size}):
+        spread = nk.NearestNeighbors().fit(cut(table, sorted(rng.integers(0, 1200, 11))))
+    assert_same(spread.kneighbors(n_neighbors=40), local.kneighbors(n_neighbors=40))
+    assert_same(spread.kneighbors(table[:9], 1200, False), local.kneighbors(table[:9], 1200, False))
+    assert_same(spread.kneighbors(table[:0]), local.kneighbors(table[:0]))
+
+
+def test_arrays_are_tables_too(in_process):
+    rows = np.random.default_rng(0).integers(0, 5, (90, 3)).astype(float)
+    lazy = da.from_array(rows, (25, 2))
+    assert_same(nk.NearestNeighbors().fit(lazy).kneighbors(lazy), nk.NearestNeighbors().fit(rows).kneighbors(rows))
+    rows[::7, 1] = np.nan
+    assert_same(nk.KNNImputer().fit_transform(da.from_array(rows, 25)), nk.KNNImputer().fit_transform(rows))
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"metric": "gower", "n_neighbors": 4}, {"metric": "dvdm", "weights": "distance"}]
+)
+def test_classifier_equals_one_machine(client, options):
+    table, queries = patients(), patients(160, 1)
+    y, groups = pd.Series(["yes"] * 60 + ["no", "maybe"] * 90), pd.Series(np.arange(240) // 3)
+    local = nk.KNeighborsClassifier(**options).fit(table, y, groups)
+    spread = nk.KNeighborsClassifier(**options).fit(cut(table), cut(y, [100]), cut(groups, [5, 200]))
+    assert spread.n_neighbors_ == local.n_neighbors_
+    assert_same(spread.predict_proba(cut(queries, [70])), local.predict_proba(queries))
+    assert_same(spread.predict(None), local.predict(None))
+    assert_same(local.predict(cut(queries)), local.predict(queries))
+    assert_frame_equal(spread.explain(queries), local.explain(queries))
+
+
+def test_regressor_equals_one_machine(client):
+    table, y = patients(), np.random.default_rng(0).normal(size=240) * 1e3
+    local = nk.KNeighborsRegressor(9, metric="gower", weights="distance").fit(table, y)
+    for target in (y, y.tolist(), da.from_array(y, 70)):
+        spread = clone(local).fit(cut(table), target)
+        assert_same(spread.predict(table), local.predict(table))
+    assert spread.score(cut(table, [50]), cut(pd.Series(y))) == local.score(table, y)
+    assert isinstance(spread.fit(table, y).predict(table), np.ndarray)
+
+
+def test_imputer_equals_one_machine(client):
+    table, queries = patients(), patients(160, 1).set_axis(range(500, 660))
+    frozen = FrozenEstimator(nk.Gower().fit(table[:60]))  # which has seen few of the cities
+    for imputer in (nk.KNNImputer(), nk.KNNImputer(12, weights="distance", metric=frozen)):
+        local, spread = clone(imputer).fit(table), clone(imputer).fit(cut(table))
+        expected = local.transform(queries)
+        assert not expected.isna().any(axis=None)
+        assert_frame_equal(spread.transform(queries), expected, check_exact=True)
+        for model in (local, spread):
+            filled = model.transform(cut(queries, [0, 50]))
+            assert isinstance(filled, dd.DataFrame)
+            assert_frame_equal(filled.compute(), expected, check_exact=True, check_categorical=False)
+
+
+def test_parquet_results_line_up_with_the_partitions(client, tmp_path):
+    table, y = nk.datasets.make_mixed(400, library="pandas", random_state=0)
+    dd.from_pandas(table.assign(y=y), 5).to_parquet(tmp_path)
+    frame = dd.read_parquet(tmp_path)
+    model = nk.KNeighborsClassifier(3, metric="gower").fit(frame[["num0", "cat0"]], frame["y"])
+    result = frame.assign(predicted=model.predict(frame[["num0", "cat0"]])).compute()
+    assert_array_equal(result["predicted"], clone(model).fit(table[["num0", "cat0"]], y).predict(table))
+
+
+def names_in(stream):
+    return [dask.utils.key_split(record["key"]) for record in stream.data]
+
+
+def test_indexes_are_built_once_and_searched_where_they_are(client):
+    table = patients(2000)
+    with get_task_stream(client) as fitting:
+        search = nk.NearestNeighbors().fit(cut(table, [500, 1000, 1500]))
+    assert names_in(fitting).count("build_index") == 4
+    shards = client.futures_of(search._index.shards)
+    homes = client.who_has(shards)
+    with get_task_stream(client) as idle:
+        results = search.kneighbors(cut(table)), search.kneighbors()
+    assert not idle.data
+    with get_task_stream(client) as searching:
+        dask.compute(results)
+    assert names_in(searching).count("search") == 4 * (len(CUTS) + 1 + 4)
+    assert "build_index" not in names_in(searching)
+    assert client.who_has(shards) == homes
+
+
+def test_a_task_uses_one_thread(client):
+    assert task(thread_count, None).compute() == 1
+
+
+def test_compare_runs_its_folds_on_the_cluster(client):
+    table, y = nk.datasets.make_mixed(120, library="pandas", random_state=0)
+    options = {"metrics": ["gower", "heom"], "cv": 3, "repeats": 1, "n_neighbors": 3, "progress": False}
+    with get_task_stream(client) as stream, joblib.parallel_config(backend="dask", client=client):
+        spread = nk.compare(table, y, **options)
+    assert any("run_fold" in name for name in names_in(stream))
+    assert_frame_equal(spread.scores, nk.compare(table, y, **options).scores)
+
+
+def test_clear_errors(in_process):
+    table = patients()
+    lazy, y = cut(table), np.arange(240) % 2
+    spread, local = nk.NearestNeighbors().fit(lazy), nk.NearestNeighbors().fit(table)
+    infinite = cut(table.assign(dose=np.where(np.arange(240) == 45, np.inf, 1)))
+    for error, message, call in [
+        (TypeError, "in memory", lambda: spread.kneighbors_graph(table)),
+        (TypeError, "in memory", lambda: local.radius_neighbors_graph(lazy)),
+        (TypeError, "lazy", lambda: local.metric_.pairwise(lazy)),
+        (TypeError, "lazy", lambda: nk.KNeighborsTransformer().fit(lazy)),
+        (TypeError, "gather", lambda: nk.KNNImputer().set_output(transform="pandas").fit_transform(lazy)),
+        (NotFittedError, "not fitted", lambda: nk.KNeighborsClassifier().predict(lazy)),
+        (ValueError, "only 239 others", lambda: spread.kneighbors(n_neighbors=240)),
+        (ValueError, "'age' was there at fit", lambda: spread.kneighbors(lazy.drop(columns="age"))),
+        (ValueError, "no rows", lambda: nk.NearestNeighbors().fit(cut(table[:0], [0]))),
+        (ValueError, "2D table", lambda: nk.Gower().fit(lazy["age"])),
+        (ValueError, "partition 6: Column 'dose' has inf in row 2", lambda: nk.Gower().fit(infinite)),
+        (ValueError, "Column 'age' has a missing value", lambda: nk.Minkowski().fit(lazy[["age"]])),
+        (ValueError, "requires y", lambda: nk.HVDM().fit(lazy)),
+        (ValueError, "240 rows, but y has 239", lambda: nk.HVDM().fit(lazy, y[1:])),
+        (ValueError, "y has NaN", lambda: nk.KNeighborsRegressor().fit(lazy, lazy["age"])),
+    ]:
+        with pytest.raises(error, match=message):
+            call()
+
+
+def test_a_worker_killed_in_mid_search_changes_nothing(client):
+    table = patients(3000)
+    expected = nk.NearestNeighbors().fit(table).kneighbors(table)
+    search = nk.NearestNeighbors().fit(cut(table, [700, 1500, 2200]))
+    victim = next(iter(client.who_has(client.futures_of(search._index.shards)).values()))[0]
+    process = client.run(os.getpid, workers=[victim])[victim]
+
+    def held_back(partition):
+        while not distributed.Event("killed").is_set():
+            time.sleep(0.01)
+        return partition
+
+    first, rest = dask.delayed(table[:1000]), dask.delayed(held_back)(table[1000:])
+    distances, positions = search.kneighbors(dd.from_delayed([first, rest], table[:0]))
+    with get_task_stream(client) as stream:
+        begun = client.compute(distances.blocks[0])
+        begun.result()
+        running = client.compute([distances, positions])
+        time.sleep(0.2)
+        assert not any(future.done() for future in running)
+        os.kill(process, signal.SIGKILL)
+        distributed.Event("killed", client).set()
+        found = client.gather(running)
+    assert "build_index" in names_in(stream)
+    assert_array_equal(found, expected)
+    client.wait_for_workers(2)
