@@ -122,8 +122,8 @@ def test_kinds_are_those_of_the_whole_table(in_process, monkeypatch, labels_at_f
     table = pd.DataFrame(
         {
             "name": [f"n{row}" for row in rows],
-            "twice": [f"n{row % 199}" for row in rows + 1][:-1] + ["n100"],
-            "far_twice": [f"n{row}" for row in rows[:-1]] + ["n100"],
+            "twice_nearby": [f"n{row}" for row in [*rows[:-1], 198]],
+            "twice_far_apart": [f"n{row}" for row in [*rows[:-1], 100]],
             "rare": [f"n{row}" if row < 60 else None for row in rows],
             "patient_id": rows,
             "ward_id": rows % 150,

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import dask
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
@@ -17,7 +16,7 @@ from nearkin.distributed.partitions import Partitions
 from nearkin.distributed.search import Lists, nearest
 from nearkin.distributed.shards import fit_shards
 from nearkin.distributed.targets import Targets, lesson
-from nearkin.distributed.tasks import snapshot
+from nearkin.distributed.tasks import computed, snapshot
 from nearkin.engine.plan import Floats, Ints
 from nearkin.neighbors.auto_k import best_k
 from nearkin.neighbors.votes import average_votes, count_votes, resolve_weighting, vote_shares
@@ -102,4 +101,4 @@ def explain(estimator: Any, rows: TableLike) -> TableLike:
         raise TypeError("explain builds its table in memory, so it takes no Dask table. compute() the rows first.")
     table, k = as_table(rows), estimator._checked_k(rows, None)
     example = tuple(np.empty((0, k), dtype) for dtype in (float, int, int if is_classifier(estimator) else float))
-    return estimator._explanation(table, *dask.compute(*nearest(estimator, table, k, _as_found, example)))
+    return estimator._explanation(table, *computed(nearest(estimator, table, k, _as_found, example)))

@@ -29,7 +29,7 @@ class Block(NamedTuple):
 
     def asking(self, shard: Shard) -> tuple[Floats, Groups | None]:
         """Return the cells, and the groups that keep each query from finding itself in a shard."""
-        cells = np.require(self.cells, requirements="CW")  # kernels would compile anew for arrays off the wire
+        cells = np.require(self.cells, requirements=["C", "W"])  # kernels would compile anew for arrays off the wire
         if self.own is None or not 0 <= self.own[0] - shard.start < len(shard):
             return cells, None
         return cells, Groups(self.own - shard.start, np.arange(len(shard)))

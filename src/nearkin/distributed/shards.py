@@ -9,6 +9,7 @@ from typing import Any
 
 import dask
 import numpy as np
+from dask.base import annotate
 from dask.sizeof import sizeof
 from dask.utils import parse_bytes
 from numpy.typing import NDArray
@@ -121,7 +122,7 @@ class Visits:
     def one(self, at: int, work: Callable[..., Any], *inputs: Any, **settings: Any) -> Task:
         """Return the task for one shard."""
         home = self._homes.get(self._shards[at].key)
-        with dask.annotate(workers=list(home), allow_other_workers=True) if home else nullcontext():
+        with annotate(workers=list(home), allow_other_workers=True) if home else nullcontext():
             return task(work, self._shards[at], *inputs, **settings)
 
     def all(self, work: Callable[..., Any], *inputs: Any) -> list[Task]:

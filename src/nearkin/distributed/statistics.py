@@ -92,7 +92,7 @@ class Source:
 
     def __init__(self, table: Partitions, schema: Schema, distance: Distance, targets: Targets | None) -> None:
         self.table, self.schema, self.targets = table, schema, targets
-        self.target = targets and targets.of_rows(np.empty(0, np.int64))
+        self.target = targets.of_rows(np.empty(0, np.int64)) if targets else None
         self._schemas = table.each(schema)
         (self.moments,) = computed([merged(_join_measures, table.map(_measure, self._schemas, distance=distance))])
 

@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
-import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
+from dask.base import compute, persist
 from dask.delayed import delayed, optimize
 from dask.highlevelgraph import HighLevelGraph
 from dask.system import CPU_COUNT
@@ -66,12 +66,12 @@ def merged(merge: Callable[..., Any], parts: Sequence[Task], **settings: Any) ->
 
 def computed(tasks: Sequence[Task]) -> list[Any]:
     """Run tasks, and return their results."""
-    return list(dask.compute(*tasks))
+    return list(compute(*tasks))
 
 
 def kept(tasks: Sequence[Task]) -> list[Task]:
     """Start tasks, and keep their results where they are made for as long as these handles live."""
-    return list(dask.persist(*tasks))
+    return list(persist(*tasks))
 
 
 def client() -> Client | None:
@@ -84,7 +84,7 @@ def client() -> Client | None:
 
 def workers() -> dict[str, dict[str, Any]]:
     """Return what the scheduler knows of each worker, by address."""
-    connected = client()
+    connected: Any = client()
     return connected.sync(connected.scheduler.identity)["workers"] if connected else {}
 
 
@@ -115,7 +115,7 @@ def as_frame(parts: Sequence[Task], example: Any, divisions: Sequence[Any]) -> d
 def _renamed(parts: Sequence[Task], *rest: int) -> tuple[str, HighLevelGraph]:
     """Give results the keys of one collection's chunks."""
     name = _key("rows")
-    chunks = {(name, at, *rest): part.key for at, part in enumerate(parts)}
+    chunks: dict[Any, Any] = {(name, at, *rest): part.key for at, part in enumerate(parts)}
     return name, HighLevelGraph.from_collections(name, chunks, dependencies=parts)
 
 
