@@ -128,10 +128,10 @@ def test_impute_fills_gaps_in_the_files_own_spelling_and_changes_nothing_else(sh
 
 
 def test_impute_from_other_donors_into_typed_files(shell):
-    Path("new.csv").write_text("x,c,n\n1.5,,\n9,b,4\n")
-    Path("old.csv").write_text("x,c,n\n1,a,0.5\n9,b,4\n")
+    Path("new.csv").write_text("x,c,n,d\n1.5,,,\n9,b,4,\n")
+    Path("old.csv").write_text("x,c,n,d\n1,a,0.5,u\n9,b,4,v\n")
     shell("impute new.csv --donors old.csv -k 1 -o out.parquet")
-    assert pl.read_parquet("out.parquet").rows() == [(1.5, "a", 0.5), (9, "b", 4)]
+    assert pl.read_parquet("out.parquet").rows() == [(1.5, "a", 0.5, "u"), (9, "b", 4, "v")]
 
 
 def test_a_sheet_gets_numbers_and_dates_as_such_and_text_as_text(shell):

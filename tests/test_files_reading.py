@@ -345,6 +345,8 @@ def test_two_files_are_read_alike():
     )
     assert first.schema == second.schema
     assert second.row(0) == ("12", 2.5, dt.date(2024, 4, 3), None, 4)
+    with pytest.warns(nk.NearkinWarning, match="read as categories"):
+        assert alike("code\nA1\nB2\n12\n", "code\n" + "\n".join(map(str, range(50))))[1]["code"][12] == "12"
     with pytest.raises(ValueError, match="'lost' in row 2"):
         alike("k,x\na,1.5\nb,2.5\n", "k,x\nc,lost\n")
 

@@ -2,6 +2,7 @@
 
 The small file is the complete rows of penguins and the large one those of adult. The peers get the one-hot table on
 which the Manhattan distance is Gower's. Where they need a matrix, the large file is a part of adult, as each line says.
+For neighbours and votes on the one-hot table faiss is quicker than scikit-learn, both to load and to run.
 """
 
 import subprocess
@@ -39,12 +40,17 @@ from scipy.spatial.distance import pdist, squareform
 t = pd.read_csv("some.csv").drop(columns="y")
 pd.DataFrame(squareform(pdist(encoded(t), "cityblock")) / t.shape[1]).to_csv("peer.csv")
 """
+VOTE = """
+import faiss
+def vote(known, y, new, k):
+    codes, classes = pd.factorize(y)
+    votes = codes[faiss.knn(np.float32(new), np.float32(known), k, metric=faiss.METRIC_L1)[1]]
+    return classes[np.eye(len(classes))[votes].sum(axis=1).argmax(axis=1)]
+"""
 PREDICT = """
-from sklearn.neighbors import KNeighborsClassifier
 known, new = pd.read_csv("most.csv"), pd.read_csv("few.csv")
 x = encoded(pd.concat([known, new]).drop(columns="y"))
-model = KNeighborsClassifier(5, p=1, n_jobs=-1).fit(x[: len(known)], known["y"])
-new.assign(predicted=model.predict(x[len(known) :])).to_csv("peer.csv", index=False)
+new.assign(predicted=vote(x[: len(known)], known["y"], x[len(known) :], 5)).to_csv("peer.csv", index=False)
 """
 IMPUTE = """
 from sklearn.impute import KNNImputer
@@ -72,11 +78,9 @@ d = cdist(x[: len(cases)], x[len(cases) :], "cityblock") / both.shape[1]; i, j =
 pd.DataFrame({"case": i, "match": j, "distance": d[i, j]}).to_csv("peer.csv", index=False)
 """
 COMPARE = """
-from sklearn.model_selection import StratifiedKFold, cross_val_score
-from sklearn.neighbors import KNeighborsClassifier
-t = pd.read_csv("all.csv"); folds = StratifiedKFold(10, shuffle=True, random_state=0)
-scores = cross_val_score(KNeighborsClassifier(3, p=1, n_jobs=-1), encoded(t.drop(columns="y")), t["y"], cv=folds)
-pd.DataFrame({"metric": ["gower"], "accuracy": [scores.mean()]}).to_csv("peer.csv", index=False)
+t = pd.read_csv("all.csv"); x, y = encoded(t.drop(columns="y")), t["y"]; folds = np.arange(len(t)) % 10
+scores = [np.mean(vote(x[folds != f], y[folds != f], x[folds == f], 3) == y[folds == f].values) for f in range(10)]
+pd.DataFrame({"metric": ["gower"], "accuracy": [np.mean(scores)]}).to_csv("peer.csv", index=False)
 """
 
 
@@ -112,11 +116,11 @@ def same_accuracy(ours, theirs):
 COMMANDS = {
     "neighbors all.csv -k 10 --ignore y": (NEIGHBORS, same_distances),
     "matrix some.csv --ignore y": ({"SciPy": MATRIX}, same_matrix),
-    "predict most.csv --query few.csv --target y --metric gower -k 5": ({"scikit-learn": PREDICT}, same_votes),
+    "predict most.csv --query few.csv --target y --metric gower -k 5": ({"faiss": VOTE + PREDICT}, same_votes),
     "impute gappy.csv": ({"scikit-learn": IMPUTE}, alike_and_complete),
     "cluster all.csv -k 4 --metric heom --ignore y": ({"scikit-learn": CLUSTER}, as_many_clusters),
     "match few.csv most.csv --ignore y": ({"SciPy": MATCH}, same_total),
-    "compare all.csv --target y --metric gower -k 3": ({"scikit-learn": COMPARE}, same_accuracy),
+    "compare all.csv --target y --metric gower -k 3": ({"faiss": VOTE + COMPARE}, same_accuracy),
 }
 
 
@@ -174,6 +178,7 @@ def time_reading(folder):
             "read_table": seconds(ours),
             "Polars, told the dialect": seconds(polars),
             "pandas, told the dialect": seconds(pandas),
+            "times Polars'": f"{ours / polars:.1f}x",
         }
 
 

@@ -1,6 +1,7 @@
 """Gather the commands, run one, and report a user's mistake in one line."""
 
 import gc
+import io
 import os
 import signal
 import sys
@@ -14,7 +15,7 @@ import typer
 import nearkin
 from nearkin.cli.commands import cluster, compare, describe, impute, match, matrix, neighbors, predict
 from nearkin.cli.notes import say
-from nearkin.cli.options import with_shared_options
+from nearkin.cli.signatures import with_shared_options
 
 _UsageError = typer.BadParameter.__mro__[1]  # Click's, which some versions of Typer bundle
 _INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 130, 141, 143
@@ -87,6 +88,8 @@ def _report(error: Exception) -> int:
 def main() -> None:
     """Run as a process of its own."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))  # so that a half-written file is removed
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack the table's letters
     gc.set_threshold(200_000)  # the libraries make a million objects as they load, and none is garbage
     status = run(sys.argv[1:])
     with suppress(BrokenPipeError):

@@ -1,16 +1,10 @@
 """The options that all commands share, declared once."""
 
-import inspect
-import os
-import sys
-from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
 import typer
-
-_THREAD_LIMITS = "POLARS_MAX_THREADS", "NUMBA_NUM_THREADS", "OMP_NUM_THREADS"
 
 Texts: TypeAlias = list[str] | None
 
@@ -69,21 +63,3 @@ class Shared:
     dates: Annotated[str | None, option("--dates", "dmy|mdy", "The order in dates such as 01/02/2024.")] = None
     missing: Annotated[Texts, option("--missing", "TEXT", "A further text that stands for a gap.")] = None
     keep: Annotated[Texts, option("--keep", "TEXT", "A text, such as NA, that is no gap here.")] = None
-
-
-def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer a command with the shared options in place of its first parameter, which is given a `Job` of them."""
-
-    def run(**options: Any) -> None:
-        shared = Shared(**{field.name: options.pop(field.name) for field in fields(Shared)})
-        if shared.jobs and "polars" not in sys.modules:  # these libraries size their pools as they load
-            os.environ |= dict.fromkeys(_THREAD_LIMITS, str(shared.jobs))
-        from nearkin.cli.job import Job
-
-        command(Job(shared), **options)
-
-    own, shared = (list(inspect.signature(each).parameters.values()) for each in (command, Shared))
-    run.__signature__ = inspect.Signature(own[1:] + shared)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in own[1:] + shared}
-    run.__name__, run.__doc__ = command.__name__, command.__doc__
-    return run

@@ -36,13 +36,13 @@ class Document:
         cells, values = self.cells[name], self.values[name]
         if not typed or cells.dtype != pl.String:
             return cells
+        filled = cells.filter(values.is_not_null())
         if values.dtype == pl.Boolean:
-            return values if cells.str.contains("(?i)^(true|false)$").all() else cells
+            return values if filled.str.contains("(?i)^(true|false)$").all() else cells
         if values.dtype == pl.String:
             whole = cells.cast(pl.Int64, strict=False)
-            return whole if whole.cast(pl.String).equals(cells) else cells
-        has_units = values.dtype.is_numeric() and cells.filter(values.is_not_null()).str.contains(_UNIT).any()
-        return cells if has_units else values
+            return whole if len(filled) and whole.cast(pl.String).equals(cells) else cells
+        return cells if values.dtype.is_numeric() and filled.str.contains(_UNIT).any() else values
 
     def spelled(self, values: pl.Series, typed: bool) -> pl.Series:
         """Return new values for the column of their name, written the way that `own` gives that column."""

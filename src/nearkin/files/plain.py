@@ -5,11 +5,11 @@ table takes as few calls as a tall one. What doesn't fit its form is left to `re
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from nearkin.files.columns import Reading
 from nearkin.files.settings import Settings
@@ -67,17 +67,13 @@ def plain_readers(columns: Sequence[pl.Series], settings: Settings) -> Iterator[
     if not columns or not (rows := len(columns[0])):
         return
     by_form: dict[int, list[pl.Series]] = {}
-    for column, form in zip(columns, _suggest_forms(columns, settings), strict=True):
-        by_form.setdefault(len(_FORMS) if column.name in settings.text else form, []).append(column)
+    for column, at in zip(columns, _suggest_forms(columns, settings), strict=True):
+        by_form.setdefault(len(_FORMS) if column.name in settings.text else at, []).append(column)
     size = max(1, _BATCH // rows)
     for at, form in enumerate([*_FORMS, _WORDS]):
         fitting = by_form.get(at, [])
         for start in range(0, len(fitting), size):
-            yield lambda form=form, batch=fitting[start : start + size]: _read_batch(form, batch, settings)  # type: ignore[misc]
-
-
-def _by_column(flags: pl.Series, columns: int) -> NDArray[np.bool_]:
-    return flags.to_numpy().reshape(columns, -1)
+            yield partial(_read_batch, form, fitting[start : start + size], settings)
 
 
 def _suggest_forms(columns: Sequence[pl.Series], settings: Settings) -> list[int]:
@@ -114,7 +110,7 @@ def _read_batch(form: Form, columns: Sequence[pl.Series], settings: Settings) ->
             others = texts.filter(values.is_null()).unique()
             misfits = others.filter(tidy(others, settings)[1].is_not_null())
             if len(misfits):
-                fit = ~_by_column(texts.is_in(misfits.implode()).fill_null(False), len(columns)).any(axis=1)
+                fit[texts.is_in(misfits.implode()).arg_true().to_numpy() // rows] = False
     return {
         columns[at].name: Reading(form.holds, {form.convention: values.slice(at * rows, rows)})
         for at in np.flatnonzero(fit).tolist()

@@ -183,7 +183,12 @@ def _report_strays(column: dict[int, pl.Series], reading: Reading, grids: Sequen
     row = (cells == word).arg_max() or 0
     as_gaps = settings.spell("missing", [word.strip() for word in reading.strays[:3]])
     as_text = settings.spell("text", [cells.name])
-    if reading.doubtful and cells.name not in settings.unused:
+    words = [own.filter(own.is_in(reading.strays)) for own in (part.cast(pl.String) for part in column.values())]
+    # One file's codes may have letters, while those of a longer one happen to have none.
+    outnumbered = any(
+        own.n_unique() > 1 and 2 * len(own) > part.count() for own, part in zip(words, column.values(), strict=True)
+    )
+    if (reading.doubtful or (outnumbered and len(column) > 1)) and cells.name not in settings.unused:
         warn(
             f"Column {cells.name!r} has {reading.holds} and words such as {listing(reading.strays[:3])}, and is read "
             f"as categories. If the words are gaps, use {as_gaps}; if not, {as_text} silences this."

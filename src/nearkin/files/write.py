@@ -79,7 +79,7 @@ def write_table(blocks: Iterable[pl.DataFrame], path: Path) -> None:
     ending = path.suffix.lower()
     with whole_file(path) as draft, draft.open("wb") as file:
         if ending == ".parquet":
-            pl.concat(blocks).write_parquet(file)
+            _write_parquet(pl.concat(blocks), file)
         elif ending == ".xlsx":
             _write_sheet(blocks, file)
         else:
@@ -92,6 +92,13 @@ def write_csv(blocks: Iterable[pl.DataFrame], file: IO[bytes], separator: str = 
         unwritable = [c for c in block if c.dtype.is_nested() or c.dtype in (pl.Duration, pl.Binary)]
         texts = [pl.Series(c.name, [x if x is None else str(x) for x in c.to_list()], pl.String) for c in unwritable]
         (block.with_columns(texts) if texts else block).write_csv(file, separator=separator, include_header=not number)
+
+
+def _write_parquet(table: pl.DataFrame, file: IO[bytes]) -> None:
+    try:
+        table.write_parquet(file)
+    except pl.exceptions.ComputeError as error:  # as Polars reports a full disk
+        raise OSError(str(error)) from error
 
 
 def _write_sheet(blocks: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
