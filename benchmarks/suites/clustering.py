@@ -123,7 +123,7 @@ def clara(table, k, samples=5, size=1000):
         sample = table.sample(size, random_state=seed)
         chosen = kmedoids.fasterpam(gower.pairwise(sample), k, random_state=seed).medoids
         losses.append(gower.pairwise(table, sample.iloc[chosen]).min(axis=1).sum())
-    return min(losses)
+    return float(min(losses))
 
 
 def all_flights(k=10):

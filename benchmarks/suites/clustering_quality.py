@@ -1,7 +1,7 @@
 """Clustering: agreement with known classes
 
 The adjusted Rand index against each table's classes, with as many clusters as classes, averaged over seeds. Peers
-that reject gaps get medians and modes in their place. Every method has 10 starts.
+that reject gaps get medians and modes in their place. Every method has 10 starts; kmodes, being slow, one seed.
 """
 
 import mixdist
@@ -10,6 +10,7 @@ from kmodes.kprototypes import KPrototypes
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 
+import nearkin as nk
 from benchmarks import tables
 from benchmarks.suites.clustering import for_kmodes, one_hot
 
@@ -32,6 +33,7 @@ METHODS = {
     'KMeans, HEOM(scale="std")': ours(nk.KMeans, nk.HEOM(scale="std")),
     'KMeans, IchinoYaguchi(scale="std")': ours(nk.KMeans, nk.IchinoYaguchi(scale="std")),
     "KMedoids, Gower()": ours(nk.KMedoids, nk.Gower()),
+    'KMedoids, Gower(scale="std")': ours(nk.KMedoids, nk.Gower(scale="std")),
     'KMedoids, IchinoYaguchi(scale="std")': ours(nk.KMedoids, nk.IchinoYaguchi(scale="std")),
     "NeuralGas, Gower()": ours(nk.NeuralGas, nk.Gower()),
     "kmodes k-prototypes": k_prototypes,
