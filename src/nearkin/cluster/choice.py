@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.metrics import adjusted_rand_score
 
 from nearkin.cluster.base import Clusterer
 from nearkin.cluster.inputs import as_fitted, generators, is_precomputed
@@ -90,6 +89,8 @@ def choose_k(
         random_state: The seed of the samples, and of the starts unless the estimator has its own.
         n_jobs: The number of threads, in place of the estimator's.
     """
+    from sklearn.metrics import adjusted_rand_score  # slow to load, and only needed here
+
     ks, table = _read_ks(ks), as_table(X)
     seeding, sampling, *halving = generators(random_state, 2 + check_count("repeats", repeats))
     template = _template(estimator, metric, n_jobs, seeding)

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import linear_sum_assignment
 
 from nearkin.cluster.inputs import read_labels
 from nearkin.engine.memory import require_memory
@@ -42,6 +41,8 @@ def class_recovery(y: Any, labels: Any, *, method: str = "matching") -> Recovery
         method: "matching" pairs clusters and classes one to one, as well as can be. With "purity", each cluster
             stands for its most frequent class.
     """
+    from scipy.optimize import linear_sum_assignment  # slow to load, and only needed here
+
     check_choice("method", method, ["matching", "purity"])
     if not len(y):
         raise ValueError("There are no rows whose classes could be recovered.")

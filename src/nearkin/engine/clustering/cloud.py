@@ -144,7 +144,7 @@ class Cloud:
         """Return the `min_overlap` for each centre. One without gaps needs no check."""
         if not (self.min_overlap and self.plan.averaged and has_gaps(centres)):
             return np.zeros(len(centres))
-        return np.isnan(centres).any(axis=1) * self.min_overlap
+        return np.where(np.isnan(centres).any(axis=1), self.min_overlap, 0.0)
 
     def _blocks(self, centres: int) -> list[slice]:
         return slices(len(self), WIDTH * math.ceil(TERMS_PER_BLOCK / WIDTH / max(1, centres) / self.rows.shape[1]))

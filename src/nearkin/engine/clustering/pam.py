@@ -6,7 +6,7 @@ with every medoid at once.
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -108,7 +108,8 @@ class Medoids:
         )
 
         def work(block: slice) -> None:
-            found = sample.from_centres(space.centres_at(candidates[block]))
+            centres: Any = space.centres_at(candidates[block])  # cells or positions, as the space has them
+            found = sample.from_centres(centres)
             _price_swaps(part._replace(losses=state.losses.copy()), found, changes[block])
 
         run_blocks(work, slices(len(candidates), _DISTANCES_AT_ONCE // 8 // len(ids)), space.n_jobs)
