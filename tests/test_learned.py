@@ -35,7 +35,10 @@ def test_noise_and_identifiers_do_not_fool_it(estimator, least):
     weights = pd.Series(model.metric_.weights_)
     assert model.score(table[600:], y[600:]) > least
     assert weights.drop(["dose", "ward"]).max() < weights[["dose", "ward"]].min() / 5
-    assert estimator(metric="gower").fit(table[:600], y[:600]).score(table[600:], y[600:]) < least - 0.15
+    assert (
+        estimator(metric=nk.Gower(kinds=metric.kinds)).fit(table[:600], y[:600]).score(table[600:], y[600:])
+        < least - 0.15
+    )
 
 
 def test_columns_that_only_tell_together():

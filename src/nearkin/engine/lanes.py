@@ -21,9 +21,9 @@ Mask: TypeAlias = Any
 
 
 class _Vector(types.Type):
-    def __init__(self, name: str, element: ir.Type) -> None:
+    def __init__(self, name: str, llvm: ir.Type) -> None:
         super().__init__(name)
-        self.llvm = ir.VectorType(element, WIDTH)
+        self.llvm = llvm
 
     def can_convert_from(self, _: Any, other: types.Type) -> Conversion | None:
         return Conversion.safe if self == LANES and isinstance(other, types.Number) else None
@@ -35,8 +35,10 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, vector.llvm)
 
 
-LANES = _Vector("Lanes", ir.DoubleType())
-MASK = _Vector("Mask", ir.IntType(1))
+# A mask is kept in parts of one register each. LLVM would pack a whole one into bytes, and unpack it at every use.
+_PART = 4
+LANES = _Vector("Lanes", ir.VectorType(ir.DoubleType(), WIDTH))
+MASK = _Vector("Mask", ir.ArrayType(ir.VectorType(ir.IntType(1), _PART), WIDTH // _PART))
 _INDEX, _WORD = ir.IntType(32), ir.IntType(64)
 _WORDS = ir.VectorType(_WORD, WIDTH)
 
@@ -82,6 +84,31 @@ def repeat(builder: ir.IRBuilder, value: ir.Value, count: int = WIDTH) -> ir.Val
     return builder.shuffle_vector(one, one, ir.VectorType(_INDEX, count)(None))
 
 
+def split(builder: ir.IRBuilder, vector: ir.Value, size: int = _PART) -> list[ir.Value]:
+    """Emit the consecutive parts of a vector."""
+    picks = (ir.VectorType(_INDEX, size)(list(range(at, at + size))) for at in range(0, vector.type.count, size))
+    return [builder.shuffle_vector(vector, vector, pick) for pick in picks]
+
+
+def join(builder: ir.IRBuilder, parts: list[ir.Value]) -> ir.Value:
+    """Emit the vector that has these parts."""
+    while len(parts) > 1:
+        count = 2 * parts[0].type.count
+        picks = ir.VectorType(_INDEX, count)(list(range(count)))
+        parts = [builder.shuffle_vector(a, b, picks) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+    return parts[0]
+
+
+def pack_bits(builder: ir.IRBuilder, parts: list[ir.Value]) -> ir.Value:
+    """Emit a word with a bit for each truth value of some vectors."""
+    word, size = _WORD(0), parts[0].type.count
+    for at, part in enumerate(parts):
+        word = builder.or_(
+            word, builder.shl(builder.zext(builder.bitcast(part, ir.IntType(size)), _WORD), _WORD(at * size))
+        )
+    return word
+
+
 def address(builder: ir.IRBuilder, array: Any, row: ir.Value, start: ir.Value) -> ir.Value:
     """Emit the address of `array[row, start]`, for a C-ordered array."""
     length = builder.extract_value(array.shape, 1)
@@ -108,16 +135,28 @@ def _operator(names: str, result: _Vector, operand: _Vector, emit: Callable[...,
         primitive(result, operand, operand)(emit, getattr(operator, name))
 
 
+def _parts(builder: ir.IRBuilder, value: ir.Value) -> list[ir.Value]:
+    return cgutils.unpack_tuple(builder, value) if value.type == MASK.llvm else split(builder, value)
+
+
+def _by_parts(emit: Callable[..., Any]) -> Callable[..., Any]:
+    def whole(builder: ir.IRBuilder, *operands: ir.Value) -> ir.Value:
+        parts = [emit(builder, *each) for each in zip(*(_parts(builder, value) for value in operands), strict=True)]
+        return cgutils.pack_array(builder, parts) if parts[0].type == MASK.llvm.element else join(builder, parts)
+
+    return whole
+
+
 def _comparison(symbol: str) -> Callable[..., Any]:
-    return lambda builder, a, b: builder.fcmp_ordered(symbol, a, b)
+    return _by_parts(lambda builder, a, b: builder.fcmp_ordered(symbol, a, b))
 
 
 _operator("add iadd", LANES, LANES, ir.IRBuilder.fadd)
 _operator("sub isub", LANES, LANES, ir.IRBuilder.fsub)
 _operator("mul imul", LANES, LANES, ir.IRBuilder.fmul)
 _operator("truediv", LANES, LANES, ir.IRBuilder.fdiv)
-_operator("and_", MASK, MASK, ir.IRBuilder.and_)
-_operator("or_", MASK, MASK, ir.IRBuilder.or_)
+_operator("and_", MASK, MASK, _by_parts(ir.IRBuilder.and_))
+_operator("or_", MASK, MASK, _by_parts(ir.IRBuilder.or_))
 for _name, _symbol in {"lt": "<", "le": "<=", "eq": "==", "ge": ">=", "gt": ">"}.items():
     _operator(_name, MASK, LANES, _comparison(_symbol))
 
@@ -155,6 +194,31 @@ def gather(builder: ir.IRBuilder, array: Any, rows: Any, column: ir.Value) -> ir
     return _build(builder, lambda lane: address(builder, array, builder.load(builder.gep(rows.data, [lane])), column))
 
 
+@primitive(types.none, types.Array, types.Array, types.Array, types.intp)
+def transpose(builder: ir.IRBuilder, array: Any, rows: Any, out: Any, start: ir.Value) -> None:
+    """`transpose(array, rows, out, start)`: `out[:, start : start + WIDTH] = array[rows[:WIDTH]].T`."""
+    picks = [builder.load(builder.gep(rows.data, [_WORD(lane)])) for lane in range(WIDTH)]
+    starts = [address(builder, array, row, _WORD(0)) for row in picks]
+    with cgutils.for_range(builder, builder.extract_value(array.shape, 1)) as column:
+        values = _build(builder, lambda lane: builder.gep(starts[lane.constant], [column.index]))
+        write(builder, address(builder, out, column.index, start), values)
+
+
+@primitive(types.none, types.Array, types.intp)
+def prefetch(builder: ir.IRBuilder, array: Any, row: ir.Value) -> None:
+    """`prefetch(array, row)`: start bringing a row into the cache."""
+    length = builder.extract_value(array.shape, 1)
+    with cgutils.for_range_slice(builder, _WORD(0), builder.add(length, _WORD(7)), _WORD(8)) as (start, _):
+        pointer = builder.bitcast(address(builder, array, row, start), cgutils.voidptr_t)
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, _INDEX(0), _INDEX(2), _INDEX(1))
+
+
+@primitive(LANES, LANES, LANES)
+def pushed(builder: ir.IRBuilder, value: ir.Value, first: ir.Value) -> ir.Value:
+    """`pushed(x, first)`: x moved up by one lane, behind the first lane of `first`."""
+    return builder.shuffle_vector(value, first, ir.VectorType(_INDEX, WIDTH)([WIDTH, *range(WIDTH - 1)]))
+
+
 @primitive(LANES, types.Array, LANES)
 def take(builder: ir.IRBuilder, array: Any, positions: ir.Value) -> ir.Value:
     """`take(array, x)`: `array[int(x)]`."""
@@ -165,7 +229,7 @@ def take(builder: ir.IRBuilder, array: Any, positions: ir.Value) -> ir.Value:
 @primitive(LANES, MASK, LANES, LANES)
 def where(builder: ir.IRBuilder, mask: ir.Value, a: ir.Value, b: ir.Value) -> ir.Value:
     """`where(mask, a, b)`, as in NumPy."""
-    return builder.select(mask, a, b)
+    return _by_parts(ir.IRBuilder.select)(builder, mask, a, b)
 
 
 @primitive(LANES, LANES, LANES)
@@ -207,29 +271,55 @@ def patched(builder: ir.IRBuilder, value: ir.Value, keep: ir.Value, put: ir.Valu
     return builder.bitcast(builder.or_(kept, repeat(builder, put)), LANES.llvm)
 
 
+@primitive(LANES, LANES, LANES, LANES)
+def scaled_bits(builder: ir.IRBuilder, value: ir.Value, factor: ir.Value, offset: ir.Value) -> ir.Value:
+    """`scaled_bits(x, factor, offset)`: the finite floats whose high halves are about x's times factor, plus offset."""
+    singles, halves, half = (
+        ir.VectorType(ir.FloatType(), WIDTH),
+        ir.VectorType(_INDEX, WIDTH),
+        repeat(builder, _WORD(32)),
+    )
+    high = builder.sitofp(builder.trunc(builder.lshr(builder.bitcast(value, _WORDS), half), halves), singles)
+    high = builder.fadd(builder.fmul(high, builder.fptrunc(factor, singles)), builder.fptrunc(offset, singles))
+    high = lesser(builder, greater(builder, high, singles(None)), repeat(builder, singles.element(0x7FE00000)))
+    return builder.bitcast(builder.shl(builder.zext(builder.fptosi(high, halves), _WORDS), half), LANES.llvm)
+
+
 @primitive(types.float64, LANES)
 def total_of(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
     """`total_of(x)`: the sum of the lanes, added pairwise."""
-    count = WIDTH
-    while count := count // 2:
-        picks = (ir.VectorType(_INDEX, count)(list(range(at, at + count))) for at in (0, count))
-        value = builder.fadd(*[builder.shuffle_vector(value, value, pick) for pick in picks])
+    while value.type.count > 1:
+        value = builder.fadd(*split(builder, value, value.type.count // 2))
+    return builder.extract_element(value, _INDEX(0))
+
+
+@primitive(types.float64, LANES)
+def least_of(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
+    """`least_of(x)`: the least of the lanes, of which none may be NaN."""
+    while value.type.count > 1:
+        value = lesser(builder, *split(builder, value, value.type.count // 2))
     return builder.extract_element(value, _INDEX(0))
 
 
 @primitive(types.int64, MASK)
 def bits(builder: ir.IRBuilder, mask: ir.Value) -> ir.Value:
     """`bits(mask)`: an integer with one bit for each true lane."""
-    return builder.zext(builder.bitcast(mask, ir.IntType(WIDTH)), _WORD)
+    return pack_bits(builder, _parts(builder, mask))
 
 
 @primitive(types.int64, types.int64)
 def lowest_bit(builder: ir.IRBuilder, word: ir.Value) -> ir.Value:
     """`lowest_bit(word)`: the position of the lowest set bit."""
-    return builder.cttz(word, cgutils.true_bit)
+    return builder.and_(builder.cttz(word, cgutils.true_bit), _WORD(63))
 
 
 @primitive(types.int64, types.int64)
 def count_bits(builder: ir.IRBuilder, word: ir.Value) -> ir.Value:
     """`count_bits(word)`: the number of set bits."""
     return builder.ctpop(word)
+
+
+@primitive(types.int64, types.int64)
+def natural(builder: ir.IRBuilder, number: ir.Value) -> ir.Value:
+    """`natural(n)`: n, which must not be negative. As an index, it then needs no code to count from the end."""
+    return builder.and_(number, _WORD(2**62 - 1))

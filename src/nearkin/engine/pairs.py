@@ -1,15 +1,16 @@
 """Distances between all pairs of rows, or between paired rows."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from nearkin.engine.jit import kernel
-from nearkin.engine.lanes import WIDTH, gather, store
+from nearkin.engine.lanes import WIDTH, store, transpose
 from nearkin.engine.memory import empty_matrix
 from nearkin.engine.plan import Floats, Ints, Plan, has_gaps
 from nearkin.engine.terms import add_terms, distances
-from nearkin.engine.threads import run_blocks, slices
+from nearkin.engine.threads import run_blocks, slices, thread_count
 
 _TERMS_PER_BLOCK = 1 << 24  # some milliseconds: long beside a thread's start, short beside a wait after Ctrl-C
 _CELLS_IN_CACHE = 1 << 14
@@ -23,22 +24,22 @@ def by_row(cells: Sequence[Floats]) -> Floats:
     return rows
 
 
-def by_column(rows: Floats, order: Ints | None = None) -> Floats:
+def by_column(rows: Floats, order: Ints | None = None, n_jobs: int | None = 1) -> Floats:
     """Return the rows, in the given order, as cells by rows, padded so that a vector may start at any row."""
     count = len(rows) if order is None else len(order)
     padded = np.zeros(count + WIDTH, np.int64)
     padded[:count] = np.arange(count) if order is None else order
     # An odd number of cache lines from cell to cell keeps them from evicting each other.
     columns = np.zeros((rows.shape[1], (count + 2 * WIDTH) // WIDTH * WIDTH + 8))
-    _transpose(rows, padded, count, columns)
+    blocks = slices(count, WIDTH * math.ceil(count / WIDTH / (thread_count(n_jobs) if rows.size > 1 << 18 else 1)))
+    run_blocks(lambda block: _transpose(rows, padded, block.start, block.stop, columns), blocks, n_jobs)
     return columns
 
 
 @kernel
-def _transpose(rows: Floats, order: Ints, count: int, columns: Floats) -> None:
-    for start in range(0, count, WIDTH):
-        for cell in range(rows.shape[1]):
-            store(columns, cell, start, gather(rows, order[start:], cell))
+def _transpose(rows: Floats, order: Ints, first: int, stop: int, columns: Floats) -> None:
+    for start in range(first, stop, WIDTH):
+        transpose(rows, order[start:], columns, start)
 
 
 def pairwise(plan: Plan, a: Floats, b: Floats, n_jobs: int | None = None) -> Floats:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
 Arrays = TypeVar("Arrays", bound=tuple[Any, ...])
 
 # The forms of a gap between cells a and b. None falls as b moves away from a, which is what bounds rely on.
@@ -49,23 +50,24 @@ class Plan(NamedTuple):
     averaged: bool  # a weighted mean of the comparable gaps (p = 1, none above 1), not a norm
     weight: float  # of all terms together
     gappy: bool  # false is a promise that every pair of cells is comparable, which saves time
+    plain: bool  # whether all gaps are SCALED
 
     @classmethod
     def of(cls, terms: Sequence[Term], p: float, averaged: bool = False, counts: Sequence[float] = ()) -> Self:
         """Make a plan from its terms, which must have positive weights."""
         table = np.array([tuple(term) for term in terms], _TERM)
         weight = float(np.cumsum(table["weight"])[-1])  # in the kernels' order, so with their rounding
-        return cls(table, np.array(counts, np.float64), float(p), averaged, weight, True)
+        return cls(table, np.array(counts, np.float64), float(p), averaged, weight, True, not table["form"].any())
 
     def given(self, gaps: bool) -> Self:
         """Return the plan for rows that do or don't have gaps. The distances are the same."""
-        return writable(self)._replace(gappy=gaps or ASYMMETRIC in self.terms["form"])
+        return writable(self)._replace(gappy=gaps or (not self.plain and ASYMMETRIC in self.terms["form"]))
 
     @property
     def monotone(self) -> bool:
         """Whether a box's bound is never above the distance to a row in it, not even by rounding."""
-        plain = self.p in (0.5, 1, 2, math.inf) and SUMMED not in self.terms["form"]
-        return plain and not (self.averaged and self.gappy)
+        exact = self.p in (0.5, 1, 2, math.inf) and (self.plain or SUMMED not in self.terms["form"])
+        return exact and not (self.averaged and self.gappy)
 
 
 def writable(arrays: Arrays) -> Arrays:

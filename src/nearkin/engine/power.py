@@ -3,17 +3,37 @@
 import math
 
 from nearkin.engine.jit import inlined, step
-from nearkin.engine.lanes import Lanes, greater, lesser, patched, shifted, splat, where
+from nearkin.engine.lanes import Lanes, greater, lesser, patched, scaled_bits, shifted, splat, where
 
 _FRACTION_BITS = 52
 _FRACTION, _BIAS = (1 << _FRACTION_BITS) - 1, 1023
 _ONE, _WHOLE = _BIAS << _FRACTION_BITS, (_BIAS + _FRACTION_BITS) << _FRACTION_BITS
 _ROUNDER = 1.5 * 2.0**_FRACTION_BITS  # adding this rounds to a whole number, and leaves it in the low bits
+_HIGH_ONE = 2.0 ** (_FRACTION_BITS - 32)  # the exponent's lowest bit, in the high half of a float
 _ROOT_TWO = math.sqrt(2)
 
 # Taylor coefficients, highest first: log2((1 + s) / (1 - s)) / s in powers of s², and 2 ** f in powers of f.
-_LOG2 = tuple(2 / math.log(2) / n for n in range(21, 0, -2))
+_LOG2 = tuple(2 / math.log(2) / n for n in range(19, 0, -2))
 _EXP2 = tuple(math.log(2) ** n / math.factorial(n) for n in range(13, -1, -1))
+
+
+@inlined
+def below_power(x: Lanes, p: float) -> Lanes:
+    """Return some percent less than x ** p, in a fraction of the time.
+
+    Read as an integer, a float is its own logarithm, less up to 0.0861. So one multiplication raises it to a power.
+    """
+    offset = (_BIAS * (1.0 - p) - 0.0861 - 0.0005 * (1.0 + p)) * _HIGH_ONE  # with room for float32's rounding
+    return where(x > 1e-300, scaled_bits(x, p, offset), x * 0.0)
+
+
+@inlined
+def _polynomial(coefficients: tuple[float, ...], x: Lanes) -> Lanes:
+    """Take the odd and the even powers side by side, which halves the wait for each result."""
+    odd, even = splat(coefficients[0]), splat(coefficients[1])
+    for at in range(2, len(coefficients), 2):
+        odd, even = odd * (x * x) + coefficients[at], even * (x * x) + coefficients[at + 1]
+    return odd * x + even
 
 
 @step
@@ -24,11 +44,9 @@ def power(x: Lanes, p: float) -> Lanes:
     high = fraction > _ROOT_TWO
     fraction = where(high, fraction * 0.5, fraction)
     s = (fraction - 1.0) / (fraction + 1.0)
-    series = splat(0.0)
-    for coefficient in _LOG2:
-        series = series * (s * s) + coefficient
+    series = _polynomial(_LOG2, s * s)
     logarithm = where(high, exponent + 1.0, exponent) + s * series
-    return where((x > 0.0) & (x < math.inf), two_to_the(logarithm * p), x)
+    return where(x * 0.5 < x, two_to_the(logarithm * p), x)
 
 
 @inlined
@@ -37,7 +55,4 @@ def two_to_the(logarithm: Lanes) -> Lanes:
     logarithm = lesser(greater(logarithm, -_BIAS), _BIAS + 1)
     rounded = logarithm + _ROUNDER
     rest = logarithm - (rounded - _ROUNDER)
-    series = splat(0.0)
-    for coefficient in _EXP2:
-        series = series * rest + coefficient
-    return series * shifted(rounded + _BIAS, _FRACTION_BITS)
+    return _polynomial(_EXP2, rest) * shifted(rounded + _BIAS, _FRACTION_BITS)

@@ -7,11 +7,12 @@ import numpy as np
 
 from nearkin.engine import sieve
 from nearkin.engine.memory import require_memory
+from nearkin.engine.packet import Packet, Request, Walk
 from nearkin.engine.plan import Floats, Ints, Plan, has_gaps, writable
 from nearkin.engine.shortlist import SHORT
 from nearkin.engine.threads import run_blocks, slices, thread_count
 from nearkin.engine.tree import build_tree, home_tiles, own_tiles
-from nearkin.engine.walk import Packet, Request, Walk, search_block
+from nearkin.engine.walk import search_block
 
 _SIEVED_FROM = 512  # rows
 _INSTANT = 1 << 20  # terms: so few that a thread isn't worth starting
@@ -31,7 +32,7 @@ class Index:
 
     def __init__(self, plan: Plan, rows: Floats, n_jobs: int | None = None) -> None:
         self.plan = plan.given(has_gaps(rows))
-        self.tree = build_tree(self.plan, rows)
+        self.tree = build_tree(self.plan, rows, n_jobs)
         sieved = len(rows) if len(rows) >= _SIEVED_FROM and sieve.is_available() else 0
         self.sieve = sieve.build_sieve(self.tree.columns, sieved, n_jobs)
 
@@ -62,9 +63,12 @@ class Index:
         distances, positions = np.empty(shape), np.empty(shape, np.int64)
         plan = self.plan.given(self.plan.gappy or (queries is not self.rows and has_gaps(queries)))
         query_groups, row_groups = groups or (_NO_GROUPS, _NO_GROUPS)
+        # A query that only skips one row can have it dropped afterwards, so that equal queries are searched once.
+        spare = groups is not None and np.array_equal(row_groups, np.arange(len(self.rows)))
+        k, row_groups = int(k) + spare, _NO_GROUPS if spare else row_groups
         abandoned = np.zeros(1, np.bool_)
         request = Request(
-            queries, int(k), float(radius), float(min_overlap), query_groups, row_groups, plan.monotone, abandoned
+            queries, k, float(radius), float(min_overlap), query_groups, row_groups, plan.monotone, abandoned
         )
         members, homes = self._in_tree_order(queries)
 
@@ -107,11 +111,11 @@ class Index:
         # A sample shows how long the lists should be, and whether they can all be held.
         members = self._in_tree_order(queries)[0]
         sampled = np.arange(len(members)) % max(1, len(members) // 128) == 0
-        collect(members[sampled], SHORT)
+        collect(members[sampled], SHORT - 1)
         if not sampled.all():
             expected = int(counts[members[sampled]].mean() * len(queries))
             require_memory(32 * expected, f"About {expected:,} neighbours", "Use a smaller radius, or kneighbors.")
-            collect(members[~sampled], max(SHORT, 2 * int(np.quantile(counts[members[sampled]], 0.8))))
+            collect(members[~sampled], max(SHORT - 1, 2 * int(np.quantile(counts[members[sampled]], 0.8))))
 
         offsets = np.concatenate([[0], np.cumsum(counts)])
         all_distances, all_positions = np.empty(offsets[-1]), np.empty(offsets[-1], np.int64)

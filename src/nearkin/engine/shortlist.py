@@ -1,65 +1,61 @@
-"""Keep the k best of a stream of (distance, position) pairs. No two pairs are equal, as positions differ.
+"""Keep the k best of a stream of (distance, position) pairs, both as floats. No two are equal, as positions differ.
 
-A short list is kept sorted. A long one is a pile that is cut back to its best k whenever it has doubled. Either
-way, once k pairs have come, slot k - 1 holds the worst that may still be among the best.
+A short list is kept sorted, in registers. A long one is a pile that is cut back to its best k whenever it has
+doubled. Either way, slot k - 1 holds a pair that any newcomer must beat.
 """
 
 from nearkin.engine.jit import inlined, step
-from nearkin.engine.plan import Floats, Ints
+from nearkin.engine.lanes import WIDTH, Lanes, natural, pushed, where
+from nearkin.engine.plan import Floats
 
-SHORT = 32
+SHORT = WIDTH
+NOBODY = 2.0**62  # the position in a slot that is still empty
 _FEW = 8
 
 
 def capacity(k: int) -> int:
     """Return the number of slots that a list of the k best needs."""
-    return k if k <= SHORT else 2 * k
+    return SHORT if k <= SHORT else 2 * k
 
 
 @inlined
-def precedes(distance: float, position: int, other_distance: float, other_position: int) -> bool:
+def with_pair(distances: Lanes, positions: Lanes, distance: float, position: float) -> tuple[Lanes, Lanes]:
+    """Put a pair in its place in a short list."""
+    behind = (distances > distance) | ((distances == distance) & (positions > position))
+    moved = pushed(where(behind, distances, distance), distance), pushed(where(behind, positions, position), position)
+    return where(behind, moved[0], distances), where(behind, moved[1], positions)
+
+
+@inlined
+def precedes(distance: float, position: float, other_distance: float, other_position: float) -> bool:
     """Tell whether one pair comes before another."""
     return (distance < other_distance) | ((distance == other_distance) & (position < other_position))
 
 
 @inlined
-def _sink(distances: Floats, positions: Ints, at: int, distance: float, position: int) -> None:
-    """Put a pair in its place among the sorted slots before `at`, which is overwritten."""
-    while at and precedes(distance, position, distances[at - 1], positions[at - 1]):
-        distances[at], positions[at] = distances[at - 1], positions[at - 1]
-        at -= 1
-    distances[at], positions[at] = distance, position
-
-
-@inlined
-def add(distances: Floats, positions: Ints, count: int, k: int, distance: float, position: int) -> int:
-    """Add a pair to a list of `count`, and return the new count."""
-    if count >= k and not precedes(distance, position, distances[k - 1], positions[k - 1]):
+def pile_up(distances: Floats, positions: Floats, count: int, k: int, distance: float, position: float) -> int:
+    """Add a pair to a long list of `count`, and return the new count."""
+    if not precedes(distance, position, distances[k - 1], positions[k - 1]):
         return count
-    if k <= SHORT:
-        _sink(distances, positions, min(count, k - 1), distance, position)
-        return min(count + 1, k)
     distances[count], positions[count] = distance, position
-    count += 1
-    if count in (k, 2 * k):
-        _select(distances, positions, count, k - 1)
+    if count + 1 == k or count + 1 == 2 * k:
+        _select(distances, positions, count + 1, k - 1)
         return k
-    return count
+    return count + 1
 
 
 @step
-def settle(distances: Floats, positions: Ints, count: int, k: int) -> int:
-    """Sort the best k of a list, and return how many there are."""
-    if k > SHORT:
-        if count > k:
-            _select(distances, positions, count, k - 1)
-            count = k
-        _sort(distances, positions, count)
-    return count
+def settle(distances: Floats, positions: Floats, count: int, k: int) -> None:
+    """Sort the best k of a long list."""
+    if count > k:
+        _select(distances, positions, count, k - 1)
+    _sort(distances, positions, min(count, k))
+    for at in range(count, k):
+        positions[at] = NOBODY
 
 
 @step
-def _partition(distances: Floats, positions: Ints, start: int, stop: int) -> int:
+def _partition(distances: Floats, positions: Floats, start: int, stop: int) -> int:
     """Move one pair to its sorted place, with the better ones before it, and return that place."""
     quarter = (stop - start) // 4
     a, b, c = start + quarter, start + 2 * quarter, stop - 1 - quarter
@@ -70,7 +66,8 @@ def _partition(distances: Floats, positions: Ints, start: int, stop: int) -> int
     pivot, pivot_position = distances[middle], positions[middle]
     distances[middle], positions[middle] = distances[stop - 1], positions[stop - 1]
     low = start
-    for i in range(start, stop - 1):  # swapping every time is quicker than a branch that can't be foreseen
+    for at in range(start, stop - 1):  # swapping every time is quicker than a branch that can't be foreseen
+        i, low = natural(at), natural(low)
         distance, position = distances[i], positions[i]
         distances[i], positions[i] = distances[low], positions[low]
         distances[low], positions[low] = distance, position
@@ -81,7 +78,7 @@ def _partition(distances: Floats, positions: Ints, start: int, stop: int) -> int
 
 
 @step
-def _select(distances: Floats, positions: Ints, count: int, place: int) -> None:
+def _select(distances: Floats, positions: Floats, count: int, place: int) -> None:
     start, stop = 0, count
     while stop - start > 1:
         found = _partition(distances, positions, start, stop)
@@ -90,17 +87,21 @@ def _select(distances: Floats, positions: Ints, count: int, place: int) -> None:
 
 
 @step
-def _sort(distances: Floats, positions: Ints, count: int) -> None:
-    """Quicksort without a stack: a pivot's position is complemented until the pairs before it are sorted."""
+def _sort(distances: Floats, positions: Floats, count: int) -> None:
+    """Quicksort without a stack: a pivot's position is made negative until the pairs before it are sorted."""
     start, stop = 0, count
     while start < count:
         while stop - start > _FEW:
             stop = _partition(distances, positions, start, stop)
-            positions[stop] = ~positions[stop]
+            positions[stop] = -1 - positions[stop]
         for at in range(start + 1, stop):
-            _sink(distances, positions, at, distances[at], positions[at])
+            distance, position, hole = distances[at], positions[at], natural(at)
+            while hole > start and precedes(distance, position, distances[hole - 1], positions[hole - 1]):
+                distances[hole], positions[hole] = distances[hole - 1], positions[hole - 1]
+                hole -= 1
+            distances[hole], positions[hole] = distance, position
         if stop < count:
-            positions[stop] = ~positions[stop]
+            positions[stop] = -1 - positions[stop]
         start = stop = stop + 1
         while stop < count and positions[stop] >= 0:
             stop += 1

@@ -22,16 +22,20 @@ from nearkin.engine.lanes import (
     bits,
     call,
     count_bits,
+    join,
     lesser,
     load,
+    natural,
+    pack_bits,
     primitive,
     read,
     repeat,
     splat,
+    split,
     where,
     write,
 )
-from nearkin.engine.plan import Floats, Plan
+from nearkin.engine.plan import Floats, Ints, Plan
 from nearkin.engine.terms import least_term
 from nearkin.engine.threads import run_blocks, slices
 
@@ -68,7 +72,7 @@ def build_sieve(columns: Floats, count: int, n_jobs: int | None) -> Sieve:
     sieve = Sieve(bins, np.full((width, WIDTH), math.inf), np.full((width, WIDTH), -math.inf))
     if count:
         sample, edges = np.sort(columns[:, : count : -(-count // _SAMPLE)]), np.full((width, WIDTH), math.inf)
-        blocks = slices(width, (1 << 18) // count)
+        blocks = slices(width, (1 << 17) // count)
         run_blocks(lambda cells: _bin(sieve, columns, count, sample, edges, cells.start, cells.stop), blocks, n_jobs)
     return sieve
 
@@ -86,8 +90,8 @@ def _bin(sieve: Sieve, columns: Floats, count: int, sample: Floats, edges: Float
             value = values[row]
             at = _MISSING_BIN if math.isnan(value) else count_bits(bits(upper < value))
             sieve.bins[row // BLOCK, cell * BLOCK + row % BLOCK] = at
-            lows[at] = value if value < lows[at] else lows[at]
-            highs[at] = value if value > highs[at] else highs[at]
+            if value < lows[at] or value > highs[at]:
+                lows[at], highs[at] = min(lows[at], value), max(highs[at], value)
         if gaps:
             lows[_MISSING_BIN] = highs[_MISSING_BIN] = math.nan
 
@@ -134,12 +138,15 @@ def fill_table(plan: Plan, sieve: Sieve, query: Floats, worst: float, limit: flo
 
 
 @inlined
-def survivors(plan: Plan, sieve: Sieve, block: int, tables: Bytes, lane: int) -> int:
-    """Return a bit for each row of a block that `tables[lane]` does not rule out."""
-    cells = len(plan.terms)
-    if plan.p == math.inf:
-        return _at_most(sieve.bins[block], tables[lane], 1, 0)
-    return _at_most(sieve.bins[block], tables[lane], _groups(cells), _byte_limit(cells))
+def sift(plan: Plan, sieve: Sieve, first: int, stop: int, table: Bytes, other_table: Bytes, passed: Ints) -> None:
+    """Set a bit of `passed[query, block - first]` for each row that a query's table does not rule out.
+
+    Two queries go together, as loading the bins for just one would take longer than looking them up.
+    """
+    groups, limit = (1, 0) if plan.p == math.inf else (_groups(len(plan.terms)), _byte_limit(len(plan.terms)))
+    for block in range(first, stop):
+        both = _at_most(sieve.bins[natural(block)], table, other_table, groups, limit)
+        passed[0, natural(block - first)], passed[1, natural(block - first)] = both
 
 
 _BYTE, _SHORT, _INDEX = ir.IntType(8), ir.IntType(16), ir.IntType(32)
@@ -151,16 +158,11 @@ def _store_bytes(builder: ir.IRBuilder, array: Any, row: ir.Value, start: ir.Val
     write(builder, address(builder, array, row, start), builder.trunc(whole, ir.VectorType(_BYTE, WIDTH)))
 
 
-def _join(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
-    count = 2 * a.type.count
-    return builder.shuffle_vector(a, b, ir.VectorType(_INDEX, count)(list(range(count))))
-
-
 def _look_up(builder: ir.IRBuilder, table: ir.Value, bins: ir.Value) -> ir.Value:
     """Emit `table[bins[:BLOCK]]`, from pointers to both."""
     entries = read(builder, table, ir.VectorType(_BYTE, WIDTH))
     if "+avx2" in _cpu_features():
-        entries = _join(builder, entries, entries)
+        entries = join(builder, [entries, entries])
     parts = []
     for start in range(0, BLOCK, entries.type.count):
         picks = read(builder, builder.gep(bins, [_INDEX(start)]), entries.type)
@@ -172,39 +174,48 @@ def _look_up(builder: ir.IRBuilder, table: ir.Value, bins: ir.Value) -> ir.Value
                 entry = builder.extract_element(entries, builder.extract_element(picks, lane))
                 part = builder.insert_element(part, entry, lane)
         parts.append(part)
-    while len(parts) > 1:
-        parts = [_join(builder, a, b) for a, b in zip(parts[::2], parts[1::2], strict=True)]
-    return parts[0]
+    return join(builder, parts)
 
 
-@primitive(types.int64, types.Array, types.Array, types.intp, types.intp)
-def _at_most(builder: ir.IRBuilder, bins: Any, table: Any, groups: ir.Value, limit: ir.Value) -> ir.Value:
-    """Emit the test of a block: each group of cells is added up in bytes, and the groups in 16 bits."""
+@primitive(types.UniTuple(types.int64, 2), types.Array, types.Array, types.Array, types.intp, types.intp)
+def _at_most(builder: ir.IRBuilder, bins: Any, table: Any, other: Any, groups: ir.Value, limit: ir.Value) -> ir.Value:
+    """Emit the test of a block for two tables: each group of cells is added up in bytes, and the groups in 16 bits."""
     narrow, wide, number = ir.VectorType(_BYTE, BLOCK), ir.VectorType(_SHORT, BLOCK), groups.type
     cells = builder.udiv(table.nitems, number(WIDTH))
+
+    def zeros(kind: ir.VectorType) -> list[ir.Value]:
+        return [cgutils.alloca_once_value(builder, kind(None)) for _ in range(2)]
 
     def add_to(total: ir.Value, value: ir.Value) -> None:
         name = f"llvm.uadd.sat.v{BLOCK}{value.type.element}"
         builder.store(call(builder, name, value.type, builder.load(total), value), total)
 
-    def group_sum(first: ir.Value, stride: ir.Value) -> ir.Value:
-        total = cgutils.alloca_once_value(builder, narrow(None))
+    def group_sums(first: ir.Value, stride: ir.Value) -> list[ir.Value]:
+        totals = zeros(narrow)
         with cgutils.for_range_slice(builder, first, cells, stride) as (cell, _):
-            entries = builder.gep(table.data, [builder.mul(cell, number(WIDTH))])
-            add_to(total, _look_up(builder, entries, builder.gep(bins.data, [builder.mul(cell, number(BLOCK))])))
-        return builder.load(total)
+            picks = builder.gep(bins.data, [builder.mul(cell, number(BLOCK))])
+            for total, entries in zip(totals, (table, other), strict=True):
+                add_to(total, _look_up(builder, builder.gep(entries.data, [builder.mul(cell, number(WIDTH))]), picks))
+        return [builder.load(total) for total in totals]
 
-    def decide(total: ir.Value) -> None:
-        within = builder.icmp_unsigned("<=", total, repeat(builder, builder.trunc(limit, total.type.element), BLOCK))
-        builder.store(builder.bitcast(within, ir.IntType(BLOCK)), result)
+    def within(total: ir.Value) -> ir.Value:
+        limits = repeat(builder, builder.trunc(limit, total.type.element), BLOCK // 2)
+        word = pack_bits(
+            builder, [builder.icmp_unsigned("<=", half, limits) for half in split(builder, total, BLOCK // 2)]
+        )
+        # The empty assembly keeps LLVM from merging the two branches' masks, which it would then build bit by bit.
+        return builder.asm(ir.FunctionType(number, [number]), "", "=r,0", [word], side_effect=True)
 
-    result = cgutils.alloca_once(builder, ir.IntType(BLOCK))
+    result = cgutils.alloca_once(builder, ir.ArrayType(number, 2))
     with builder.if_else(builder.icmp_signed("==", groups, number(1))) as (one_byte, several):
         with one_byte:
-            decide(group_sum(number(0), number(1)))
+            builder.store(
+                cgutils.pack_array(builder, [within(total) for total in group_sums(number(0), number(1))]), result
+            )
         with several:
-            total = cgutils.alloca_once_value(builder, wide(None))
+            totals = zeros(wide)
             with cgutils.for_range(builder, groups) as group:
-                add_to(total, builder.zext(group_sum(group.index, groups), wide))
-            decide(builder.load(total))
+                for total, part in zip(totals, group_sums(group.index, groups), strict=True):
+                    add_to(total, builder.zext(part, wide))
+            builder.store(cgutils.pack_array(builder, [within(builder.load(total)) for total in totals]), result)
     return builder.load(result)

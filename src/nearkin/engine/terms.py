@@ -8,8 +8,10 @@ import math
 
 from nearkin.engine.jit import inlined, step
 from nearkin.engine.lanes import Lanes, bits, greater, lesser, load, magnitude, splat, sqrt, take, where
-from nearkin.engine.plan import ADDEND, ASYMMETRIC, BETWEEN, REACH, SCALED, SUMMED, Floats, Plan
-from nearkin.engine.power import power
+from nearkin.engine.plan import ADDEND, ASYMMETRIC, BETWEEN, REACH, SCALED, SUMMED, Flags, Floats, Plan
+from nearkin.engine.power import below_power, power
+
+Sums = tuple[Lanes, Lanes]
 
 # Sums of powers are trusted between these; beyond them, terms may have overflowed or underflowed.
 TINY, HUGE = 1e-200, 1e200
@@ -19,34 +21,39 @@ _STEP_TOLERANCE = 1 + 1e-9  # a gap of exactly the reach must not fall beyond it
 @inlined
 def cell_gap(plan: Plan, cell: int, x: Lanes, y: Lanes) -> Lanes:
     """Return the gap between values of one cell, or NaN where they can't be compared."""
-    term = plan.terms[cell]
-    gap = magnitude(x - y) * term.scale
-    if term.form != SCALED:
-        if term.form == ASYMMETRIC:
-            gap = where(x + y > 0.0, gap, math.nan)
-        elif term.form == REACH:
-            # 1 - f, arranged so that rounding never makes it fall as the gap grows.
-            within = (term.extent + 2.0) / ((2.0 * term.extent + 2.0) / gap + term.extent)
-            gap = where(gap > term.extent * _STEP_TOLERANCE, 1.0, within)
-        elif term.form == BETWEEN:
-            gap = where(gap > 0.0, _rows_between(plan.counts, term.offset, term.extent, x, y) * term.scale, gap)
-    return lesser(term.cap, gap)
-
-
-@step
-def _rows_between(counts: Floats, offset: int, length: float, x: Lanes, y: Lanes) -> Lanes:
-    """Return one more than the number of fitted rows strictly between two level codes."""
-    last = length - 1.0
-    below_high = lesser(greater(greater(x, y) + (1.0 - 1e-9), 0.0), last)  # rounds up a code between two levels
-    up_to_low = lesser(greater(lesser(x, y) + 1.0, 0.0), last)
-    return take(counts, below_high + offset) - take(counts, up_to_low + offset) + 1.0
+    return _cell_gap(plan, cell, x, y, plan.plain)
 
 
 @inlined
-def _gap(plan: Plan, cell: int, a: Floats, b: Floats, start: int) -> Lanes:
+def _cell_gap(plan: Plan, cell: int, x: Lanes, y: Lanes, plain: bool) -> Lanes:
     term = plan.terms[cell]
-    gap = cell_gap(plan, cell, load(a, cell, start), load(b, cell, start))
-    if term.form >= SUMMED:
+    gap = magnitude(x - y) * term.scale
+    return lesser(term.cap, gap if plain or term.form == SCALED else _reshaped(plan, cell, gap, x, y))
+
+
+@step
+def _reshaped(plan: Plan, cell: int, gap: Lanes, x: Lanes, y: Lanes) -> Lanes:
+    term = plan.terms[cell]
+    if term.form == ASYMMETRIC:
+        return where(x + y > 0.0, gap, math.nan)
+    if term.form == REACH:
+        # 1 - f, arranged so that rounding never makes it fall as the gap grows.
+        within = (term.extent + 2.0) / ((2.0 * term.extent + 2.0) / gap + term.extent)
+        return where(gap > term.extent * _STEP_TOLERANCE, 1.0, within)
+    if term.form == BETWEEN:
+        last = term.extent - 1.0
+        below_high = lesser(greater(greater(x, y) + (1.0 - 1e-9), 0.0), last)  # rounds up a code between two levels
+        up_to_low = lesser(greater(lesser(x, y) + 1.0, 0.0), last)
+        between = take(plan.counts, below_high + term.offset) - take(plan.counts, up_to_low + term.offset)
+        return where(gap > 0.0, (between + 1.0) * term.scale, gap)
+    return gap
+
+
+@inlined
+def _gap(plan: Plan, cell: int, a: Floats, b: Floats, start: int, plain: bool) -> Lanes:
+    term = plan.terms[cell]
+    gap = _cell_gap(plan, cell, load(a, cell, start), load(b, cell, start), plain)
+    if not plain and term.form >= SUMMED:
         if term.form == ADDEND:
             return splat(0.0)
         for addend in range(cell + 1, cell + int(term.extent)):
@@ -55,13 +62,22 @@ def _gap(plan: Plan, cell: int, a: Floats, b: Floats, start: int) -> Lanes:
 
 
 @inlined
+def is_simple(p: float) -> bool:
+    """Tell whether raising to p needs no `pow`."""
+    return p == 1.0 or p == 2.0 or p == 0.5 or p == math.inf
+
+
+@inlined
+def _raised(gap: Lanes, p: float, rough: bool) -> Lanes:
+    if not is_simple(p):
+        return below_power(gap, p) if rough else power(gap, p)
+    return gap * gap if p == 2.0 else sqrt(gap) if p == 0.5 else gap
+
+
+@inlined
 def raised(gap: Lanes, p: float) -> Lanes:
     """Return gap ** p. At p = inf the gap stays as it is."""
-    if p == 1.0 or p == math.inf:
-        return gap
-    if p == 2.0:
-        return gap * gap
-    return sqrt(gap) if p == 0.5 else power(gap, p)
+    return _raised(gap, p, False)
 
 
 @inlined
@@ -71,18 +87,45 @@ def combined(total: Lanes, term: Lanes, p: float) -> Lanes:
 
 
 @inlined
-def add_terms(plan: Plan, a: Floats, b: Floats, start: int) -> tuple[Lanes, Lanes]:
-    """Return the combined terms, and the weight of those that were comparable."""
+def _sum(plan: Plan, a: Floats, b: Floats, start: int, p: float, gappy: bool, plain: bool, rough: bool) -> Sums:
     total = splat(0.0)
-    compared = splat(0.0 if plan.gappy else plan.weight)
+    compared = splat(0.0 if gappy else plan.weight)
     for cell in range(len(plan.terms)):
         term = plan.terms[cell]
-        gap = _gap(plan, cell, a, b, start)
-        if plan.gappy:
+        gap = _gap(plan, cell, a, b, start, plain)
+        if gappy:
             compared += where(gap >= 0.0, term.weight, 0.0)
             gap = where(gap >= 0.0, gap, term.missing)
-        total = combined(total, raised(gap, plan.p) * term.weight, plan.p)
+        total = combined(total, _raised(gap, p, rough) * term.weight, p)
     return total, compared
+
+
+@step
+def _any_sum(plan: Plan, a: Floats, b: Floats, start: int) -> Sums:
+    return _sum(plan, a, b, start, plan.p, plan.gappy, plan.plain, False)
+
+
+@inlined
+def rough_sum(plan: Plan, a: Floats, b: Floats, start: int) -> Lanes:
+    """Return a little less than the terms add up to, quickly, for a plan that needs `pow`. For others, return 0."""
+    if is_simple(plan.p) or not plan.plain:  # ruling these out first leaves a loop without branches
+        return splat(0.0)
+    return _sum(plan, a, b, start, plan.p, plan.gappy, True, True)[0]
+
+
+@inlined
+def add_terms(plan: Plan, a: Floats, b: Floats, start: int) -> Sums:
+    """Return the combined terms, and the weight of those that were comparable."""
+    # With constants for its options, the compiler makes a loop without branches for each common plan.
+    if plan.plain and plan.p == 1.0:
+        if plan.gappy:
+            return _sum(plan, a, b, start, 1.0, True, True, False)
+        return _sum(plan, a, b, start, 1.0, False, True, False)
+    if plan.plain and plan.p == 2.0:
+        if plan.gappy:
+            return _sum(plan, a, b, start, 2.0, True, True, False)
+        return _sum(plan, a, b, start, 2.0, False, True, False)
+    return _any_sum(plan, a, b, start)
 
 
 @inlined
@@ -111,7 +154,7 @@ def _relative_norm(plan: Plan, a: Floats, b: Floats, start: int) -> Lanes:
     for summing in range(2):
         for cell in range(len(plan.terms)):
             term = plan.terms[cell]
-            gap = _gap(plan, cell, a, b, start)
+            gap = _gap(plan, cell, a, b, start, plan.plain)
             gap = where(gap >= 0.0, gap, term.missing)
             largest = greater(gap, largest)
             if summing:
@@ -138,9 +181,37 @@ def least_term(plan: Plan, cell: int, x: Lanes, low: Lanes, high: Lanes, or_miss
     A mean over the comparable cells is at most `worst` just if the mean over all cells is, with `worst` put in for
     the skipped ones. So that is what a gap costs in an averaged plan, whose bounds then need no denominator.
     """
+    return _least_term(plan, cell, x, low, high, or_missing, worst, plan.p, plan.plain)
+
+
+@inlined
+def _least_term(
+    plan: Plan, cell: int, x: Lanes, low: Lanes, high: Lanes, or_missing: bool, worst: Lanes, p: float, plain: bool
+) -> Lanes:
     term = plan.terms[cell]
-    gap = cell_gap(plan, cell, x, lesser(greater(x, low), high))
+    gap = _cell_gap(plan, cell, x, lesser(greater(x, low), high), plain)
     if plan.gappy:
         missing = lesser(worst, 1.0) if plan.averaged else splat(term.missing)
         gap = lesser(gap, missing) if or_missing else where(gap >= 0.0, gap, missing)
-    return raised(gap, plan.p) * term.weight
+    return _raised(gap, p, True) * term.weight
+
+
+@inlined
+def _box_sum(plan: Plan, columns: Floats, box: Floats, gaps: Flags, worst: Lanes, p: float, plain: bool) -> Lanes:
+    bound = splat(0.0)
+    for cell in range(len(plan.terms)):
+        low, high = splat(box[cell, 0]), splat(box[cell, 1])
+        bound = combined(
+            bound, _least_term(plan, cell, load(columns, cell, 0), low, high, gaps[cell], worst, p, plain), p
+        )
+    return bound
+
+
+@step
+def least_sum(plan: Plan, columns: Floats, box: Floats, gaps: Flags, worst: Lanes) -> Lanes:
+    """Return the least combined terms between sixteen rows and any row in a box."""
+    if plan.plain and plan.p == 1.0:
+        return _box_sum(plan, columns, box, gaps, worst, 1.0, True)
+    if plan.plain and plan.p == 2.0:
+        return _box_sum(plan, columns, box, gaps, worst, 2.0, True)
+    return _box_sum(plan, columns, box, gaps, worst, plan.p, plan.plain)

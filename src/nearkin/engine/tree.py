@@ -11,18 +11,36 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.engine.jit import kernel, step
-from nearkin.engine.lanes import WIDTH, bits, count_bits, gather, load, store, total_of, where
+from nearkin.engine.lanes import (
+    WIDTH,
+    bits,
+    count_bits,
+    gather,
+    greater,
+    least_of,
+    lesser,
+    load,
+    natural,
+    splat,
+    store,
+    total_of,
+    where,
+)
 from nearkin.engine.pairs import by_column
 from nearkin.engine.plan import Floats, Ints, Plan
-from nearkin.engine.terms import cell_gap, raised
+from nearkin.engine.terms import cell_gap
+from nearkin.engine.threads import run_blocks
 
 TILE = 2 * WIDTH
+_CELLS_PER_THREAD = 1 << 16
+_LANE_NUMBERS = np.arange(WIDTH, dtype=np.float64)[None]
 _OWN_BRANCH = 8  # this many rows that miss a split's cell get a branch of their own
 
 _NODE = np.dtype(
     [
         ("start", np.int64),  # its rows are order[start:stop]
         ("stop", np.int64),
+        ("depth", np.int64),
         ("first", np.int64),  # the lowest of their positions
         ("left", np.int64),  # its children are left and left + 1; 0 for a tile
         ("cell", np.int64),  # the left child has the rows whose value of this cell is at most the pivot
@@ -38,43 +56,69 @@ class Tree(NamedTuple):
     order: Ints  # the positions of the rows, tile after tile
     columns: Floats  # the rows in that order, by column
     nodes: NDArray[np.void]
+    depth: int
     boxes: Floats  # (node, cell, lowest and highest value); NaN where no row has the cell
     gaps: NDArray[np.bool_]  # (node, cell): whether any row misses the cell
 
 
-def build_tree(plan: Plan, rows: Floats) -> Tree:
-    """Build the tree for at least one row."""
+def build_tree(plan: Plan, rows: Floats, n_jobs: int | None = None) -> Tree:
+    """Build the tree for at least one row: its top first, and then its branches side by side."""
     count, width = rows.shape
-    order, nodes = np.arange(count), np.empty(2 * count, _NODE)  # pages that stay unused cost nothing
-    sample = np.empty((8, WIDTH), np.int64)
-    size = _split_nodes(plan, rows, order, nodes, np.empty_like(order), sample, np.empty(sample.shape))
+    order = np.arange(count)
+
+    def grow(start: int, stop: int, depth: int, largest: int) -> NDArray[np.void]:
+        nodes = np.empty(2 * (stop - start), _NODE)  # pages that stay unused cost nothing
+        nodes[0] = start, stop, depth, 0, 0, 0, 0
+        spare, sample = np.empty(stop - start, np.int64), np.empty((8, WIDTH), np.int64)
+        return nodes[: _split_nodes(plan, rows, order, nodes, largest, spare, sample, np.empty(sample.shape))]
+
+    def grow_branch(tip: int) -> NDArray[np.void]:
+        return grow(top["start"][tip], top["stop"][tip], top["depth"][tip], TILE)
+
+    threaded = rows.size > _CELLS_PER_THREAD
+    top = grow(0, count, 0, max(TILE, count // 3) if threaded else TILE)
+    parts, size = [top], len(top)
+    tips = np.flatnonzero((top["left"] == 0) & (top["stop"] - top["start"] > TILE))
+    tips = tips[np.argsort(top["start"][tips] - top["stop"][tips])]  # the largest first
+    for tip, branch in zip(tips, run_blocks(grow_branch, tips, n_jobs), strict=True):
+        branch["left"][branch["left"] > 0] += size - 1
+        top[tip], size = branch[0], size + len(branch) - 1
+        parts.append(branch[1:])
+    nodes = np.concatenate([part.view(np.int64) for part in parts]).view(_NODE)
+
     boxes, gaps = np.empty((size, width, 2)), np.empty((size, width), np.bool_)
-    tree = Tree(rows, order, by_column(rows, order), nodes[:size].copy(), boxes, gaps)
+    tree = Tree(rows, order, by_column(rows, order, n_jobs), nodes, int(nodes["depth"].max()), boxes, gaps)
     _fit_boxes(tree)
     return tree
 
 
 @kernel
 def _split_nodes(
-    plan: Plan, rows: Floats, order: Ints, nodes: NDArray[np.void], spare: Ints, sample: Ints, values: Floats
+    plan: Plan,
+    rows: Floats,
+    order: Ints,
+    nodes: NDArray[np.void],
+    largest: int,
+    spare: Ints,
+    sample: Ints,
+    values: Floats,
 ) -> int:
-    """Split the root, and its children in turn, down to tiles. Return the number of nodes."""
-    nodes[0].start, nodes[0].stop = 0, len(rows)
+    """Split the first node, and its children in turn, down to `largest` rows. Return the number of nodes."""
     size, at = 1, 0
     while at < size:
         node = nodes[at]
         members = order[node.start : node.stop]
         node.first, node.left = members[0], 0
         at += 1
-        if len(members) <= TILE:
+        if len(members) <= largest:
             continue
         node.cell, node.pivot = _choose_split(plan, rows, members, sample, values)
-        low = _partition(rows, members, node.cell, node.pivot, spare)
+        low = _partition(rows, members, natural(node.cell), node.pivot, spare)
         if low == 0 or low == len(members):  # equal rows: halve them by position
             low = len(members) // 2
         node.left = size
-        nodes[size].start, nodes[size].stop = node.start, node.start + low
-        nodes[size + 1].start, nodes[size + 1].stop = node.start + low, node.stop
+        nodes[size].start, nodes[size].stop, nodes[size].depth = node.start, node.start + low, node.depth + 1
+        nodes[size + 1].start, nodes[size + 1].stop, nodes[size + 1].depth = node.start + low, node.stop, node.depth + 1
         size += 2
     return size
 
@@ -95,7 +139,8 @@ def _choose_split(plan: Plan, rows: Floats, members: Ints, sample: Ints, values:
         spread = 0.0
         for group in range(0, groups, 2):
             gap = cell_gap(plan, cell, gather(rows, sample[group], cell), gather(rows, sample[group + 1], cell))
-            spread += total_of(raised(where(gap > 0.0, gap, 0.0), min(plan.p, 2.0)))
+            gap = where(gap > 0.0, gap, 0.0)
+            spread += total_of(gap * gap if plan.p > 1.5 else gap)
         if spread * plan.terms[cell].weight > widest:
             best, widest = cell, spread * plan.terms[cell].weight
     if widest == 0.0:
@@ -143,12 +188,12 @@ def _partition(rows: Floats, members: Ints, cell: int, pivot: float, spare: Ints
     """Move the members whose cell is at most the pivot to the front, keeping their order, and count them."""
     low = high = 0
     for i in range(len(members)):
-        member = members[low] = spare[high] = members[i]
-        is_low = rows[member, cell] <= pivot
+        member = members[natural(low)] = spare[natural(high)] = members[i]
+        is_low = rows[natural(member), natural(cell)] <= pivot
         low += is_low
         high += not is_low
     for i in range(high):
-        members[low + i] = spare[i]
+        members[natural(low + i)] = spare[i]
     return low
 
 
@@ -164,10 +209,13 @@ def _fit_boxes(tree: Tree) -> None:
                     high = tree.boxes[child, cell, 1] if tree.boxes[child, cell, 1] > high else high
                     gaps |= tree.gaps[child, cell]
             else:
-                for value in tree.columns[cell, node.start : node.stop]:
-                    low = value if value < low else low
-                    high = value if value > high else high
-                    gaps |= math.isnan(value)
+                lows, highs, absent = splat(math.inf), splat(-math.inf), 0
+                for start in range(node.start, node.stop, WIDTH):
+                    values, inside = load(tree.columns, cell, start), load(_LANE_NUMBERS, 0, 0) < node.stop - start
+                    absent |= bits(inside) & ~bits(values < math.inf)
+                    values = where(inside, values, math.nan)
+                    lows, highs = lesser(values, lows), greater(values, highs)
+                low, high, gaps = least_of(lows), -least_of(0.0 - highs), absent != 0
             if low > high:
                 low = high = math.nan
             tree.boxes[at, cell, 0], tree.boxes[at, cell, 1], tree.gaps[at, cell] = low, high, gaps

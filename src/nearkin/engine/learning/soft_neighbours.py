@@ -10,7 +10,7 @@ import numpy as np
 
 from nearkin.engine import pairs
 from nearkin.engine.jit import inlined, kernel, step
-from nearkin.engine.lanes import WIDTH, Lanes, greater, lesser, load, splat, store, total_of, where
+from nearkin.engine.lanes import WIDTH, Lanes, greater, least_of, lesser, load, splat, store, total_of, where
 from nearkin.engine.plan import Floats, Ints, Plan
 from nearkin.engine.power import two_to_the
 from nearkin.engine.threads import run_blocks, slices, watching
@@ -90,10 +90,7 @@ def _vote(sample: Sample, anchor: int, distances: Floats, i: int, scratch: Float
         groups = load(sample.facts, 1, start)  # NaN in the padding
         store(distances, i, start, where((groups < own) | (groups > own), load(distances, i, start), math.inf))
         lowest = lesser(lowest, load(distances, i, start))
-    store(scratch, 0, 0, lowest)
-    nearest = math.inf
-    for lane in range(WIDTH):
-        nearest = min(nearest, scratch[0, lane])
+    nearest = least_of(lowest)
 
     all_votes, weighted = splat(0.0), splat(0.0)
     for start in range(0, sample.count, WIDTH):
