@@ -6,11 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from numba import njit, types
-from numba.core import cgutils
-from numba.core.typeconv import Conversion
-from numba.core.typing.templates import AttributeTemplate
-from numba.extending import infer_getattr, lower_cast, lower_getattr_generic, models, register_model
+from numba import njit
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+
+from nearkin.engine.references import as_passed
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -32,9 +32,9 @@ def kernel(function: Function) -> Function:
 
 def step(function: Function, inline: bool = False) -> Function:
     """Compile a function that only kernels call."""
-    compiled = njit(no_cpython_wrapper=True, forceinline=inline, **_OPTIONS)(function)
+    compiled = njit(no_cpython_wrapper=True, forceinline=inline, pipeline_class=_StepCompiler, **_OPTIONS)(function)
     resolve = compiled.get_call_template
-    compiled.get_call_template = lambda given, named: resolve(tuple(map(_as_passed, given)), named)
+    compiled.get_call_template = lambda given, named: resolve(tuple(map(as_passed, given)), named)
     return cast(Function, compiled)
 
 
@@ -43,43 +43,18 @@ def inlined(function: Function) -> Function:
     return step(function, inline=True)
 
 
-def _as_passed(kind: types.Type) -> types.Type:
-    """Pass constants as plain numbers, or each would compile a step anew, and named tuples by reference."""
-    return _Reference(kind) if isinstance(kind, types.BaseNamedTuple) else types.unliteral(kind)
+class _StepLibrary(JITCodeLibrary):
+    """Code that is only ever linked into kernels. Leaving the optimiser and the assembler to them halves the wait."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
 
 
-class _Reference(types.Type):
-    """The address of a named tuple. Passing a tuple of arrays by value would copy hundreds of words a call."""
-
-    def __init__(self, target: types.BaseNamedTuple) -> None:
-        super().__init__(f"&{target}")
-        self.target = target
-
-    def can_convert_from(self, _: Any, other: types.Type) -> Conversion | None:
-        return Conversion.safe if other == self.target else None
-
-
-@register_model(_Reference)
-class _ReferenceModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, reference: _Reference) -> None:
-        super().__init__(manager, reference, manager.lookup(reference.target).get_value_type().as_pointer())
-
-
-@infer_getattr
-class _ReferenceFields(AttributeTemplate):
-    key = _Reference
-
-    def generic_resolve(self, reference: _Reference, name: str) -> types.Type:
-        return _as_passed(reference.target[reference.target.fields.index(name)])
-
-
-@lower_cast(types.BaseNamedTuple, _Reference)
-def _refer(context: Any, builder: Any, kind: Any, _: Any, value: Any) -> Any:
-    return cgutils.alloca_once_value(builder, value)
-
-
-@lower_getattr_generic(_Reference)
-def _field(context: Any, builder: Any, reference: _Reference, address: Any, name: str) -> Any:
-    position = reference.target.fields.index(name)
-    field = cgutils.gep_inbounds(builder, address, 0, position)
-    return field if isinstance(reference.target[position], types.BaseNamedTuple) else builder.load(field)
+class _StepCompiler(Compiler):
+    def __init__(self, typing: Any, target: Any, _: Any, *others: Any) -> None:
+        # A step has no entry point for Python. Numba only needs some new built-in by which to find it again.
+        target = target.subtarget(get_executable=lambda *_: [].clear)
+        super().__init__(typing, target, _StepLibrary(target.codegen(), "step"), *others)

@@ -16,6 +16,7 @@ from nearkin.engine.walk import search_block
 
 _SIEVED_FROM = 512  # rows
 _INSTANT = 1 << 20  # terms: so few that a thread isn't worth starting
+_LONG, _MOST_BLOCKS = 1 << 32, 100  # a block costs some time, but evens out the threads and shows progress
 _SLOTS_AT_ONCE = 1 << 22
 _NO_GROUPS = np.empty(0, np.int64)
 
@@ -135,7 +136,8 @@ class Index:
     def _blocks(self, count: int, n_jobs: int | None) -> list[slice]:
         if count <= 16 or count * self.rows.size <= _INSTANT:
             return slices(count, count)
-        return slices(count, 16 * math.ceil(count / 16 / thread_count(n_jobs) / 12))
+        blocks = max(4 * thread_count(n_jobs), min(count * self.rows.size // _LONG, _MOST_BLOCKS))
+        return slices(count, 16 * math.ceil(count / 16 / blocks))
 
 
 def fill_positions(positions: Ints, own: Ints | None = None) -> None:

@@ -15,7 +15,7 @@ _FEW = 8
 
 def capacity(k: int) -> int:
     """Return the number of slots that a list of the k best needs."""
-    return SHORT if k <= SHORT else 2 * k
+    return max(SHORT, 2 * k)
 
 
 @inlined

@@ -24,7 +24,7 @@ def largest_sweep(walk: Walk) -> int:
 
 @step
 def sweep(walk: Walk, lanes: int, start: int, stop: int) -> int:
-    """Sweep some rows for each query in `lanes`. Return the number that passed."""
+    """Sweep some rows for each query in `lanes`. Return the number that passed and were measured at once."""
     packet, passed = walk.packet, 0
     first, last = natural(start) // BLOCK, natural(stop - 1) // BLOCK
     while lanes:
@@ -35,7 +35,7 @@ def sweep(walk: Walk, lanes: int, start: int, stop: int) -> int:
         sift(walk.plan, walk.sieve, first, last + 1, packet.tables[one], packet.tables[other], packet.passed)
         for side in range(1 + (other != one)):
             passed += _take_passed(walk, other if side else one, side, start, stop)
-    return passed
+    return passed if is_simple(walk.plan.p) else 0
 
 
 @step

@@ -9,6 +9,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.dispatch import is_dask
 from nearkin.messages import listing
 from nearkin.table.columns import EXACT_INTEGERS, Column, Ints, Labels, Numbers, from_array, from_objects
 
@@ -89,6 +90,8 @@ def as_table(data: TableLike) -> Table:
     """Wrap any table that the package takes."""
     if isinstance(data, Table):
         return data
+    if is_dask(data):
+        raise TypeError("This takes a table in memory, not one on Dask. Call compute() on it first.")
     if nw.dependencies.is_pandas_dataframe(data):
         columns = cache(lambda: [series for _, series in data.items()])
         return Table(data, "pandas", data.columns.tolist(), len(data), lambda at: _from_pandas(columns()[at]))
@@ -182,6 +185,16 @@ def _from_pandas(series: Any) -> Column:
         return _from_series(nw.from_native(series, series_only=True))
     if len(series) < _FEW_ROWS:
         return from_objects(series.array)
+    if getattr(dtype, "storage", "python") == "python":
+        # Equal labels are mostly one object, and addresses are numbered ten times as quickly as text.
+        objects = np.asarray(series.array)
+        addresses = np.frombuffer(objects.tobytes(), np.intp)
+        if len(np.unique(addresses[:256])) < len(addresses[:256]) // 2:
+            codes, distinct = nw.dependencies.get_pandas().factorize(addresses, size_hint=256)
+            examples = np.empty(len(distinct), np.int64)
+            examples[codes] = np.arange(len(codes))
+            found = from_objects(objects[examples])
+            return Labels(found.codes[codes], found.labels)
     codes, labels = series.array.factorize()
     return Labels.of(codes, labels.tolist())
 

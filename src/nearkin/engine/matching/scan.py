@@ -64,14 +64,14 @@ class Scratch(NamedTuple):
     """The working memory of one thread."""
 
     costs: Floats
-    positions: Ints
+    positions: Floats
     lanes: Floats
 
     @classmethod
     def empty(cls, count: int) -> Self:
         """Allocate the memory for lists of up to `count` rows."""
         slots = shortlist.capacity(count)
-        return cls(np.empty(slots), np.empty(slots, np.int64), np.empty((1, WIDTH)))
+        return cls(np.empty(slots), np.empty(slots), np.empty((1, WIDTH)))
 
 
 def scan(plan: Plan, shelf: Shelf, queries: Queries, count: int, n_jobs: int | None) -> tuple[Floats, Ints]:
@@ -102,7 +102,7 @@ def list_cheapest(
     plan: Plan, shelf: Shelf, queries: Queries, scratch: Scratch, member: int, k: int, most: float
 ) -> int:
     """Put one query's k cheapest rows that cost up to `most` in the scratch, in order. Return how many there are."""
-    count = 0
+    count, scratch.costs[k - 1], scratch.positions[k - 1] = 0, math.inf, shortlist.NOBODY
     for first in range(queries.starts[member] // WIDTH, (queries.stops[member] + WIDTH - 1) // WIDTH, WIDTH):
         tiles = tiles_in_reach(plan, shelf, queries, member, first, most)
         while tiles:
@@ -113,9 +113,10 @@ def list_cheapest(
                 lane = lowest_bit(hits)
                 hits &= hits - 1
                 cost, position = scratch.lanes[0, lane], shelf.positions[start + lane]
-                count = shortlist.add(scratch.costs, scratch.positions, count, k, cost, position)
+                count = shortlist.pile_up(scratch.costs, scratch.positions, count, k, cost, float(position))
                 most = scratch.costs[k - 1] if count >= k else most
-    return shortlist.settle(scratch.costs, scratch.positions, count, k)
+    shortlist.settle(scratch.costs, scratch.positions, count, k)
+    return min(count, k)
 
 
 @inlined
