@@ -32,6 +32,7 @@ import nearkin as nk
 from nearkin.datasets import make_mixed
 from nearkin.distances import METRICS
 from nearkin.evaluation import statistics
+from nearkin.evaluation.problem import read_problem
 
 X, y = make_mixed(150, n_classes=3, n_categories=4, library="pandas", random_state=0)
 GAPPY = X.mask(np.random.default_rng(0).random(X.shape) < 0.1)
@@ -308,6 +309,7 @@ def test_results_come_in_the_callers_frame(convert, frame):
 
 
 def test_folds_run_on_a_dask_cluster():
+    pickle.dumps(read_problem(GAPPY, y, None, "auto", []))  # joblib would wait forever for what Dask can't send
     distributed = pytest.importorskip("distributed")
     with distributed.Client(processes=False, n_workers=2, dashboard_address=None) as client:
         with joblib.parallel_config(backend="dask"):

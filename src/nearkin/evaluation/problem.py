@@ -27,6 +27,12 @@ class Problem:
     labelled: NDArray[np.bool_]  # for each row that was given, whether it is here
     own_column: Name | None  # the column of the table that is the target itself
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"table": self.table.native}  # a table's readers can't travel to a worker
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, table=as_table(state["table"]))
+
     def given_targets(self, rows: Ints | slice = slice(None)) -> NDArray[Any]:
         """Return targets as the user spelled them."""
         return self.targets[rows] if self.classes is None else self.classes[self.targets[rows]]
