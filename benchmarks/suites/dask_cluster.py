@@ -83,10 +83,10 @@ def million_rows(root):
 
     mixed = nk.datasets.make_mixed(ROWS, numeric=5, nominal=5, library="pandas", random_state=0)[0]
     mixed, uniform = in_files(mixed, "mixed"), in_files(tables.uniform(ROWS, 10, 10), "uniform")
-    queries = tables.uniform(20_000, 10, 10, seed=1)
+    queries = tables.uniform(10_000, 10, 10, seed=1)
     with two_workers(root):
         yield race("make_mixed (5 + 5), each of a million rows", mixed, None)
-        yield race("uniform (10 + 10), 20,000 queries in a million rows", uniform, queries)
+        yield race("uniform (10 + 10), 10,000 queries in a million rows", uniform, queries)
         yield race(f"the same, with an index for each of the {FILES} files", uniform, queries, shard_size=0)
 
 

@@ -1,7 +1,8 @@
 """A Dask table as a list of tasks, and what comes beside it cut to the same lengths."""
 
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import dask
@@ -11,12 +12,15 @@ import numpy as np
 import pandas as pd
 
 from nearkin.dispatch import is_dask
-from nearkin.distributed.tasks import Task, as_arrays, computed, shared, snapshot, task
+from nearkin.distributed.tasks import Task, as_arrays, computed, kept, shared, snapshot, task, thread_memory, thread_total
 from nearkin.engine.plan import Ints
 from nearkin.estimator import output_container
-from nearkin.table import Table, as_table
+from nearkin.table import Name, Table, as_table
+from nearkin.table.columns import Column
 
 SAMPLE_ROWS = 100_000
+_SHARE_OF_MEMORY = 1 / 8  # of all workers', for columns that are held during a fit
+_LABEL_BYTES = 64
 
 
 def sample_size() -> int:
@@ -33,13 +37,14 @@ def _pieces(collection: Any) -> list[Task]:
 
 
 class Partitions:
-    """The partitions of a Dask table. Each pass over them reads them anew, unless the caller has persisted them."""
+    """The partitions of a Dask table. Each pass over them reads them anew, unless they are held."""
 
     def __init__(self, X: Any) -> None:
         self.frame = dd.from_dask_array(X) if isinstance(X, da.Array) and X.ndim == 2 else X
         if not isinstance(self.frame, dd.DataFrame):
             raise ValueError(f"Expected a 2D table of rows and columns, but got a Dask {type(X).__name__}.")
         self.parts = _pieces(self.frame)
+        self.tables = self.parts  # what `map` is given: the same, or their columns once those are held
         self.empty = as_table(self.frame._meta)
 
     def __len__(self) -> int:
@@ -47,7 +52,7 @@ class Partitions:
 
     @cached_property
     def lengths(self) -> list[int]:
-        """The number of rows in each partition. A pass that sees them anyway may set this."""
+        """The number of rows in each partition."""
         return computed([task(len, part) for part in self.parts])
 
     @property
@@ -64,8 +69,17 @@ class Partitions:
         """Return `work(table, ...)` for each partition, with its own item of each list beside it."""
         return [
             task(_in_partition(work, number), *inputs, **settings)
-            for number, inputs in enumerate(zip(self.parts, *beside, strict=True))
+            for number, inputs in enumerate(zip(self.tables, *beside, strict=True))
         ]
+
+    def first_pass(self, work: Callable[..., Any], positions: Sequence[int], **settings: Any) -> list[Task]:
+        """Run `map` now, and count the rows. If they are small, the columns at the positions are held as read."""
+        room = thread_memory() * thread_total() * _SHARE_OF_MEMORY / len(self.parts)
+        done = kept(self.map(_look, look=partial(work, **settings), positions=positions, room=room))
+        self.lengths, fitting = map(list, zip(*computed([task(_extent, each) for each in done]), strict=True))
+        if all(fitting):
+            self.tables = [each.table for each in done]
+        return [each.result for each in done]
 
     def each(self, value: Any) -> list[Task]:
         """Return a list for `map` that gives all partitions one value."""
@@ -115,6 +129,33 @@ class Partitions:
         """Return the lazy arrays that a method of an estimator, fitted in memory, gives for each partition."""
         example = getattr(estimator, method)(self.empty, *args)
         return as_arrays(self.map(call, self.each(snapshot(estimator)), method=method, args=args), None, example)
+
+
+def table_of(names: Sequence[Name], columns: Mapping[int, Column], rows: int) -> Table:
+    """Return a table of columns that have been read, by position."""
+    return Table(None, "pandas", names, rows, columns.__getitem__)
+
+
+@dataclass(frozen=True)
+class _Look:
+    result: Any
+    rows: int
+    table: Table | None
+    size: int
+
+    def __sizeof__(self) -> int:
+        return self.size
+
+
+def _look(table: Table, look: Callable[[Table], Any], positions: Sequence[int], room: float) -> _Look:
+    columns = {at: table.column(at) for at in positions}
+    size = sum(8 * len(table) + _LABEL_BYTES * len(getattr(column, "labels", ())) for column in columns.values())
+    held = table_of(table.names, columns, len(table)) if size <= room else None
+    return _Look(look(table), len(table), held, size * (held is not None))
+
+
+def _extent(look: _Look) -> tuple[int, bool]:
+    return look.rows, look.table is not None
 
 
 def check_lazy_output(transformer: Any) -> None:

@@ -18,7 +18,7 @@ from nearkin.table import Table
 
 _FEWEST_ROWS = 512  # in a block: fewer aren't worth a task
 _MOST_SLOTS = 1 << 21  # neighbours of a block
-_TASKS_PER_THREAD = 4
+_TASKS_PER_THREAD = 2
 
 
 class Block(NamedTuple):
@@ -73,11 +73,13 @@ def _block_size(rows: int, shards: Shards, width: int) -> int:
 
 def _among_themselves(shards: Shards, visit: Visits, answer: Callable[[Task], Task], width: int, example: Any) -> Any:
     """Search for the fitted rows. Blocks follow a shard's tree, as rows that are alike share most of their work."""
-    size, parts = _block_size(sum(shards.lengths), shards, width), []
+    size, parts, start = _block_size(sum(shards.lengths), shards, width), [], 0
     for at, lengths in enumerate(shards.partition_lengths):
         blocks = [visit.one(at, _own_block, rows=rows) for rows in slices(sum(lengths), size)]
-        whole = task(_in_row_order, visit.one(at, _tree_order), list(map(answer, blocks)))
-        parts += [task(_part, whole, rows=slice(*ends)) for ends in pairwise(accumulate(lengths, initial=0))]
+        edges = list(accumulate(lengths, initial=start))
+        dealt = [task(_deal, answer(block), task(_own, block), edges=edges) for block in blocks]
+        parts += [task(_in_row_order, [each[part] for each in dealt]) for part in range(len(lengths))]
+        start = edges[-1]
     return as_arrays(parts, list(chain(*shards.partition_lengths)), example)
 
 
@@ -85,26 +87,23 @@ def _block_of(table: Table, distance: Any, owner: str) -> Block:
     return Block(encode(table, distance, owner))
 
 
-def _tree_order(shard: Shard) -> Ints:
-    return shard.index.tree.order
-
-
 def _own_block(shard: Shard, rows: slice) -> Block:
-    members = _tree_order(shard)[rows]
-    return Block(shard.index.rows[members], members + shard.start)
+    members = np.sort(shard.index.tree.order[rows])
+    return Block(shard.index.rows.take(members, axis=0), members + shard.start)
 
 
-def _in_row_order(order: Ints, answers: Sequence[Any]) -> Any:
+def _deal(answer: Any, own: Ints, edges: Sequence[int]) -> list[tuple[Ints, Any]]:
+    """Cut a block's positions and answer where the partitions end."""
+    cuts = [slice(*ends) for ends in pairwise(np.searchsorted(own, edges))]
+    return [(own[cut], tuple(a[cut] for a in answer) if isinstance(answer, tuple) else answer[cut]) for cut in cuts]
+
+
+def _in_row_order(shares: Sequence[tuple[Ints, Any]]) -> Any:
+    positions, answers = zip(*shares, strict=True)
+    order = np.argsort(np.concatenate(positions), kind="stable")  # which only has to merge sorted runs
     if isinstance(answers[0], tuple):
-        return tuple(_in_row_order(order, arrays) for arrays in zip(*answers, strict=True))
-    result, at = np.empty((len(order), *answers[0].shape[1:]), answers[0].dtype), 0
-    for answer in answers:
-        result[order[at : (at := at + len(answer))]] = answer
-    return result
-
-
-def _part(answer: Any, rows: slice) -> Any:
-    return tuple(array[rows] for array in answer) if isinstance(answer, tuple) else answer[rows]
+        return tuple(np.concatenate(arrays).take(order, axis=0) for arrays in zip(*answers, strict=True))
+    return np.concatenate(answers).take(order, axis=0)
 
 
 def _search(shard: Shard, block: Block, search: Search) -> Any:

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from nearkin.dispatch import Remote
 from nearkin.distances import Distance
 from nearkin.distributed.partitions import Partitions
-from nearkin.distributed.tasks import Task, client, computed, kept, shared, task, workers
+from nearkin.distributed.tasks import Task, client, computed, kept, shared, task, thread_memory, workers
 from nearkin.engine.plan import Floats
 from nearkin.engine.search import Index
 from nearkin.estimator import check_overlap
@@ -59,9 +59,8 @@ def _build_index(
 
 
 def _shard_bytes() -> float:
-    limits = [worker["memory_limit"] / worker["nthreads"] for worker in workers().values() if worker["memory_limit"]]
     wanted = parse_bytes(dask.config.get("nearkin.shard-size", SHARD_SIZE))
-    return max(1, min([wanted, *(limit * _SHARE_OF_MEMORY for limit in limits)]))
+    return max(1, min(wanted, thread_memory() * _SHARE_OF_MEMORY))
 
 
 def _grouped(table: Partitions, width: int) -> list[range]:

@@ -72,11 +72,12 @@ def _observe(table: Table, schema: Schema, codes: Ints | None = None, classes: i
 
 
 def _measure(table: Table, schema: Schema, distance: Distance) -> list[Moments]:
+    """Measure the ordered columns. Hardly any distance asks for the moments of a category's codes."""
     columns, weights = _observe(table, schema), given_weights(distance.weights, schema)
     for column in columns:
         if weights[column.field.name]:
             distance._check_gaps(column.field.name, column.values)
-    return [Moments.of(_after(_first_steps(column), column)) for column in columns]
+    return [Moments() if own.field.is_category else Moments.of(_after(_first_steps(own), own)) for own in columns]
 
 
 def _join_measures(parts: Sequence[list[Moments]]) -> list[Moments]:
@@ -136,7 +137,7 @@ class Merged(Observed):
     @cached_property
     def _moments(self) -> Moments:
         first = _first_steps(self._unrecoded)
-        if len(self.taken) == len(first) and all(a is b for a, b in zip(self.taken, first, strict=True)):
+        if not self._unrecoded.field.is_category and list(map(id, self.taken)) == list(map(id, first)):
             return self.source.moments[self.at]
         return self.source.ask(self.at, self.taken, Moments.of, _join_moments)
 

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.distributed.partitions import Partitions
-from nearkin.distributed.tasks import computed, merged, task
+from nearkin.distributed.partitions import Partitions, table_of
+from nearkin.distributed.tasks import Task, computed, merged
 from nearkin.table import Kinds, Name, Schema, Table, per_column, stack
 from nearkin.table.columns import Column, Labels, Numbers
 from nearkin.table.infer import infer_kind
@@ -54,7 +54,7 @@ def _merge(surveys: Sequence[dict[int, Digest]], limits: Mapping[int, int], name
     for at, most in limits.items():
         if digests := [survey[at] for survey in surveys if survey]:
             columns = _on_common_levels(names[at], [digest.column for digest in digests])
-            whole = _digest(stack([_table_of([names[at]], {0: column}, 0) for column in columns]).column(0), most)
+            whole = _digest(stack([table_of([names[at]], {0: column}, 0) for column in columns]).column(0), most)
             complete = whole.complete and all(digest.complete for digest in digests)
             result[at] = Digest(whole.column, sum(digest.filled for digest in digests), complete)
     return result
@@ -81,19 +81,14 @@ def _on_common_levels(name: Name, columns: list[Column]) -> list[Column]:
     return [Labels(np.empty(0, np.int64), levels, True, True), *columns]
 
 
-def _table_of(names: Sequence[Name], columns: Mapping[int, Column], rows: int) -> Table:
-    return Table(None, "pandas", names, rows, columns.__getitem__)
-
-
-def _pass(table: Partitions, limits: Mapping[int, int]) -> dict[int, Digest]:
-    surveys = merged(_merge, table.map(_survey, limits=limits), limits=limits, names=table.empty.names)
-    digests, *table.lengths = computed([surveys, *(task(len, part) for part in table.parts)])
-    return digests
+def _merged(table: Partitions, surveys: Sequence[Task], limits: Mapping[int, int]) -> dict[int, Digest]:
+    return computed([merged(_merge, surveys, limits=limits, names=table.empty.names)])[0]
 
 
 def all_labels(table: Partitions, positions: Sequence[int]) -> dict[int, Column]:
     """Return a digest with every label for each of some columns."""
-    digests = _pass(table, dict.fromkeys(positions, MOST_LABELS)) if positions else {}
+    limits = dict.fromkeys(positions, MOST_LABELS)
+    digests = _merged(table, table.map(_survey, limits=limits), limits) if positions else {}
     for at, digest in digests.items():
         if not digest.complete:
             raise ValueError(
@@ -124,7 +119,8 @@ def fit_schema(table: Partitions, kinds: Kinds) -> Schema:
         kind = declared.get(name, infer_kind(name, _REPEATED_NUMBERS))  # the name may make labels of numbers
         if isinstance(kind, str) and kind != "ignore":
             limits[at] = _LABELS_AT_FIRST * _has_labels(kind)
-    digests = _pass(table, limits)
+    used = [at for at, name in enumerate(names) if at in limits or not isinstance(declared[name], str)]
+    digests = _merged(table, table.first_pass(_survey, used, limits=limits), limits)
     columns, lacking = {}, []
     for at, digest in digests.items():
         name = names[at]
@@ -132,7 +128,7 @@ def fit_schema(table: Partitions, kinds: Kinds) -> Schema:
         if not digest.complete and _has_labels(kind := declared.get(name) or infer_kind(name, columns[at])):
             lacking.append(at)
             declared[name] = kind
-    return Schema.fit(_table_of(names, columns | all_labels(table, lacking), len(table)), declared)
+    return Schema.fit(table_of(names, columns | all_labels(table, lacking), len(table)), declared)
 
 
 def _has_labels(kind: str) -> bool:

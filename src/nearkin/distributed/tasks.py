@@ -17,6 +17,7 @@ from dask.system import CPU_COUNT
 from distributed import Client, get_client
 from numpy.typing import NDArray
 
+from nearkin.engine.memory import free_bytes
 from nearkin.engine.threads import limited_to
 
 Task: TypeAlias = Any  # a `dask.delayed` result
@@ -91,6 +92,12 @@ def workers() -> dict[str, dict[str, Any]]:
 def thread_total() -> int:
     """Return how many tasks can run at once."""
     return sum(worker["nthreads"] for worker in workers().values()) or CPU_COUNT
+
+
+def thread_memory() -> float:
+    """Return the least memory that a thread of any worker has."""
+    limits = (worker["memory_limit"] / worker["nthreads"] for worker in workers().values() if worker["memory_limit"])
+    return min(limits, default=free_bytes() / CPU_COUNT)
 
 
 def as_arrays(parts: Sequence[Task], lengths: Sequence[int] | None, example: Any) -> Any:
