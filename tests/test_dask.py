@@ -12,6 +12,7 @@ import distributed
 import joblib
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from distributed import Client, LocalCluster, get_task_stream
 from numpy.testing import assert_allclose, assert_array_equal
@@ -22,6 +23,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 
 import nearkin as nk
+from nearkin.cli import run
+from nearkin.cli.scheduler import folder as folders
 from nearkin.distributed import survey
 from nearkin.distributed.tasks import task
 from nearkin.engine.threads import thread_count
@@ -304,6 +307,74 @@ def test_clear_errors(in_process):
     ]:
         with pytest.raises(error, match=message):
             call()
+
+
+@pytest.fixture
+def shell(tmp_path, monkeypatch, capsysbinary):
+    """Write some tables, and return a function that runs a command line and returns its output and messages."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(folders, "_CELLS_IN_A_PIECE", 500)
+    rows = np.arange(240)
+    table = pl.from_pandas(patients()).with_columns(
+        pl.col("city").cast(pl.String),
+        pl.col("size").cast(pl.String).cast(pl.Enum(["S", "M", "L"])),
+        pl.col("seen").dt.date(),
+        name=pl.Series([f"p{row}" for row in rows]),
+        ill=pl.Series([None if row % 7 == 0 or row > 200 else "yes" if row % 3 else "no" for row in rows]),
+        cost=pl.Series(np.where(rows % 9, np.sqrt(rows), np.nan)),
+    )
+    for name, parts in (("rows", np.split(rows, [0, 150, 200])), ("new", [rows[:9], rows[50:70]])):
+        (tmp_path / name).mkdir()
+        for number, part in enumerate(parts, 8):  # in the order of text, 10 comes before 8
+            table[part].write_parquet(f"{name}/part.{number}.parquet")
+    table[30:45].write_csv("new.csv")
+
+    def call(line, status=0):
+        code = run(line.split())
+        out, said = (stream.decode() for stream in capsysbinary.readouterr())
+        assert code == status, said
+        return out, sorted(line for line in said.splitlines() if not line.startswith(("Compiling", "Wrote")))
+
+    return call
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "neighbors rows --id name -k 3",
+        "neighbors rows --query new --ignore name,cost --weight age=2",
+        "neighbors rows --query new.csv --id name --metric dvdm --target ill",
+        "predict rows --target ill --id name --group city --probabilities --explain why.csv",
+        "predict rows --target ill --query new --ignore name --metric gower",
+        "predict rows --target cost --query new.csv --ignore name --metric heom -k 4 --explain why.csv",
+    ],
+)
+def test_commands_give_what_they_give_without_a_scheduler(cluster, shell, tmp_path, line):
+    def result(options):
+        return *shell(line + options), [file.read_text() for file in tmp_path.glob("why.csv")]
+
+    expected = result("")
+    assert expected[0].count("\n") > 10
+    assert result(f" --scheduler {cluster.scheduler.address}") == expected
+
+
+def test_the_command_starts_a_local_cluster(shell):
+    shell("neighbors rows --id name -o alone.parquet")
+    shell("neighbors rows --id name -o spread.parquet --scheduler local --jobs 1")
+    assert pl.read_parquet("spread.parquet").equals(pl.read_parquet("alone.parquet"))
+
+
+def test_mistakes_on_the_command_line(cluster, shell, tmp_path):
+    for line, message in [
+        ("neighbors new.csv", "must be a Parquet file or a folder"),
+        ("neighbors rows -o rows/part.9.parquet", "is read by this command"),
+        ("neighbors rows --id nmae", "Did you mean 'name'"),
+        ("neighbors rows --quantitative city", "Column 'city' is quantitative, but has the text"),
+        ("predict rows --target name", "Every row of rows has a target"),
+    ]:
+        assert message in shell(f"{line} --scheduler {cluster.scheduler.address}", status=1)[1][-1]
+    (tmp_path / "rows" / "part.9.parquet").write_text("damaged")
+    assert "part.9.parquet can't be read as Parquet" in shell("neighbors rows --scheduler local", status=1)[1][0]
 
 
 def test_a_worker_killed_in_mid_search_changes_nothing(client):

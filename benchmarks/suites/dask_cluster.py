@@ -19,8 +19,8 @@ from benchmarks import tables
 from benchmarks.harness import seconds, timed, verdict
 
 ROWS, FILES, K = 1_000_000, 8, 10
-MEMORY_LIMIT = 900_000_000  # bytes for each worker, of which the libraries take about a third
-LARGE_FILES, LARGE_FILE_ROWS, LARGE_COLUMNS = 40, 150_000, 20
+MEMORY_LIMIT = 1_000_000_000  # bytes for each worker, much of which the libraries take
+LARGE_FILES, LARGE_FILE_ROWS, LARGE_COLUMNS = 53, 120_000, 20
 
 
 @contextmanager

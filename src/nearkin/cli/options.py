@@ -20,6 +20,11 @@ def option(names: str, value: str | None, text: str, **checks: Any) -> Any:
     return typer.Option(*names.split(), metavar=value, help=text, show_default=False, **checks)
 
 
+Scheduler: TypeAlias = Annotated[
+    str | None, option("--scheduler", "ADDRESS", "Run on this Dask cluster, or on a local one. FILE is then Parquet.")
+]
+
+
 @dataclass(frozen=True)
 class Shared:
     """What the user says about the columns, the distance, the files and the result."""

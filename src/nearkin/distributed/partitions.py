@@ -12,7 +12,17 @@ import numpy as np
 import pandas as pd
 
 from nearkin.dispatch import is_dask
-from nearkin.distributed.tasks import Task, as_arrays, computed, kept, shared, snapshot, task, thread_memory, thread_total
+from nearkin.distributed.tasks import (
+    Task,
+    as_arrays,
+    computed,
+    kept,
+    shared,
+    snapshot,
+    task,
+    thread_memory,
+    thread_total,
+)
 from nearkin.engine.plan import Ints
 from nearkin.estimator import output_container
 from nearkin.table import Name, Table, as_table

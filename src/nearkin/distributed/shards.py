@@ -24,7 +24,7 @@ from nearkin.estimator import check_overlap
 from nearkin.table import Table
 
 SHARD_SIZE = "256 MiB"  # of cells
-_SHARE_OF_MEMORY = 1 / 16  # of a thread's: an index takes about three times its cells, and as much again to move
+_SHARE_OF_MEMORY = 1 / 32  # of a thread's: building or moving an index takes several times its cells, between spills
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,103 @@
+"""What `neighbors` and `predict` do alike on one machine and on a cluster, where results come a block at a time."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nearkin.cli.fitting import make_distance, neighbour_count
+from nearkin.cli.job import Job
+from nearkin.cli.notes import counted, say
+from nearkin.engine.plan import Floats, Ints
+from nearkin.files import Document
+from nearkin.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from nearkin.table import Target
+
+
+def neighbor_lines(
+    distances: Floats, positions: Ints, queries: pl.Series, names: Callable[[Ints], pl.Series]
+) -> pl.DataFrame:
+    """Return a line for each neighbour that could be compared with its query, under the rows' labels."""
+    found = ~np.isnan(distances)
+    asked, ranks = np.nonzero(found)
+    return pl.DataFrame(
+        {"query": queries[asked], "rank": ranks + 1, "neighbor": names(positions[found]), "distance": distances[found]}
+    )
+
+
+def tell_short(rows: int) -> None:
+    """Say how many rows lack some of their neighbours, if any do."""
+    if rows:
+        say(f"{counted(rows, 'row')} got fewer neighbours, as gaps left too little to compare.")
+
+
+def nothing_to_predict(document: Document) -> ValueError:
+    """Return the error for a file without queries."""
+    return ValueError(
+        f"Every row of {document.name} has a target. Name the rows to predict with --query, "
+        "or test the predictions with `nearkin compare`."
+    )
+
+
+def is_regression(values: pl.Series, rows: int, task: str) -> bool:
+    """Tell whether the target of so many rows is a quantity, by the task or by the values that it takes."""
+    if values.dtype.is_temporal():
+        raise ValueError(f"Column {values.name!r} holds dates or times. A target is a class or a number.")
+    if task != "auto" or not values.dtype.is_numeric():
+        return task == "regression"
+    classes = Target.inferred(values, None, len(values)).classes
+    if classes > 2 and 2 * classes <= rows:
+        say(f"The {classes} numbers in {values.name!r} are read as classes. For a quantity, use --task regression.")
+    return not classes or 2 * classes > max(4, rows)  # in a short table, even prices have few values
+
+
+def make_predictor(job: Job, document: Document, regression: bool, k: int | None, rows: int) -> Any:
+    """Return the unfitted model that the options ask for."""
+    model = (KNeighborsRegressor if regression else KNeighborsClassifier)(n_jobs=job.options.jobs)
+    model.set_params(metric=make_distance(job, document, str(model.metric)))
+    return model.set_params(n_neighbors=neighbour_count(k, rows)) if k else model
+
+
+class Predictions:
+    """Puts a model's results beside the queries' own cells, and keeps score where the true targets are at hand."""
+
+    def __init__(self, job: Job, model: Any, fitted: Document, each_class: bool) -> None:
+        self.job, self.model, self.fitted, self.each_class = job, model, fitted, each_class
+        self.name, self.is_classifier = str(job.options.target), hasattr(model, "classes_")
+        self.method = model.predict_proba if self.is_classifier else model.predict
+        self.rows, self.scored, self.total = 0, 0, 0.0
+
+    def beside(self, asked: Document, result: Floats) -> pl.DataFrame:
+        """Return some queries with the columns that are made of what `method` gave for them."""
+        truth = asked.values.get_column(self.name, default=pl.Series(dtype=pl.Null))
+        self.rows += len(asked)
+        return self.job.with_columns(asked, *(self._classes if self.is_classifier else self._numbers)(result, truth))
+
+    def _count(self, scores: pl.Series) -> None:
+        self.scored, self.total = self.scored + len(scores), self.total + float(scores.sum())
+
+    def _numbers(self, result: Floats, truth: pl.Series) -> list[pl.Series]:
+        predicted = pl.Series("predicted", result)
+        if truth.dtype.is_numeric():
+            self._count((predicted - truth).drop_nulls().drop_nans().abs())
+        return [predicted]
+
+    def _classes(self, result: Floats, truth: pl.Series) -> list[pl.Series]:
+        classes = pl.Series(self.name, self.model.classes_.tolist()).cast(self.fitted.values[self.name].dtype)
+        winners = result.argmax(axis=1)
+        if truth.count():
+            self._count((classes[winners].cast(truth.dtype, strict=False) == truth).filter(truth.is_not_null()))
+        labels = self.fitted.spelled(classes, typed=False).to_list() if self.each_class else []
+        return [
+            self.fitted.spelled(classes, self.job.typed)[winners].alias("predicted"),
+            pl.Series("probability", result.max(axis=1)),
+            *(pl.Series(f"probability_{label}", shares) for label, shares in zip(labels, result.T, strict=False)),
+        ]
+
+    def tell(self) -> None:
+        """Say what was predicted, and how well."""
+        say(f"Predicted {counted(self.rows, 'row')} from the {self.model.n_neighbors_:,} nearest.")
+        if self.scored:
+            mean, rows = self.total / self.scored, f"on the {counted(self.scored, 'row')} with a target"
+            say(f"Accuracy {rows}: {mean:.1%}" if self.is_classifier else f"Mean absolute error {rows}: {mean:.4g}")

@@ -1,0 +1,6 @@
+"""`neighbors` and `predict` with `--scheduler`: workers read the Parquet files, and results come a block at a time."""
+
+from importlib.util import find_spec
+
+if not all(map(find_spec, ["dask", "distributed", "pandas", "pyarrow"])):
+    raise ValueError("--scheduler needs Dask. Install it with: pip install 'nearkin[dask]'")
