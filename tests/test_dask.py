@@ -240,6 +240,39 @@ def test_imputer_equals_one_machine(client):
             assert_frame_equal(filled.compute(), expected, check_exact=True, check_categorical=False)
 
 
+@pytest.mark.parametrize("make", [nk.KMeans, nk.KMedoids, nk.NeuralGas])
+def test_clusterers_take_a_small_table_whole(client, make):
+    table, weights = patients(), np.arange(240) // 41 % 3
+    local = make(3, n_init=2, random_state=0).fit(table, sample_weight=weights)
+    spread = clone(local).fit(cut(table), sample_weight=cut(pd.Series(weights), [100]))
+    assert_frame_equal(spread.cluster_centers_, local.cluster_centers_)
+    assert_same(spread.labels_, local.labels_)
+    assert_same(spread.predict(cut(table)), local.labels_)
+    assert_same(local.transform(cut(table)), local.transform(table))
+    assert spread.inertia_ == pytest.approx(local.inertia_)
+    assert spread.score(cut(table)) == pytest.approx(local.score(table))
+    assert spread.get_params() == local.get_params()
+
+
+@pytest.mark.parametrize("init", ["k-medoids++", [0, 1, 899]])
+def test_clusterers_fit_on_a_sample_and_label_every_row(in_process, init):
+    table, y = nk.datasets.make_mixed(900, n_classes=3, separation=6, library="pandas", random_state=0)
+    with dask.config.set({"nearkin.sample-rows": 100}):
+        one, other = (nk.KMedoids(3, init=init, random_state=0).fit(cut(table, cuts)) for cuts in (CUTS, [500]))
+    assert_array_equal(one.medoid_indices_, other.medoid_indices_)
+    assert_array_equal(one.cluster_centers_["num0"], table["num0"][one.medoid_indices_])
+    assert_same(one.labels_, one.predict(table))
+    assert one.inertia_ == pytest.approx(-one.score(table))
+    assert nk.class_recovery(y, one.labels_.compute()) > 0.9
+
+
+def test_an_empty_column_is_told_of_here(client):
+    table = cut(patients().assign(nothing=np.nan))
+    with pytest.warns(NearkinWarning, match="No fitted row has a value in 'nothing'"):
+        filled = nk.KNNImputer().fit_transform(table)
+    assert filled.isna().sum().compute().tolist() == [0, 0, 0, 0, 0, 240]
+
+
 def test_parquet_results_line_up_with_the_partitions(client, tmp_path):
     table, y = nk.datasets.make_mixed(400, library="pandas", random_state=0)
     dd.from_pandas(table.assign(y=y), 5).to_parquet(tmp_path)

@@ -84,8 +84,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Searcher):
         fields = [donors.field for donors in self._donors]
         gaps = np.array([np.isnan(values) for values in self.metric_.schema_.values(table, fields)])
         empty = np.array([not donors.count for donors in self._donors])
-        if unfilled := [fields[at].name for at in np.flatnonzero(empty & gaps.any(axis=1))]:
-            warn(f"No fitted row has a value in {listing(unfilled)}, so the gaps there are left as they are.")
+        warn_unfilled([fields[at].name for at in np.flatnonzero(empty & gaps.any(axis=1))])
         gaps[empty] = False
         return gaps
 
@@ -137,6 +136,12 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Searcher):
             return filled
         self.metric_.schema_.locate(table, self.metric_.schema_.fields)
         return filled[names]
+
+
+def warn_unfilled(names: Sequence[Any]) -> None:
+    """Tell of any columns that have no donors."""
+    if names:
+        warn(f"No fitted row has a value in {listing(names)}, so the gaps there are left as they are.")
 
 
 class Filler:

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 
 from nearkin.cluster.inputs import as_fitted, generators, read_weights
+from nearkin.dispatch import on_dask
 from nearkin.distances import Distance, Metric
 from nearkin.distances.base import check_fitted
 from nearkin.engine.clustering.cloud import Cloud
@@ -52,6 +53,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     def _min_overlap(self) -> float:
         return 0.0
 
+    @on_dask("fit_clusters")
     def fit(self, X: TableLike, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the distance and cluster the rows. Only some distances need y."""
         self._check_parameters()
@@ -103,16 +105,19 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         """Fit, and return each row's cluster."""
         return self.fit(X, y, sample_weight).labels_
 
+    @on_dask("predict_clusters")
     def predict(self, X: TableLike, metric: Metric | None = None) -> Ints:
         """Return the cluster of each row's nearest centre, under the model's distance or another fitted one."""
         cloud, centres = self._beside_centres(X, metric)
         return cloud.nearest(centres)
 
+    @on_dask("transform_clusters")
     def transform(self, X: TableLike) -> Floats:
         """Return the distance from each row to each centre. A pair with nothing to compare counts as 1."""
         cloud, centres = self._beside_centres(X)
         return cloud.from_centres(centres).T
 
+    @on_dask("score_clusters")
     def score(self, X: TableLike, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the inertia of these rows."""
         found = self._to_nearest(X)

@@ -8,6 +8,7 @@ from sklearn.utils import Tags
 
 from nearkin.cluster.base import Clusterer
 from nearkin.cluster.inputs import is_precomputed, read_matrix, read_weights
+from nearkin.dispatch import on_dask
 from nearkin.distances import Metric
 from nearkin.distances.base import check_fitted
 from nearkin.engine.clustering.cloud import Precomputed
@@ -89,6 +90,7 @@ class KMedoids(Clusterer):
         fields = [f for f in schema.used if self.metric_.weights_[f.name] or f.name in table.names]
         return dict(zip(fields, schema.values(table.take(self.medoid_indices_), fields), strict=True))
 
+    @on_dask("fit_clusters")
     def fit(self, X: TableLike, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the distance and choose the medoids. Only some distances need y."""
         if not is_precomputed(self.metric):

@@ -5,6 +5,7 @@ partial results are merged. All data comes from tasks and none is scattered, so 
 with a worker.
 """
 
+from nearkin.distributed.cluster import fit_clusters, predict_clusters, score_clusters, transform_clusters
 from nearkin.distributed.distance import fit_distance
 from nearkin.distributed.impute import fit_imputer, impute
 from nearkin.distributed.predict import explain, fit_predictor, predict_classes, predict_numbers, predict_proba, score
@@ -12,6 +13,7 @@ from nearkin.distributed.search import fit_search, kneighbors, radius_neighbors
 
 __all__ = [
     "explain",
+    "fit_clusters",
     "fit_distance",
     "fit_imputer",
     "fit_predictor",
@@ -19,8 +21,11 @@ __all__ = [
     "impute",
     "kneighbors",
     "predict_classes",
+    "predict_clusters",
     "predict_numbers",
     "predict_proba",
     "radius_neighbors",
     "score",
+    "score_clusters",
+    "transform_clusters",
 ]

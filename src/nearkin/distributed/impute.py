@@ -21,7 +21,7 @@ from nearkin.distributed.survey import all_labels
 from nearkin.distributed.targets import mean_of_parts, sum_in_parts
 from nearkin.distributed.tasks import Task, as_frame, computed, merged, shared, snapshot
 from nearkin.engine.plan import Floats, Ints
-from nearkin.impute import Donors, Filler, KNNImputer
+from nearkin.impute import Donors, Filler, KNNImputer, warn_unfilled
 from nearkin.neighbors.votes import resolve_weighting
 from nearkin.table import Field, Schema, Table, TableLike, as_table
 
@@ -115,6 +115,7 @@ def impute(estimator: KNNImputer, X: Any) -> TableLike:
     check_lazy_output(estimator)
     table = Partitions(X)
     estimator._encode(table.empty)
+    warn_unfilled([donors.field.name for donors in estimator._donors if not donors.count])  # a worker's is unseen
     imputers = table.each(twin)
     if is_remote(estimator):
         gaps = table.map(_find_gaps, imputers)

@@ -1,5 +1,6 @@
 """The two commands, on a cluster."""
 
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -49,7 +50,7 @@ def neighbors(job: Job, address: str, file: str, query: str | None, k: int | Non
         tell_short(int(short))
         names = folder.look_up(label(job)) if job.options.id else pl.Series
         blocks = zip(asked.results(distances, positions), asked.blocks(job, job.typed, whole=False), strict=True)
-        job.write((neighbor_lines(*arrays, labels, names) for arrays, (_, labels) in blocks), int(lines))
+        job.write((neighbor_lines(near, at, labels, names) for (near, at), (_, labels) in blocks), int(lines))
 
 
 def predict(
@@ -80,7 +81,9 @@ def predict(
             check_output(why, count * model.n_neighbors_, 6)
             write_table(_explanations(job, model, known, asked, holds_types(why)), why)
         blocks = zip(results, asked.blocks(job, job.typed), strict=True)
-        job.write((predictions.beside(document, *arrays) for arrays, (document, _) in blocks), count)
+        predicted = (predictions.beside(document, result) for (result,), (document, _) in blocks if len(document))
+        job.write(predicted, count)
+        deque(predicted, maxlen=0)  # a terminal shows only the first block, and the score is that of all
         predictions.tell()
 
 

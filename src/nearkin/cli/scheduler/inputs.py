@@ -65,7 +65,7 @@ class Input:
         """Return the rows as an estimator takes them."""
         if self.folder is None:
             return self.document.values
-        return self.folder.frame([name for name, weight in distance.weights_.items() if weight])
+        return self.folder.frame([str(name) for name, weight in distance.weights_.items() if weight])
 
     def blocks(self, job: Job, typed: bool, whole: bool = True) -> Iterator[tuple[Document, pl.Series]]:
         """Yield the rows a piece at a time, with what the result calls them. Unless `whole`, only that is read."""
