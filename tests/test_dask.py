@@ -1,5 +1,6 @@
 """The estimators on a cluster of two worker processes give what they give on one machine."""
 
+import gc
 import os
 import signal
 import time
@@ -301,6 +302,15 @@ def test_indexes_are_built_once_and_searched_where_they_are(client):
     assert names_in(searching).count("search") == 4 * (len(CUTS) + 1 + 4)
     assert "build_index" not in names_in(searching)
     assert client.who_has(shards) == homes
+
+
+def test_a_lazy_result_outlives_its_model(client):
+    table = patients()
+    results = nk.NearestNeighbors().fit(cut(table)).kneighbors(), nk.KNNImputer().fit_transform(cut(table))
+    gc.collect()
+    time.sleep(0.1)  # for the scheduler to hear of anything that was released
+    assert_same(results[0], nk.NearestNeighbors().fit(table).kneighbors())
+    assert_frame_equal(results[1].compute(), nk.KNNImputer().fit_transform(table), check_categorical=False)
 
 
 def test_a_task_uses_one_thread(client):

@@ -5,6 +5,7 @@ import math
 import uuid
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any, TypeAlias
 
 import dask.array as da
@@ -28,10 +29,15 @@ _FAN_IN = 8
 def task(work: Callable[..., Any], *inputs: Any, **settings: Any) -> Task:
     """Return the task `work(*inputs, **settings)`. Inputs may be tasks or lists of them; settings are left alone."""
     name = work.__name__.strip("_")
-    return delayed(partial(_on_one_thread, work, settings), name=name)(*inputs, dask_key_name=_key(name))
+    # Given a list, Dask would rewrite its tasks' graphs, and let go of the results that they keep on the workers.
+    lengths = [len(each) if isinstance(each, list) else None for each in inputs]
+    flat = [one for each in inputs for one in (each if isinstance(each, list) else [each])]
+    return delayed(partial(_on_one_thread, work, lengths, settings), name=name)(*flat, dask_key_name=_key(name))
 
 
-def _on_one_thread(work: Callable[..., Any], settings: dict[str, Any], *inputs: Any) -> Any:
+def _on_one_thread(work: Callable[..., Any], lengths: list[int | None], settings: dict[str, Any], *flat: Any) -> Any:
+    rest = iter(flat)
+    inputs = [next(rest) if length is None else list(islice(rest, length)) for length in lengths]
     with limited_to(1):  # Dask runs a task on each of its threads
         return work(*inputs, **settings)
 
