@@ -424,8 +424,7 @@ def test_a_worker_killed_in_mid_search_changes_nothing(client):
     table = patients(3000)
     expected = nk.NearestNeighbors().fit(table).kneighbors(table)
     search = nk.NearestNeighbors().fit(cut(table, [700, 1500, 2200]))
-    victim = next(iter(client.who_has(client.futures_of(search._index.shards)).values()))[0]
-    process = client.run(os.getpid, workers=[victim])[victim]
+    processes = client.run(os.getpid)
 
     def held_back(partition):
         while not distributed.Event("killed").is_set():
@@ -440,7 +439,9 @@ def test_a_worker_killed_in_mid_search_changes_nothing(client):
         running = client.compute([distances, positions])
         time.sleep(0.2)
         assert not any(future.done() for future in running)
-        os.kill(process, signal.SIGKILL)
+        (holders,) = client.who_has(client.futures_of(search._index.shards[0])).values()
+        for address in holders:
+            os.kill(processes[address], signal.SIGKILL)
         distributed.Event("killed", client).set()
         found = client.gather(running)
     assert "build_index" in names_in(stream)
