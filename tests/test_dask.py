@@ -334,8 +334,8 @@ def test_clear_errors(in_process):
     for error, message, call in [
         (TypeError, "in memory", lambda: spread.kneighbors_graph(table)),
         (TypeError, "in memory", lambda: local.radius_neighbors_graph(lazy)),
-        (TypeError, "lazy", lambda: local.metric_.pairwise(lazy)),
-        (TypeError, "lazy", lambda: nk.KNeighborsTransformer().fit(lazy)),
+        (TypeError, "not one on Dask", lambda: local.metric_.pairwise(lazy)),
+        (TypeError, "not one on Dask", lambda: nk.KNeighborsTransformer().fit(lazy)),
         (TypeError, "gather", lambda: nk.KNNImputer().set_output(transform="pandas").fit_transform(lazy)),
         (NotFittedError, "not fitted", lambda: nk.KNeighborsClassifier().predict(lazy)),
         (ValueError, "only 239 others", lambda: spread.kneighbors(n_neighbors=240)),
