@@ -65,7 +65,9 @@ def time_peers(encode, p, expected, k=10, radius=None, names=PEERS):
     encoding, rows = timed(encode, most=2)
     times, count = {}, rows.shape[0]
     for name in names:
-        building, search = timed(partial(PEERS[name], rows, p, k + 1, radius), budget=0.3, most=2)  # each row finds itself
+        building, search = timed(
+            partial(PEERS[name], rows, p, k + 1, radius), budget=0.3, most=2
+        )  # each row finds itself
         size = 128
         while True:
             sample = _spread(count, size)

@@ -1,4 +1,4 @@
-"""Find the penguins that are most like one of them, and say why."""
+"""Find the penguins that are most like one of them, say why, and ask which distance suits them."""
 
 import nearkin as nk
 
@@ -11,3 +11,6 @@ print("\nThe first penguin:", penguins[0], sep="\n")
 print("\nIts three nearest:", penguins[positions[0]].with_columns(distance=distances[0]), sep="\n")
 print("\nEach column's part of those distances:")
 print(search.metric_.explain(penguins[[0, 0, 0]], penguins[positions[0]]))
+
+print("\nWhich distance best tells the species?")
+print(nk.compare(penguins.drop("species"), penguins["species"]))

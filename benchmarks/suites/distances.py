@@ -60,6 +60,8 @@ def run():
 
     a, b = np.random.default_rng(0).random((2, 1_000_000, 12))
     manhattan = nk.Minkowski(1).fit(a)
-    (ours, found), (theirs, expected) = (timed(partial(f, a, b)) for f in (manhattan.paired, paired_manhattan_distances))
+    (ours, found), (theirs, expected) = (
+        timed(partial(f, a, b)) for f in (manhattan.paired, paired_manhattan_distances)
+    )
     np.testing.assert_allclose(found, expected)
     yield race("paired, 1,000,000 rows of 12 numbers", ours, {"scikit-learn": theirs})

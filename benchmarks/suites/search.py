@@ -23,7 +23,10 @@ def against_peers(name, table, target):
         farthest = distances[:, -1] * (table.shape[1] if metric == "gower" else 1)
         peers |= {f"{peer}, L{p}": t for peer, t in time_peers(partial(one_hot, table, p), p, farthest).items()}
     for metric, time in ours.items():
-        yield race(f"{name} ({len(table):,} x {table.shape[1]}), {metric}", time, peers, target), min(peers.values()) / time
+        yield (
+            race(f"{name} ({len(table):,} x {table.shape[1]}), {metric}", time, peers, target),
+            min(peers.values()) / time,
+        )
 
 
 def run():

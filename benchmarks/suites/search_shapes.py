@@ -20,7 +20,9 @@ def on_numbers(rows, width, p, peer, target):
 
 
 def count_within(table, radius):
-    return np.diff(nk.NearestNeighbors(metric="heom").fit(table).radius_neighbors_graph(table, radius, "distance").indptr)
+    return np.diff(
+        nk.NearestNeighbors(metric="heom").fit(table).radius_neighbors_graph(table, radius, "distance").indptr
+    )
 
 
 def run():

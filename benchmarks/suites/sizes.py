@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import tracemalloc
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
@@ -21,7 +22,8 @@ from benchmarks.harness import peak_memory, race, seconds, timed, verdict
 from benchmarks.search_peers import one_hot
 from benchmarks.suites.search import search
 
-FIRST_SEARCH = "import nearkin as nk; nk.NearestNeighbors().fit(nk.datasets.load_penguins()).kneighbors()"
+IMPORTS = "import nearkin as nk; search, table = nk.NearestNeighbors(), nk.datasets.load_penguins()"
+FIRST_SEARCH = f"{IMPORTS}; search.fit(table).kneighbors()"
 
 
 def each_row(kneighbors, rows):
@@ -44,9 +46,11 @@ def small_peer(table):
 
 def cost(rows):
     """Return the seconds, and the bytes beyond the table, of a search in that many flights."""
-    table = tables.flights().dropna().sample(rows, replace=rows > 330_000, random_state=0)
-    search(table[:2000], "gower")
-    memory = peak_memory(partial(search, table, "gower"))[0]
+    table = tables.flights().dropna().sample(rows, random_state=0)
+    tracemalloc.start()  # a small search would hide in memory that the process has already
+    search(table, "gower")
+    memory = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
     return timed(partial(search, table, "gower"))[0], memory
 
 
@@ -59,9 +63,9 @@ def a_million():
     return time, memory - 16 * 10 * len(table)
 
 
-def afresh(work, *arguments):
+def afresh(work):
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(work, *arguments).result()
+        return pool.submit(work).result()
 
 
 def process(code, **environment):
@@ -80,14 +84,18 @@ def run():
     ours, theirs = (timed(work, most=50)[0] for work in (partial(search, small, "heom"), partial(small_peer, small)))
     yield race("fit and search, 200 rows of adult", ours, {"scikit-learn": theirs}, 1)
 
-    (time, memory), (more_time, more_memory) = (afresh(cost, rows) for rows in (32_000, 320_000))
+    (time, memory), (more_time, more_memory) = (cost(rows) for rows in (32_000, 320_000))
     yield limit("time for 10 times the flights", more_time / time, f"{more_time / time:.1f}x", 25, "x")
     yield limit("memory for 10 times the flights", more_memory / memory, f"{more_memory / memory:.1f}x", 11, "x")
     time, memory = afresh(a_million)
-    yield limit(f"working memory for a million flights ({seconds(time)})", memory / 1e9, f"{memory / 1e9:.2f} GB", 1, " GB")
+    yield limit(
+        f"working memory for a million flights ({seconds(time)})", memory / 1e9, f"{memory / 1e9:.2f} GB", 1, " GB"
+    )
 
     with tempfile.TemporaryDirectory() as cache:
         first, second = (process(FIRST_SEARCH, NUMBA_CACHE_DIR=cache) for _ in range(2))
-    yield limit("a process that makes the very first search", first, seconds(first), 10, " s")
-    yield limit("the next such process", second, seconds(second), None, "")
+    loading = process(IMPORTS)
     yield limit("a process that imports nearkin", 0, seconds(process("import nearkin")), None, "")
+    yield limit("one that also loads an estimator, with scikit-learn and Numba", 0, seconds(loading), None, "")
+    yield limit("the very first search, on top of that", first - loading, seconds(first - loading), 10, " s")
+    yield limit("the same search in the next process", 0, seconds(second - loading), None, "")

@@ -1,8 +1,11 @@
 from . import datasets as datasets, plot as plot
 from .cluster import (
+    KChoice as KChoice,
     KMeans as KMeans,
     KMedoids as KMedoids,
     NeuralGas as NeuralGas,
+    Profiles as Profiles,
+    Recovery as Recovery,
     choose_k as choose_k,
     class_recovery as class_recovery,
     cluster_profiles as cluster_profiles,

@@ -6,14 +6,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from nearkin.engine.jit import kernel
-from nearkin.engine.lanes import WIDTH, store, transpose
+from nearkin.engine.lanes import WIDTH, gather, natural, store, transpose
 from nearkin.engine.memory import empty_matrix
 from nearkin.engine.plan import Floats, Ints, Plan, has_gaps
 from nearkin.engine.terms import add_terms, distances
 from nearkin.engine.threads import run_blocks, slices, thread_count
 
-_TERMS_PER_BLOCK = 1 << 24  # some milliseconds: long beside a thread's start, short beside a wait after Ctrl-C
+_TERMS_PER_BLOCK = 1 << 25  # some milliseconds: long beside a thread's start, short beside a wait after Ctrl-C
 _CELLS_IN_CACHE = 1 << 14
+_MIRRORED = 512  # rows at a time
 
 
 def by_row(cells: Sequence[Floats]) -> Floats:
@@ -44,7 +45,22 @@ def _transpose(rows: Floats, order: Ints, first: int, stop: int, columns: Floats
 
 def pairwise(plan: Plan, a: Floats, b: Floats, n_jobs: int | None = None) -> Floats:
     """Return the distance from each row of a to each row of b."""
-    return next(chunks(plan, a, b, len(a), n_jobs)) if len(a) else np.empty((0, len(b)))
+    plan, count = plan.given(has_gaps(a) or has_gaps(b)), len(b)
+    if a is not b:
+        return against(plan, a, by_column(b), count, n_jobs)
+    out, positions = empty_matrix(count, count), np.arange(count)
+    _fill(plan, a, by_column(a), count, positions // WIDTH * WIDTH, positions * count, out, n_jobs)
+    run_blocks(lambda rows: _mirror(out, positions, rows.start, rows.stop), slices(count, _MIRRORED)[::-1], n_jobs)
+    return out
+
+
+@kernel
+def _mirror(out: Floats, positions: Ints, first: int, stop: int) -> None:
+    """Fill some rows of a symmetric matrix from the other side, up to the last whole vector before the diagonal."""
+    for band in range(0, stop, 8 * WIDTH):
+        for row in range(first, stop):
+            for start in range(band, min(band + 8 * WIDTH, row - WIDTH + 1), WIDTH):
+                store(out, row, start, gather(out, positions[natural(start) :], row))
 
 
 def chunks(plan: Plan, a: Floats, b: Floats, size: int, n_jobs: int | None = None) -> Iterator[Floats]:
@@ -57,7 +73,7 @@ def chunks(plan: Plan, a: Floats, b: Floats, size: int, n_jobs: int | None = Non
 def against(plan: Plan, rows: Floats, columns: Floats, count: int, n_jobs: int | None = None) -> Floats:
     """Return the distances from some rows to the first `count` of a table that is stored by column."""
     out = empty_matrix(len(rows), count)
-    _fill(plan, rows, columns, count, np.zeros(len(rows), np.int64), out, n_jobs)
+    _fill(plan, rows, columns, count, np.zeros(len(rows), np.int64), np.arange(len(rows)) * count, out, n_jobs)
     return out
 
 
@@ -65,13 +81,17 @@ def condensed(plan: Plan, rows: Floats, n_jobs: int | None = None) -> Floats:
     """Return the distance from each row to each later one, in the order of SciPy's `pdist`."""
     count = len(rows)
     out = empty_matrix(count * (count - 1) // 2)
-    _fill(plan.given(has_gaps(rows)), rows, by_column(rows), count, np.arange(1, count + 1), out, n_jobs)
+    firsts = np.arange(1, count + 1)
+    _fill(
+        plan.given(has_gaps(rows)), rows, by_column(rows), count, firsts, np.cumsum(count - firsts) - count, out, n_jobs
+    )
     return out
 
 
-def _fill(plan: Plan, rows: Floats, columns: Floats, count: int, firsts: Ints, out: Floats, n_jobs: int | None) -> None:
-    """Write each row's distances to the `count` columns, from its own first one on, one after another."""
-    offsets = np.cumsum(count - firsts) - count
+def _fill(
+    plan: Plan, rows: Floats, columns: Floats, count: int, firsts: Ints, offsets: Ints, out: Floats, n_jobs: int | None
+) -> None:
+    """Write each row's distances to the `count` columns, from its own first one on, to `out.flat[offset + column]`."""
     flat = out.reshape(1, -1)
 
     def work(block: slice) -> None:
