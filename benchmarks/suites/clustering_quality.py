@@ -1,7 +1,8 @@
 """Clustering: agreement with known classes
 
 The adjusted Rand index against each table's classes, with as many clusters as classes, averaged over seeds. Peers
-that reject gaps get medians and modes in their place. Every method has 10 starts; kmodes, being slow, one seed.
+that reject gaps get medians and modes in their place. Every method has 10 starts; kmodes, being slow, one seed and
+the first set of tables only. Our settings were chosen on that set, and the second played no part in the choice.
 """
 
 import mixdist
@@ -11,11 +12,25 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 
 import nearkin as nk
-from benchmarks import tables
+from benchmarks import prediction_tables, tables
 from benchmarks.suites.clustering import for_kmodes, one_hot
+from nearkin.cluster import cluster_weights
 
 ROWS = 1500  # of a larger table, a sample: kmodes is slow
 SEEDS = 3
+HELD_OUT = (
+    "attrition",
+    "hpc_data",
+    "mlc_churn",
+    "OJ",
+    "Chile",
+    "HMDA",
+    "SwissLabor",
+    "HealthInsurance",
+    "BEPS",
+    "Arrests",
+    "wa_churn",
+)
 
 
 def k_prototypes(table, k, seed):
@@ -27,7 +42,13 @@ def ours(estimator, metric):
     return lambda table, k, seed: estimator(k, metric=metric, n_init=10, random_state=seed).fit_predict(table)
 
 
+def recommended(table, k, seed):
+    return ours(nk.KMedoids, nk.HEOM(scale="std", weights=cluster_weights(table)))(table, k, seed)
+
+
 METHODS = {
+    'KMedoids, HEOM(scale="std"), cluster_weights': recommended,
+    'KMedoids, HEOM(scale="std")': ours(nk.KMedoids, nk.HEOM(scale="std")),
     "KMeans, Gower()": ours(nk.KMeans, nk.Gower()),
     'KMeans, Gower(scale="rank")': ours(nk.KMeans, nk.Gower(scale="rank")),
     'KMeans, HEOM(scale="std")': ours(nk.KMeans, nk.HEOM(scale="std")),
@@ -45,15 +66,13 @@ METHODS = {
 }
 
 
-def sample(name):
-    table, classes = tables.mixed(name)
+def sample(table, classes):
     rows = np.random.default_rng(0).permutation(len(table))[:ROWS]
     return table.iloc[rows], classes.iloc[rows]
 
 
-def run():
-    samples = {name: sample(name) for name in tables.MIXED}
-    for method, cluster in METHODS.items():
+def agreement(samples, methods):
+    for method, cluster in methods.items():
         seeds = range(1 if cluster is k_prototypes else SEEDS)
         scores = {
             name: np.mean([adjusted_rand_score(y, cluster(table, y.nunique(), seed)) for seed in seeds])
@@ -61,3 +80,9 @@ def run():
         }
         scores["mean"] = np.mean(list(scores.values()))
         yield {"method": method} | {name: f"{score:.3f}" for name, score in scores.items()}
+
+
+def run():
+    yield from agreement({name: sample(*tables.mixed(name)) for name in tables.MIXED}, METHODS)
+    quick = {method: cluster for method, cluster in METHODS.items() if cluster is not k_prototypes}
+    yield from agreement({name: sample(*prediction_tables.load(name)) for name in HELD_OUT}, quick)

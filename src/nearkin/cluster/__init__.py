@@ -7,6 +7,7 @@ from nearkin.cluster.neural_gas import NeuralGas
 from nearkin.cluster.profiles import Profiles, cluster_profiles
 from nearkin.cluster.recovery import Recovery, class_recovery
 from nearkin.cluster.silhouette import silhouette_samples, silhouette_score
+from nearkin.cluster.weighting import cluster_weights
 
 __all__ = [
     "KChoice",
@@ -18,6 +19,7 @@ __all__ = [
     "choose_k",
     "class_recovery",
     "cluster_profiles",
+    "cluster_weights",
     "silhouette_samples",
     "silhouette_score",
 ]
