@@ -133,7 +133,7 @@ def test_paths_folders_and_libraries(tmp_path):
         (["70 kg", "81.5 kg"], [70, 81.5]),
         (["1,5E-3", "2"], [0.0015, 2]),
         (["1.5", "2,5"], [1.5, 2.5]),
-        (["1", "NA", "n/a", "None", "-", ".", "?", "#DIV/0!", "nan", " "], [1, *[None] * 9]),
+        (["1.5", "NA", "n/a", "None", "-", ".", "?", "#DIV/0!", "nan", " "], [1.5, *[None] * 9]),
         (["0.5", "NaN"], [0.5, None]),
         (["Yes", "no", "Y", "N/A"], [True, False, True, None]),
         (["T", "F"], [True, False]),
@@ -252,7 +252,23 @@ def test_the_quick_way_to_read_a_column_agrees_with_the_thorough_one():
         ["yes", "No", "TRUE"],
         ["red", "dark blue", "é"],
     ]
-    oddities = ["NA", None, "", " 7 ", "007", "-", "nan", "1.234,5", "word", "24-01-31", "y", " red", "2.5", "2,5"]
+    oddities = [
+        "none",
+        "NA",
+        None,
+        "",
+        " 7 ",
+        "007",
+        "-",
+        "nan",
+        "1.234,5",
+        "word",
+        "24-01-31",
+        "y",
+        " red",
+        "2.5",
+        "2,5",
+    ]
     settings, compared = Settings(), 0
     for _ in range(150):
         cells = rng.choices(rng.choice(pools), k=300)

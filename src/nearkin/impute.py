@@ -16,7 +16,7 @@ from nearkin.estimator import output_container
 from nearkin.messages import listing, warn
 from nearkin.neighbors.search import Searcher
 from nearkin.neighbors.votes import Weighting, exact_mean, resolve_weighting, vote_shares
-from nearkin.table import Field, Table, TableLike, as_table, with_cells
+from nearkin.table import Field, Table, TableLike, as_frame, as_table, with_cells
 from nearkin.table.columns import Column, sort_labels
 
 _DAY = 86_400.0
@@ -131,11 +131,10 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Searcher):
 
     def _as_output(self, table: Table, filled: TableLike) -> TableLike:
         """Under `set_output`, scikit-learn names the columns by position, so they must be in the fitted order."""
-        output, names = output_container(self), self.metric_.schema_.names
-        if output == "default" or not (table.named and self.metric_.schema_.named) or table.names == names:
+        output, schema = output_container(self), self.metric_.schema_
+        if output == "default":
             return filled
-        self.metric_.schema_.locate(table, self.metric_.schema_.fields)
-        return filled[names]
+        return as_frame(as_table(filled), schema.locate(table, schema.fields), output)
 
 
 def warn_unfilled(names: Sequence[Any]) -> None:
@@ -195,7 +194,7 @@ class Donors(Filler):
     def of(cls, field: Field, column: Column) -> Self:
         """Keep a whole column."""
         if field.kind == "nominal":  # a frozen distance may not know all of these labels
-            field = replace(field, labels=tuple(sort_labels(column.as_labels().used())))
+            field = replace(field, labels=tuple(sort_labels(column.as_labels().without(field.gaps).used())))
         return cls(field, field.encode(column).copy())
 
     def present(self) -> Floats:

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from nearkin.distances.base import MOST_CLASSES
 from nearkin.engine.plan import Ints
 from nearkin.messages import listing
-from nearkin.table import Name, Table, TableLike, Target, as_table, read_classes, read_groups
+from nearkin.table import Name, Table, TableLike, as_table, read_classes, read_groups
 from nearkin.table.columns import Column
 from nearkin.table.fields import as_numbers
 from nearkin.table.infer import infer_kind
-from nearkin.table.targets import read_beside
+from nearkin.table.targets import holds_numbers, read_beside, target_numbers
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def read_problem(X: TableLike, y: Any, groups: Any, task: str, notes: list[str])
     column = read_beside("y", y, len(table))
     targets: NDArray[Any]
     if task == "regression" or (task == "auto" and _is_quantity(column, notes)):
-        values = as_numbers("y", column).values
+        values = target_numbers(as_numbers("y", column))
         labelled = np.isfinite(values)
         classes, targets = None, values[labelled]
     else:
@@ -78,8 +78,7 @@ def _is_quantity(column: Column, notes: list[str]) -> bool:
     distinct = np.unique(numbers.values[np.isfinite(numbers.values)])
     if numbers.unit != "number" or not len(distinct) or (distinct % 1).any():
         return True
-    mostly_distinct = len(distinct) > max(2, len(numbers.values) // 2)
-    quantity = mostly_distinct or not Target.inferred(distinct, None, len(distinct)).classes
+    quantity = holds_numbers(numbers, int(np.isfinite(numbers.values).sum()))
     if len(distinct) > 2:
         read, other = ("a quantity", "classification") if quantity else ("classes", "regression")
         notes.append(

@@ -8,10 +8,10 @@ import polars as pl
 from nearkin.files.dates import read_dates, read_times
 from nearkin.files.numbers import read_numbers
 from nearkin.files.settings import Settings
-from nearkin.files.words import read_truths, tidy
+from nearkin.files.words import may_be_counts, read_truths, says_none, tidy
+from nearkin.spellings import FEW_NUMBERS
 
 _SAMPLE = 200
-_FEW_NUMBERS = 10  # distinct whole ones, which beside a word such as "5+" are likely to be categories
 
 _SPELLED = {"numbers": read_numbers, "dates": read_dates, "times": read_times}
 
@@ -38,7 +38,7 @@ def read_column(texts: pl.Series, settings: Settings) -> Reading:
 
     if texts.name in settings.text or quantities.is_null().all() or _has_codes(texts, cells, labels):
         return Reading("text", {"": spread(labels)})
-    if (truths := read_truths(quantities)) is not None:
+    if (truths := read_truths(labels)) is not None:
         return Reading("truth values", {"": spread(truths)})
     sample = quantities.drop_nulls()
     sample = sample if len(sample) <= _SAMPLE else sample.gather_every(len(sample) // _SAMPLE)
@@ -51,6 +51,8 @@ def read_column(texts: pl.Series, settings: Settings) -> Reading:
             continue
         stray = values.is_null() & quantities.is_not_null()
         if not stray.any():
+            if len(nones := cells.filter(says_none(labels))) and may_be_counts(values):
+                return Reading(holds, {"": spread(labels)}, nones.to_list(), doubtful=True)
             return Reading(holds, {convention: spread(values) for convention, values in readings.items()})
         strays = texts.filter(texts.is_in(cells.filter(stray).implode()))
         good = texts.is_in(cells.filter(values.is_not_null()).implode()).sum()
@@ -71,7 +73,7 @@ def _has_codes(texts: pl.Series, cells: pl.Series, labels: pl.Series) -> bool:
     lengths = labels.str.len_chars().to_numpy()
     uneven = np.nanmin(lengths) < lengths[padded.arg_true()].min()
     rare = texts.is_in(cells.filter(padded).implode()).sum() <= len(texts) // 50
-    return not (uneven and rare and len(labels) > _FEW_NUMBERS)
+    return not (uneven and rare and len(labels) > FEW_NUMBERS)
 
 
 def _any_reading(readings: dict[str, pl.Series]) -> pl.Series:
@@ -81,6 +83,6 @@ def _any_reading(readings: dict[str, pl.Series]) -> pl.Series:
 def _may_be_categories(values: pl.Series, strays: pl.Series, good: int) -> bool:
     """Tell whether words stand beside the values as equals: as in ticket numbers, or in counts that end with "5+"."""
     words, distinct = strays.n_unique(), values.n_unique()
-    if values.dtype.is_integer() and distinct <= _FEW_NUMBERS:
+    if values.dtype.is_integer() and distinct <= FEW_NUMBERS:
         return len(strays) > max(1, good // 50)
     return words > max(3, distinct // 4)

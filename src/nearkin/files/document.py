@@ -39,7 +39,7 @@ class Document:
         filled = cells.filter(values.is_not_null())
         if values.dtype == pl.Boolean:
             return values if filled.str.contains("(?i)^(true|false)$").all() else cells
-        if values.dtype == pl.String:
+        if values.dtype in (pl.String, pl.Categorical):
             whole = cells.cast(pl.Int64, strict=False)
             return whole if len(filled) and whole.cast(pl.String).equals(cells) else cells
         return cells if values.dtype.is_numeric() and filled.str.contains(_UNIT).any() else values

@@ -13,7 +13,7 @@ import polars as pl
 
 from nearkin.files.columns import Reading
 from nearkin.files.settings import Settings
-from nearkin.files.words import FALSE, GAPS, TRUE, tidy
+from nearkin.files.words import FALSE, GAPS, TRUE, may_be_counts, says_none, tidy
 
 _SAMPLE = 100  # cells of each column
 _BATCH = 100_000  # cells
@@ -108,13 +108,20 @@ def _read_batch(form: Form, columns: Sequence[pl.Series], settings: Settings) ->
             values = values.fill_nan(None)
         if values.null_count() > texts.null_count():
             others = texts.filter(values.is_null()).unique()
-            misfits = others.filter(tidy(others, settings)[1].is_not_null())
-            if len(misfits):
-                fit[texts.is_in(misfits.implode()).arg_true().to_numpy() // rows] = False
+            labels, quantities = tidy(others, settings)
+            misfits = others.filter((labels if form.holds == "truth values" else quantities).is_not_null())
+            fit[_columns_with(misfits, texts, rows)] = False
+            for at in _columns_with(others.filter(says_none(labels)), texts, rows):
+                fit[at] &= not may_be_counts(values.slice(at * rows, rows))
     return {
         columns[at].name: Reading(form.holds, {form.convention: values.slice(at * rows, rows)})
         for at in np.flatnonzero(fit).tolist()
     }
+
+
+def _columns_with(cells: pl.Series, texts: pl.Series, rows: int) -> list[int]:
+    """Return which of the columns, joined end to end, have any of some cells."""
+    return (texts.is_in(cells.implode()).arg_true() // rows).unique().to_list() if len(cells) else []
 
 
 def _tidy_words(texts: pl.Series, settings: Settings) -> pl.Series:

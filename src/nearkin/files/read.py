@@ -63,7 +63,8 @@ def read_table(
         return values.to_arrow()
     from nearkin.table import build_table  # this loads scikit-learn, which reading doesn't otherwise need
 
-    return build_table({column.name: column.to_numpy() for column in values}, library)
+    frame = build_table({column.name: column.to_numpy() for column in values}, library)
+    return frame.astype({column.name: "category" for column in values if column.dtype == pl.Categorical})
 
 
 def read_alike(sources: Sequence[Source], settings: Sequence[Settings]) -> list[Document]:

@@ -14,6 +14,7 @@ from nearkin.files.layout import Grid
 from nearkin.files.plain import plain_readers
 from nearkin.files.settings import Settings
 from nearkin.messages import listing, warn
+from nearkin.spellings import CODE, GAP_WORDS
 
 _THREADS_FROM = 100_000  # cells
 _TEXTS = pl.String, pl.Categorical, pl.Enum
@@ -50,10 +51,16 @@ def read_values(grids: Sequence[Grid], settings: Settings) -> list[tuple[pl.Data
         with _excusing(part.cells.name, settings):
             chosen[part.file][part.cells.name] = _choose(part, grids[part.file], shown, settings)
     tables = (
-        pl.DataFrame({cells.name: _without_missing(values.get(cells.name, cells), settings) for cells in grid.cells})
+        pl.DataFrame({cells.name: _as_asked(values.get(cells.name, cells), settings) for cells in grid.cells})
         for grid, values in zip(grids, chosen, strict=True)
     )
     return [(table, _mark(own, settings)) for table, own in zip(tables, shown, strict=True)]
+
+
+def _as_asked(values: pl.Series, settings: Settings) -> pl.Series:
+    """Apply `missing` and `keep`. A kept NA makes categories of its column, since in plain text it is a gap."""
+    values, kept = _without_missing(values, settings), list(GAP_WORDS.intersection(settings.keep))
+    return values.cast(pl.Categorical) if kept and values.dtype == pl.String and values.is_in(kept).any() else values
 
 
 def _without_missing(values: pl.Series, settings: Settings) -> pl.Series:
@@ -106,7 +113,7 @@ def _has_na_as_a_code(texts: pl.Series, reading: Reading, grids: Sequence[Grid],
     """Tell whether NA stands among the likes of DE and US, and nowhere else for a gap."""
 
     def has_codes(cells: pl.Series) -> bool:
-        return all(part.str.contains("^(?:[A-Z]{2})?$").all() for part in (cells.head(), cells))
+        return all(part.str.contains(f"^(?:{CODE})?$").all() for part in (cells.head(), cells))
 
     if reading.holds != "text" or reading.values[""].null_count() == texts.null_count():
         return False

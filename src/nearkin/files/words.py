@@ -3,9 +3,11 @@
 import polars as pl
 
 from nearkin.files.settings import Settings
+from nearkin.spellings import FEW_NUMBERS, GAP_WORDS
 
 GAPS = (
-    *("", "NA", "N/A", "n/a", "N/a", "n.a.", "NaN", "nan", "NAN", "NaT", "<NA>", "NULL", "null", "Null", "\\N", "?"),
+    *GAP_WORDS,
+    *("", "n/a", "N/a", "n.a.", "nan", "NAN", "NaT", "<NA>", "null", "Null", "\\N", "?"),
     *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
 )
 # These can be categories, but not quantities. Their letter case doesn't matter.
@@ -29,6 +31,17 @@ def tidy(cells: pl.Series, settings: Settings) -> tuple[pl.Series, pl.Series]:
         .collect()
     )
     return both["label"], both["quantity"]
+
+
+def says_none(labels: pl.Series) -> pl.Series:
+    """Find the word that is a gap among measurements, but may be zero among counts."""
+    return (labels.str.to_lowercase() == "none").fill_null(False)
+
+
+def may_be_counts(values: pl.Series) -> bool:
+    """Tell whether values are a few whole numbers."""
+    distinct = values.drop_nulls().unique()
+    return values.dtype.is_numeric() and len(distinct) <= FEW_NUMBERS and bool((distinct % 1 == 0).all())
 
 
 def read_truths(labels: pl.Series) -> pl.Series | None:

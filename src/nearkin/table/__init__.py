@@ -2,7 +2,7 @@
 
 from nearkin.table.fields import Field, Kinds, per_column
 from nearkin.table.filling import with_cells
-from nearkin.table.frames import Name, Table, TableLike, as_table, build_table
+from nearkin.table.frames import Name, Table, TableLike, as_frame, as_table, build_table
 from nearkin.table.schema import Schema
 from nearkin.table.stacking import stack
 from nearkin.table.targets import Target, read_classes, read_groups, read_numbers
@@ -15,6 +15,7 @@ __all__ = [
     "Table",
     "TableLike",
     "Target",
+    "as_frame",
     "as_table",
     "build_table",
     "per_column",

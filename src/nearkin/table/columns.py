@@ -74,9 +74,16 @@ class Labels:
         """Return the column as it is."""
         return self
 
+    def without(self, gaps: frozenset[str]) -> Self:
+        """Make gaps of some labels."""
+        if gaps.isdisjoint(self.labels):
+            return self
+        labels = (None if label in gaps else label for label in self.labels)
+        return self.of(self.codes, labels, self.categorical, self.ordered)
+
     def mapped(self, values: Sequence[float] | Floats) -> Floats:
         """Give each row the value of its label, or NaN."""
-        return np.append(values, math.nan)[self.codes]
+        return np.append(np.asarray(values, np.float64), math.nan)[self.codes]
 
     def used(self) -> list[Any]:
         """Return the labels that some row has."""

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.messages import check_choice, listing, suggestion, warn
+from nearkin.spellings import gaps_among
 from nearkin.table.columns import (
     Column,
     Floats,
@@ -24,7 +25,7 @@ from nearkin.table.columns import (
     to_quantity,
 )
 from nearkin.table.frames import Name, Table
-from nearkin.table.infer import infer_kind
+from nearkin.table.infer import Inferred, infer_kind
 
 Kinds: TypeAlias = Mapping[Any, str | Sequence[Any]] | Sequence[str | Sequence[Any]] | None
 
@@ -46,6 +47,7 @@ class Field:
     labels: tuple[Any, ...] = ()  # sorted categories, ordered levels, or what stands for absent and present
     unit: Unit = "number"
     open_levels: bool = False  # the levels are just the numbers that were seen, so others may come between them
+    gaps: frozenset[str] = frozenset()  # words that are no labels
 
     @property
     def is_quantity(self) -> bool:
@@ -63,7 +65,7 @@ class Field:
             return self._quantities(column)
         if self.open_levels:
             return _level_positions(self._quantities(column), np.array([to_quantity(x)[0] for x in self.labels]))
-        column = column.as_labels()
+        column = column.as_labels().without(self.gaps)
         codes = list(map(self._codes.get, column.labels))
         if None in codes:
             used = set(column.used())
@@ -223,11 +225,12 @@ def _fit_field(table: Table, position: int, kind: str | Sequence[Any]) -> Field:
         return Field(name, position, kind, unit=as_numbers(name, column).unit)
     if kind == "ordinal":
         return _fit_levels(name, position, column)
-    labels = column.as_labels().used()
+    column = column.as_labels()
     if kind == "asymmetric":
-        spelled = {_presence(name, label): label for label in labels}
+        spelled = {_presence(name, label): label for label in column.used()}
         return Field(name, position, kind, (spelled.get(0, False), spelled.get(1, True)))
-    return Field(name, position, kind, tuple(sort_labels(labels)))
+    gaps = gaps_among(column.labels) if isinstance(kind, Inferred) and not column.categorical else frozenset()
+    return Field(name, position, kind, tuple(sort_labels(column.without(gaps).used())), gaps=gaps)
 
 
 def _declared_levels(name: Name, given: Any) -> tuple[Any, ...]:

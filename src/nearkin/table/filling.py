@@ -1,12 +1,14 @@
 """Copy a table with some of its cells replaced, keeping its type and those of its columns."""
 
 import datetime as dt
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from nearkin.messages import listing
 from nearkin.table.columns import Ints
 from nearkin.table.frames import Table, TableLike
 
@@ -14,30 +16,60 @@ Cells = Mapping[int, tuple[Ints, list[Any]]]  # by column position: the rows, an
 
 
 def with_cells(table: Table, cells: Cells) -> TableLike:
-    """Return a copy of the caller's table with the new values. A column of only gaps takes the values' type."""
+    """Return a copy of the caller's table with the new values.
+
+    Where a column can't hold them, one of only gaps takes their type, and one of integers becomes one of floats.
+    """
     if table.library == "python":
         return _fill_python(table, cells)
     if table.library == "numpy":
         return _fill_array(table, cells)
-    frame = nw.from_native(table.native, eager_only=True)
     result = table.native.copy() if table.library == "pandas" else table.native[:]
     for at, (rows, values) in cells.items():
-        series = frame.get_column(table.names[at])  # type: ignore[arg-type]
-        values = [_as_stored(value, series.dtype) for value in values]
         if table.library == "pandas":
-            result.isetitem(at, _fill_pandas(series.to_native(), rows, values))
+            result.isetitem(at, _fill_pandas(result.iloc[:, at], rows, values))
             continue
-        picks = np.arange(len(table))
+        name, picks = table.names[at], np.arange(len(table))
         picks[rows] = len(table) + np.arange(len(rows))
         if table.library == "polars":
-            result = result.with_columns(_extend_polars(series.to_native(), values).gather(picks))
+            result = result.with_columns(_extend_polars(result[name], values).gather(picks))
         else:
-            result = result.set_column(at, series.name, _extend_arrow(series.to_native(), values).take(picks))
+            result = result.set_column(at, name, _extend_arrow(result[name], values).take(picks))
     return result
 
 
+def _holds(dtype: Any, value: Any) -> bool:
+    """Tell whether a type stores a value as what it is."""
+    match value:
+        case str():
+            return dtype in (nw.String, nw.Categorical) or (dtype == nw.Enum and value in dtype.categories)
+        case bool():
+            return bool(dtype == nw.Boolean)
+        case int() | float() if dtype.is_integer():
+            size = 2 ** int(re.sub(r"\D", "", str(dtype)))
+            return value % 1 == 0 and 0 <= value + size // 2 * dtype.is_signed_integer() < size
+        case int() | float():
+            return bool(dtype.is_numeric())
+        case dt.datetime():
+            return bool(dtype == nw.Datetime or (dtype == nw.Date and value.time() == dt.time()))
+    return bool(dtype == (nw.Duration if isinstance(value, dt.timedelta) else nw.Time))
+
+
+def _prepared(column: Any, values: list[Any]) -> tuple[Any, list[Any]]:
+    """Return a column that has room for the values, and these as it stores them. None asks for the values' type."""
+    series = nw.from_native(column, series_only=True)
+    dtype = series.dtype
+    if misfits := [value for value in dict.fromkeys(values) if not _holds(dtype, value)]:
+        if len(values) == len(column):
+            return None, values
+        if dtype.is_integer() and all(type(value) in (int, float) for value in misfits):
+            dtype = nw.Float64()
+            column = series.cast(dtype).to_native()
+    return column, [_as_stored(value, dtype) for value in values]
+
+
 def _as_stored(value: Any, dtype: Any) -> Any:
-    if dtype == nw.String and not isinstance(value, str):
+    if dtype in (nw.String, nw.Categorical, nw.Enum) and not isinstance(value, str):
         return _as_text(value)
     if isinstance(value, dt.datetime) and dtype == nw.Date:
         return value.date()
@@ -91,8 +123,12 @@ def _fill_python(table: Table, cells: Cells) -> TableLike:
 
 def _fill_array(table: Table, cells: Cells) -> TableLike:
     source = table.native
-    texts = any(isinstance(values[0], str) for _, values in cells.values())
-    result = source.astype(object) if source.dtype.kind == "U" or (texts and not table.named) else source.copy()
+    others = {table.names[at] for at, (_, values) in cells.items() if not isinstance(values[0], int | float)}
+    if table.named:
+        types = [(name, source.dtype[name]) for name in table.names]
+        result = source.astype([(name, object if name in others and own.kind == "f" else own) for name, own in types])
+    else:
+        result = source.astype(object if source.dtype.kind in ("Uf" if others else "U") else source.dtype)
     for at, (rows, values) in cells.items():
         _fill_objects(result[table.names[at]] if table.named else result[:, at], rows, values)
     return result.astype(str) if source.dtype.kind == "U" else result
@@ -101,30 +137,55 @@ def _fill_array(table: Table, cells: Cells) -> TableLike:
 def _fill_pandas(series: Any, rows: Ints, values: list[Any]) -> Any:
     import pandas as pd
 
+    if isinstance(series.dtype, pd.SparseDtype):
+        return pd.arrays.SparseArray(_fill_pandas(series.sparse.to_dense(), rows, values))
     if isinstance(series.dtype, pd.CategoricalDtype):
         series = series.cat.add_categories([v for v in dict.fromkeys(values) if v not in series.cat.categories])
-    elif series.dtype.kind == "f" and not all(type(value) in (int, float) for value in values):
-        series = series.astype(object)
+    elif not pd.api.types.is_object_dtype(series):
+        roomy, values = _prepared(series, values)
+        if roomy is None:
+            return pd.Series(values, series.index)
+        numbers = all(type(value) in (int, float) for value in values)
+        series = roomy.astype(object) if roomy.dtype.kind == "f" and not numbers else roomy
     if pd.api.types.is_object_dtype(series):
-        return pd.Series(_fill_objects(series.to_numpy(copy=True), rows, values), series.index, object)
+        filled = pd.Series(_fill_objects(series.to_numpy(copy=True), rows, values), series.index, object)
+        return filled.infer_objects() if len(rows) == len(series) and not isinstance(values[0], str) else filled
     array = series.array.copy()
     array[rows] = pd.Series(values).astype(series.dtype).array
-    return array
+    return pd.Series(array, series.index)
 
 
 def _extend_polars(series: Any, values: list[Any]) -> Any:
     import polars as pl
 
+    roomy, values = _prepared(series, values)
     added = pl.Series(series.name, values, strict=False)
-    if series.dtype == pl.Null or (added.dtype == pl.String and series.dtype.is_float()):
-        series = series.fill_nan(None).cast(added.dtype) if series.dtype.is_float() else series.cast(added.dtype)
-    return pl.concat([series, added.cast(series.dtype)])
+    if roomy is None:
+        return pl.concat([added.clear(len(series)), added])
+    if roomy.dtype == pl.Enum and (lacking := sorted(set(values) - set(roomy.dtype.categories))):
+        raise ValueError(
+            f"Column {series.name!r} is an Enum without {listing(lacking)}, which its gaps are to be filled with. "
+            "Give it the categories of the fitted column, or cast it to String."
+        )
+    if added.dtype == pl.String and roomy.dtype.is_float():
+        roomy = roomy.fill_nan(None).cast(pl.String)
+    return pl.concat([roomy, added.cast(roomy.dtype)])
 
 
 def _extend_arrow(column: Any, values: list[Any]) -> Any:
     import pyarrow as pa
 
+    if pa.types.is_dictionary(own := column.type):
+        plain = _extend_arrow(column.cast(own.value_type), values)
+        if plain.type != own.value_type:
+            return plain
+        new = plain[len(column) :].combine_chunks().dictionary_encode()
+        added = pa.DictionaryArray.from_arrays(new.indices.cast(own.index_type), new.dictionary, ordered=own.ordered)
+        return pa.chunked_array([*column.chunks, added])
+    roomy, values = _prepared(column, values)
     added = pa.array(values)
-    if pa.types.is_null(column.type) or (pa.types.is_string(added.type) and pa.types.is_floating(column.type)):
-        column = column.cast(added.type)
-    return pa.chunked_array([*column.chunks, added.cast(column.type, safe=False)])
+    if roomy is None:
+        return pa.chunked_array([pa.nulls(len(column), added.type), added])
+    if pa.types.is_string(added.type) and pa.types.is_floating(roomy.type):
+        roomy = roomy.cast(added.type)
+    return pa.chunked_array([*roomy.chunks, added.cast(roomy.type, safe=False)])

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, cached_property
 from typing import Any, TypeAlias
 
@@ -95,6 +96,8 @@ def as_table(data: TableLike) -> Table:
     if nw.dependencies.is_pandas_dataframe(data):
         columns = cache(lambda: [series for _, series in data.items()])
         return Table(data, "pandas", data.columns.tolist(), len(data), lambda at: _from_pandas(columns()[at]))
+    if (arrow := nw.dependencies.get_pyarrow()) and isinstance(data, arrow.RecordBatch):
+        data = arrow.Table.from_batches([data])
     if nw.dependencies.is_pyarrow_table(data):
         _check_distinct(data.column_names)
     frame = nw.from_native(data, pass_through=True)
@@ -135,10 +138,11 @@ def _transposed(array: NDArray[Any]) -> NDArray[Any]:
 
 def _from_stringified(texts: NDArray[np.str_]) -> Column:
     """Read a column of `np.array(mixed_rows)`, which has turned numbers and gaps into text."""
-    try:
-        return Numbers(np.where(texts == "", "nan", texts).astype(np.float64))
-    except ValueError:
-        return from_array(np.where(texts == "nan", "", texts))
+    padded = texts[np.char.startswith(texts, "0") & (texts != "0")]  # no number is written as 007
+    if not np.char.isdigit(padded).any():
+        with suppress(ValueError):
+            return Numbers(np.where(texts == "", "nan", texts).astype(np.float64))
+    return from_array(np.where(texts == "nan", "", texts))
 
 
 def _from_mapping(data: Mapping[Name, Any]) -> Table:
@@ -201,6 +205,8 @@ def _from_pandas(series: Any) -> Column:
 
 def _from_series(series: nw.Series[Any]) -> Column:
     dtype = series.dtype
+    if dtype.is_nested():
+        raise TypeError(f"its type is {dtype}")
     if dtype == nw.String and len(series) < _FEW_ROWS:
         return from_objects(series.to_list())
     if dtype in (nw.String, nw.Categorical, nw.Enum):
@@ -243,6 +249,28 @@ def build_table(columns: Mapping[Any, NDArray[Any]], library: str, index_of: Tab
         return pd.DataFrame(plain, index=None if index_of is None else getattr(index_of.native, "index", None))
     named = {str(name): _as_one_type(column) for name, column in plain.items()}
     return nw.from_dict(named, backend=library).to_native()  # type: ignore[arg-type]
+
+
+def as_frame(table: Table, positions: Sequence[int], library: str) -> TableLike:
+    """Return some columns as a frame of a library, each with a type of its own."""
+    if table.library == library == "pandas":
+        return table.native.iloc[:, positions]
+    names = [table.names[at] for at in positions]
+    if table.library == library:
+        return table.native[names]
+    return build_table({table.names[at]: _cells(table, at) for at in positions}, library)
+
+
+def _cells(table: Table, position: int) -> NDArray[Any]:
+    source, name = table.native, table.names[position]
+    if table.library == "numpy":
+        return np.asarray(source[name] if table.named else source[:, position])
+    if table.library == "python":
+        return np.fromiter(source[name] if isinstance(source, Mapping) else (row[name] for row in source), object)
+    series = nw.from_native(source, eager_only=True)[:, position]
+    if (array := series.to_numpy()).dtype.kind != "O" and not getattr(series.dtype, "time_zone", None):
+        return array
+    return np.where(series.is_null().to_numpy(), np.array(None), np.fromiter(series.to_list(), object))
 
 
 def _as_one_type(column: Any) -> Any:

@@ -3,14 +3,16 @@
 import math
 import re
 from contextlib import suppress
+from decimal import Decimal
 
 import numpy as np
 
+from nearkin.spellings import FEW_NUMBERS, READER_GAPS, gaps_among
 from nearkin.table.columns import Column, Labels, Numbers, Unit, to_quantity
 from nearkin.table.frames import Name
 
 _IDENTIFIERS_FROM = 20  # rows
-_MANY_NUMBERS = 10  # distinct ones: with fewer, numbers in text are as likely to be codes
+_NUMBER = re.compile(r"(?!0\d+$)\s*[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?\s*")
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uid|uuid|guid)($|[\W_])"
     r"|^(|index|key|unnamed: \d+|row[\W_]?(names?|number|no)|__index_level_\d+__)$"
@@ -19,8 +21,30 @@ _IDENTIFIER_NAME = re.compile(
 )
 
 
+class Inferred(str):
+    """A kind that nobody declared. It stays so when it is handed on to a later fit, such as that of a fold."""
+
+    __slots__ = ()
+
+
 def infer_kind(name: Name, column: Column) -> str:
     """Return "quantitative", "nominal" or "ordinal", or "ignore" for an identifier."""
+    if isinstance(column, Labels) and not column.categorical:
+        column = _without_gap_words(column)
+    return Inferred(_kind(name, column))
+
+
+def _without_gap_words(column: Labels) -> Labels:
+    """Read text as a file reader that knows the words for a gap would have: as numbers, if only those are left."""
+    if READER_GAPS.isdisjoint(column.labels):
+        return column
+    rest = column.without(READER_GAPS)
+    if not all(_NUMBER.fullmatch(str(label)) for label in rest.labels):
+        return column.without(gaps_among(column.labels))
+    return Labels.of(rest.codes, (Decimal(str(label)) for label in rest.labels))
+
+
+def _kind(name: Name, column: Column) -> str:
     if isinstance(column, Numbers):
         values = column.values
         if not len(values) or (math.isnan(values[0]) and np.isnan(values).all()):
@@ -82,14 +106,17 @@ def _quantities(column: Labels, spare: int = 0) -> dict[object, tuple[float, Uni
 def _spells_quantities(column: Labels) -> bool:
     """Tell whether text holds dates or numbers that a file reader left as they were.
 
-    Digits alone are taken for codes, since a reader would have made numbers of them. A few stray words among many
-    numbers don't make categories of them: the column is quantitative, and reading it will name the word.
+    Digits alone are taken for codes, since a reader would have made numbers of them, and so are a few whole numbers
+    beside "none" or "?". A few stray words among many numbers don't make categories of them: the column is
+    quantitative, and reading it will name the word.
     """
-    found = _quantities(column, spare=min(3, len(column.labels) // (2 * _MANY_NUMBERS)))
+    found = _quantities(column, spare=min(3, len(column.labels) // (2 * FEW_NUMBERS)))
     spelled = [str(label) for label, (value, _) in found.items() if not math.isnan(value)]
     if not spelled or any(re.match(r"0\d+$", text) for text in spelled):
         return False
     if any(unit == "date" for _, unit in found.values()):
         return True
+    if len(spelled) <= FEW_NUMBERS and not any(value % 1 > 0 for value, _ in found.values()):
+        return False
     has_words = len(spelled) < len(column.labels)
-    return has_words or (len(spelled) > _MANY_NUMBERS and any("." in text for text in spelled))
+    return has_words or (len(spelled) > FEW_NUMBERS and any("." in text for text in spelled))

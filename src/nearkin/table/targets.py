@@ -18,7 +18,8 @@ _MOST_NUMBERED_CLASSES = 20
 def read_beside(what: str, data: Any, rows: int) -> Column:
     """Read one value for each of a table's rows."""
     if data is None or isinstance(data, str):
-        raise ValueError(f"This requires y to be passed, but the target y is {data!r}. Give a value for each row.")
+        named = "the target y" if what == "y" else "it"
+        raise ValueError(f"This requires {what} to be passed, but {named} is {data!r}. Give a value for each row.")
     if not hasattr(data, "__len__"):
         data = np.asarray(data)
     if len(data) != rows:
@@ -63,15 +64,37 @@ def read_classes(y: Any, rows: int) -> tuple[NDArray[Any], Ints]:
     ), codes
 
 
-def read_numbers(y: Any, rows: int) -> Floats:
-    """Return a numeric target."""
-    column = read_beside("y", y, rows)
+def target_numbers(column: Column) -> Floats:
+    """Return the numbers of a target, with NaN for its gaps."""
     try:
-        values = as_numbers("y", column).values
+        numbers = as_numbers("y", column)
     except ValueError:
         raise ValueError(
             "y must hold numbers, but it has text. To predict classes, use KNeighborsClassifier."
         ) from None
+    if numbers.unit != "number":
+        raise ValueError(
+            f"y must hold numbers, but it has {numbers.unit}s. Convert them to a number of days or seconds."
+        )
+    return numbers.values
+
+
+def holds_numbers(column: Column, rows: int) -> bool:
+    """Tell a quantity from classes: it has fractions, or whole numbers that are many or mostly distinct.
+
+    The column may be just the distinct values of a target of so many rows.
+    """
+    column = column.as_labels()
+    types = set(map(type, column.labels))
+    if column.categorical or not types <= {int, float}:
+        return False
+    most = min(_MOST_NUMBERED_CLASSES, max(2, rows // 2))  # in a short table, even prices have few values
+    return float in types or len(column.labels) > most
+
+
+def read_numbers(y: Any, rows: int) -> Floats:
+    """Return a numeric target."""
+    values = target_numbers(read_beside("y", y, rows))
     _check_complete(~np.isfinite(values))
     return values.copy()
 
@@ -108,15 +131,10 @@ class Target:
 
     @classmethod
     def inferred(cls, y: Any, groups: Any, rows: int) -> Self:
-        """Read numbers if y has fractions or many whole numbers, and otherwise classes."""
-        column = read_beside("y", y, rows).as_labels()
-        types = set(map(type, column.labels))
-        numeric = types <= {int, float} and (float in types or len(column.labels) > _MOST_NUMBERED_CLASSES)
-        return (
-            cls.of_numbers(y, groups, rows)
-            if numeric and not column.categorical
-            else cls.of_classes(y, groups, rows)[1]
-        )
+        """Read numbers or classes, as `holds_numbers` tells."""
+        if holds_numbers(read_beside("y", y, rows), max(rows, 2 * _MOST_NUMBERED_CLASSES)):
+            return cls.of_numbers(y, groups, rows)
+        return cls.of_classes(y, groups, rows)[1]
 
     def take(self, rows: Ints) -> Self:
         """Return the target of some rows."""

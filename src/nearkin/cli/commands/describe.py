@@ -85,11 +85,15 @@ def _links(job: "Job", distance: "Distance", document: "Document") -> dict[str, 
 
     def categories(values: Any, is_category: bool) -> pl.Series:
         values = pl.Series(values, nan_to_null=True)
-        if is_category or values.n_unique() <= 2 * _BINS:
+        count = values.count()
+        if is_category or values.drop_nulls().n_unique() <= min(2 * _BINS, count - 1):
             return values.rank("dense")
-        return (values.rank("min").cast(int) - 1) * _BINS // values.count()
+        bins = min(_BINS, max(2, count // 2))  # classes of one row each would be linked to everything
+        return (values.rank("min").cast(int) - 1) * bins // max(1, count)
 
     fields, target = distance.schema_.used, targets(job, document)
+    if target.count() < 3:
+        return {}
     columns = zip(fields, distance.schema_.values(as_table(document.values), fields), strict=True)
     table = pl.DataFrame({str(field.name): categories(values, field.is_category) for field, values in columns})
     classes = categories(target, not (target.dtype.is_numeric() or target.dtype.is_temporal()))
