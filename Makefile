@@ -7,7 +7,7 @@ demo: .venv/package.done
 	$(BIN)/python examples/demo.py
 
 test: .venv/test.done
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
 
 lint: .venv/test.done .venv/lint.done
 	$(BIN)/ruff check .

@@ -68,7 +68,7 @@ def time_peers(encode, p, expected, k=10, radius=None, names=PEERS):
         building, search = timed(
             partial(PEERS[name], rows, p, k + 1, radius), budget=0.3, most=2
         )  # each row finds itself
-        size = 128
+        size = 32
         while True:
             sample = _spread(count, size)
             seconds, found = timed(partial(search, rows[sample]), budget=0.5, most=2)

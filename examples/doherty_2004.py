@@ -39,7 +39,8 @@ def purity(X, y, clusterers):
     """Return Tables III and IV, in percent, with half the width of each 95% interval."""
     found = nk.recovery_by_norm(X, y, clusterers=clusterers, method="purity")
     found = found.assign(purity=100 * found.recovery, within=100 * (found.recovery - found.low))
-    return found.set_index(["clusterer", "train_p", "assign_p", "scale"])[["purity", "within"]].unstack(sort=False)
+    table = found.pivot(index=["clusterer", "train_p", "assign_p"], columns="scale", values=["purity", "within"])
+    return table.reindex(columns=["raw", "range"], level="scale")
 
 
 if __name__ == "__main__":

@@ -60,11 +60,11 @@ def write(parts, folder):
 def race(work, folder, queries, shard_size=None):
     """Time reading the files, fitting, searching and having the result in this process."""
     local_time, expected = timed(
-        lambda: nk.NearestNeighbors(K, n_jobs=2).fit(pd.read_parquet(folder)).kneighbors(queries), budget=8, most=3
+        lambda: nk.NearestNeighbors(K, n_jobs=2).fit(pd.read_parquet(folder)).kneighbors(queries), budget=4, most=3
     )
     with dask.config.set({} if shard_size is None else {"nearkin.shard-size": shard_size}):
         cluster_time, found = timed(
-            lambda: dask.compute(*nk.NearestNeighbors(K).fit(dd.read_parquet(folder)).kneighbors(queries)), 8, 3
+            lambda: dask.compute(*nk.NearestNeighbors(K).fit(dd.read_parquet(folder)).kneighbors(queries)), 4, 3
         )
     assert all(map(np.array_equal, found, expected)), work
     ratio = cluster_time / local_time
@@ -88,6 +88,9 @@ def million_rows(root):
         yield race("make_mixed (5 + 5), each of a million rows", mixed, None)
         yield race("uniform (10 + 10), 10,000 queries in a million rows", uniform, queries)
         yield race(f"the same, with an index for each of the {FILES} files", uniform, queries, shard_size=0)
+        yield race(
+            "uniform (10 + 10), 100,000 queries in a million rows", uniform, tables.uniform(100_000, 10, 10, seed=1)
+        )
 
 
 def file_by_file(folder, distance, queries):

@@ -9,6 +9,7 @@ from .cluster import (
     choose_k as choose_k,
     class_recovery as class_recovery,
     cluster_profiles as cluster_profiles,
+    cluster_weights as cluster_weights,
     silhouette_samples as silhouette_samples,
     silhouette_score as silhouette_score,
 )

@@ -13,7 +13,7 @@ from sklearn.utils import Tags
 from nearkin.dispatch import on_dask
 from nearkin.distances.observed import Observed, Rule, observe
 from nearkin.distances.scales import Scale, check_scale, scaled
-from nearkin.distances.weights import Weights, balanced_weights, given_weights, grouped, mean_term
+from nearkin.distances.weights import Weights, balanced_weights, given_weights, mean_term
 from nearkin.engine import pairs
 from nearkin.engine.memory import require_memory
 from nearkin.engine.plan import Floats, Ints, Plan, Term
@@ -154,18 +154,7 @@ class Distance(BaseEstimator):
         if rule.field != column.field:
             column = column.as_own_numbers() or column
         values, counts = column.distinct
-        plan, rows = self._plan([rule], {}), column.rows
-        if rule.field.is_category and not rule.steps and rule.terms[0].cap < math.inf and len(values) > 2:
-            # A mismatch only depends on how often rows agree, however many labels there are.
-            present, equal = float(counts.sum()), float(counts @ (counts - 1.0))
-            differing = 1 - equal / (present * (present - 1))
-            both = 1.0 if plan.averaged else present * (present - 1) / (rows * (rows - 1))
-            return both * differing * float(rule.terms[0].cap ** min(plan.p, 1e3)) + 1 - both
-        points, sizes = grouped(values, counts)
-        if rule.field.is_category and len(points) < len(values):  # codes have no means
-            points = values[np.searchsorted(np.cumsum(counts), np.cumsum(sizes) - sizes / 2)]
-        cells = rule.cells(np.append(points, math.nan)).T.copy()
-        return mean_term(plan, cells, np.append(sizes, rows - counts.sum()))
+        return mean_term(self._plan([rule], {}), rule, values, counts, column.rows)
 
     def encode(self, X: TableLike, *, owner: str | None = None) -> Floats:
         """Return a table as the engine's rows of cells. Errors speak of the `owner`, if there is one."""

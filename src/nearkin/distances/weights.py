@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from nearkin.distances.observed import Rule
 from nearkin.distances.scales import check_positive
 from nearkin.engine import pairs
 from nearkin.engine.plan import Floats, Ints, Plan
@@ -43,7 +44,7 @@ def balanced_weights(mean_terms: Mapping[Name, float]) -> dict[Name, float]:
     }
 
 
-def grouped(values: Floats, counts: Ints) -> tuple[Floats, Floats]:
+def _grouped(values: Floats, counts: Ints) -> tuple[Floats, Floats]:
     """Merge sorted distinct values into groups that are both narrow and small, if there are too many."""
     if len(values) <= _EXACT_UP_TO:
         return values, counts.astype(np.float64)
@@ -53,10 +54,34 @@ def grouped(values: Floats, counts: Ints) -> tuple[Floats, Floats]:
     return np.bincount(groups, counts * values)[sizes > 0] / sizes[sizes > 0], sizes[sizes > 0]
 
 
-def mean_term(plan: Plan, cells: Floats, counts: Floats) -> float:
-    """Return the mean term of a one-column plan over pairs of rows, where `counts` rows have each row of cells."""
+def mean_term(plan: Plan, rule: Rule, values: Floats, counts: Ints, rows: int) -> float:
+    """Return the mean term of a column's own plan over pairs of rows, given how many have each distinct value."""
+    present, p = float(counts.sum()), plan.p if plan.p < math.inf else 1.0
+    simple = plan.plain and len(plan.terms) == 1 and len(values) > 2
+    if simple and (total := _sum_over_pairs(plan.terms[0], p, rule.cells(values)[0], counts)) is not None:
+        compared = present * (present - 1)
+        with_gaps = 0.0 if plan.averaged else rows * (rows - 1) - compared
+        return (total + with_gaps * plan.terms[0]["missing"] ** p) / (compared + with_gaps)
+
+    points, sizes = _grouped(values, counts)
+    if rule.field.is_category and len(points) < len(values):  # codes have no means
+        points = values[np.searchsorted(np.cumsum(counts), np.cumsum(sizes) - sizes / 2)]
+    cells, sizes = rule.cells(np.append(points, math.nan)).T.copy(), np.append(sizes, rows - present)
     gaps = pairs.pairwise(plan, cells, cells)
-    pair_counts = (np.outer(counts, counts) - np.diag(counts)) * ~np.isnan(gaps)
+    pair_counts = (np.outer(sizes, sizes) - np.diag(sizes)) * ~np.isnan(gaps)
     with np.errstate(over="ignore"):
-        terms = np.nan_to_num(gaps) ** (plan.p if plan.p < math.inf else 1)
-    return float(np.vdot(terms, pair_counts) / max(pair_counts.sum(), 1))
+        return float(np.vdot(np.nan_to_num(gaps) ** p, pair_counts) / max(pair_counts.sum(), 1))
+
+
+def _sum_over_pairs(term: Any, p: float, cells: Floats, counts: Ints) -> float | None:
+    """Add up a scaled gap over all ordered pairs of rows without making them, where its form allows that."""
+    rows, steps = float(counts.sum()), np.diff(cells) * term["scale"]
+    if steps.min() >= term["cap"]:  # a mismatch
+        return float(counts @ (rows - counts) * term["cap"] ** p)
+    if steps.min() < 0 or steps.sum() > term["cap"] * (1 + 1e-9):
+        return None
+    if p == 1:
+        below = np.cumsum(counts[:-1])
+        return float(2 * steps @ (below * (rows - below)))
+    places = np.append(0, np.cumsum(steps))
+    return float(2 * rows * counts @ (places - counts @ places / rows) ** 2) if p == 2 else None

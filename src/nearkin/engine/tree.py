@@ -80,7 +80,7 @@ def build_tree(plan: Plan, rows: Floats, n_jobs: int | None = None) -> Tree:
     parts, size = [top], len(top)
     tips = np.flatnonzero((top["left"] == 0) & (top["stop"] - top["start"] > TILE))
     tips = tips[np.argsort(top["start"][tips] - top["stop"][tips])]  # the largest first
-    for tip, branch in zip(tips, run_blocks(grow_branch, tips, n_jobs), strict=True):
+    for tip, branch in zip(tips, run_blocks(grow_branch, tips.tolist(), n_jobs), strict=True):
         branch["left"][branch["left"] > 0] += size - 1
         top[tip], size = branch[0], size + len(branch) - 1
         parts.append(branch[1:])

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, csr_matrix
 from scipy.sparse.csgraph import connected_components, min_weight_full_bipartite_matching
 
 from nearkin.engine.matching.paths import TIE
@@ -86,7 +86,7 @@ def _assign(distances: Floats, rows: Ints, k: int) -> Ints:
     options = np.column_stack([offered, -2 - np.arange(slots)])  # each dummy is a column of its own
     present = options != -1
     distinct, columns = np.unique(options[present], return_inverse=True)
-    graph = csr_array((np.column_stack([costs, dummies])[present], (np.nonzero(present)[0], columns)))
+    graph = csr_matrix((np.column_stack([costs, dummies])[present], (np.nonzero(present)[0], columns)))
     picked = distinct[min_weight_full_bipartite_matching(graph)[1]]
     return np.where(picked >= 0, picked, np.where(has_more, _FARTHER, -1))
 

@@ -26,7 +26,7 @@ class Sample(NamedTuple):
 
     columns: Floats
     facts: Floats  # the targets and the groups
-    count: int  # only this many of the rows are neighbours for now
+    rows: int  # only this many are neighbours for now
     classes: bool
 
 
@@ -43,13 +43,13 @@ def slopes(plan: Plan, sample: Sample, anchors: Ints, moving: int, luck: Floats)
 
     def work(block: slice) -> Slopes:
         rows = np.ascontiguousarray(sample.columns[:, anchors[block]].T)
-        distances = pairs.against(plan, rows, sample.columns, sample.count, n_jobs=1)
+        distances = pairs.against(plan, rows, sample.columns, sample.rows, n_jobs=1)
         found = Slopes(np.zeros(1), np.zeros(len(plan.terms)), np.zeros((moving, sample.columns.shape[1])))
-        _add_slopes(plan, sample, anchors[block], distances, luck[block], np.empty((2, sample.count)), found)
+        _add_slopes(plan, sample, anchors[block], distances, luck[block], np.empty((2, sample.rows)), found)
         return found
 
     # The blocks depend on the work alone, so the sums are the same on any number of threads.
-    blocks = min(4, max(1, len(anchors) * sample.count * len(plan.terms) // _TERMS_PER_BLOCK // 2 * 2))
+    blocks = min(4, max(1, len(anchors) * sample.rows * len(plan.terms) // _TERMS_PER_BLOCK // 2 * 2))
     with watching(None):
         parts = run_blocks(work, slices(len(anchors), -(-len(anchors) // blocks)), None)
     return Slopes(*(sum(arrays[1:], arrays[0]) for arrays in zip(*parts, strict=True)))
@@ -86,14 +86,14 @@ def _add_slopes(
 def _vote(sample: Sample, anchor: int, distances: Floats, i: int, scratch: Floats) -> tuple[float, float]:
     """Leave the votes of the other groups' rows in `scratch[0]`, and return their sum and their prediction."""
     lowest, own = splat(math.inf), sample.facts[1, anchor]
-    for start in range(0, sample.count, WIDTH):
+    for start in range(0, sample.rows, WIDTH):
         groups = load(sample.facts, 1, start)  # NaN in the padding
         store(distances, i, start, where((groups < own) | (groups > own), load(distances, i, start), math.inf))
         lowest = lesser(lowest, load(distances, i, start))
     nearest = least_of(lowest)
 
     all_votes, weighted = splat(0.0), splat(0.0)
-    for start in range(0, sample.count, WIDTH):
+    for start in range(0, sample.rows, WIDTH):
         exponent = (nearest - load(distances, i, start)) * (1 / math.log(2))
         votes = where(exponent > _FAINTEST, two_to_the(greater(exponent, _FAINTEST)), 0.0)
         store(scratch, 0, start, votes)
@@ -116,7 +116,7 @@ def _draw_pairs(
 ) -> None:
     """Let a few of the rows that pull a prediction in one direction stand for all, drawn evenly along their pull."""
     all_pulls = splat(0.0)
-    for start in range(0, sample.count, WIDTH):
+    for start in range(0, sample.rows, WIDTH):
         pulls = greater(load(scratch, 0, start) * (_outcomes(sample, anchor, start) - prediction) * direction, 0.0)
         store(scratch, 1, start, pulls)
         all_pulls += pulls
@@ -124,7 +124,7 @@ def _draw_pairs(
     if stride < 1e-12:
         return
     due = luck * stride
-    for start in range(0, sample.count, WIDTH):
+    for start in range(0, sample.rows, WIDTH):
         block = total_of(load(scratch, 1, start))
         if block <= due:
             due -= block
