@@ -152,6 +152,7 @@ def test_targets():
         nk.KNeighborsRegressor(1).fit(table, [DAY] * 3)
     with pytest.raises(ValueError, match="requires groups"):
         nk.KNeighborsRegressor(1).fit(table, [1, 2, 3], groups="b")
+    assert Target.inferred([100, 250, 310, 250, 90], None, 5).classes == 0
     assert Target.inferred([1, 2, 3] * 2, None, 6).classes == 3
 
 

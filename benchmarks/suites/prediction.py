@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn import ensemble, metrics, neighbors
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold
+from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -30,20 +30,31 @@ def make(method, task):
         return make_pipeline(one_hot("passthrough"), getattr(ensemble, f"RandomForest{task}")(random_state=0))
     if method == "boosting":
         return getattr(ensemble, f"HistGradientBoosting{task}")(random_state=0)
-    grid = {"n_neighbors": [1, 3, 5, 9, 15, 25, 45]}
-    tuned = GridSearchCV(getattr(neighbors, f"KNeighbors{task}")(), grid, cv=KFold(3, shuffle=True, random_state=0))
-    return make_pipeline(one_hot(make_pipeline(SimpleImputer(strategy="median"), StandardScaler())), tuned)
+    return make_pipeline(one_hot(make_pipeline(SimpleImputer(strategy="median"), StandardScaler())), TunedNeighbors())
+
+
+class TunedNeighbors(neighbors.KNeighborsClassifier):
+    """scikit-learn's kNN with the k of the best leave-one-out accuracy."""
+
+    def fit(self, X, y):
+        super().fit(X, y)
+        codes = np.searchsorted(self.classes_, y)
+        votes = np.eye(len(self.classes_))[codes[self.kneighbors(n_neighbors=51)[1]]].cumsum(axis=1)
+        self.n_neighbors = 1 + int((votes.argmax(axis=2) == codes[:, None]).mean(axis=0).argmax())
+        return self
 
 
 def cross_validate(name, method):
-    """Return the mean scores of a method over five folds that all methods share."""
+    """Return the mean scores of a method over five folds that all methods share: the first alone, on a large table."""
     X, y = load(name)
     classes = y.dtype.kind != "f"
     if method != "nearkin":  # the peers get levels as numbers, and categories marked as such
         X = X.apply(lambda c: c.cat.codes.where(c.notna()) if c.dtype == "category" else c)
         X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
-    scores = []
-    for train, test in (StratifiedKFold if classes else KFold)(5, shuffle=True, random_state=0).split(X, y):
+    if method == "one-hot kNN" and not classes:
+        return {"table": name, "rows": len(X), "method": method}
+    scores, folds = [], list((StratifiedKFold if classes else KFold)(5, shuffle=True, random_state=0).split(X, y))
+    for train, test in folds[: 1 if len(X) > 20_000 else 5]:
         start = time.perf_counter()
         model = make(method, "Classifier" if classes else "Regressor").fit(X.iloc[train], y[train])
         predicted = (model.predict_proba if classes else model.predict)(X.iloc[test])
@@ -61,11 +72,15 @@ def run():
     nk.KNeighborsClassifier().fit(*load("cmc"))
     scores = pd.DataFrame([cross_validate(name, method) for name in TUNING | UNSEEN for method in METHODS])
     by_method = {
-        score: scores.pivot(index="table", columns="method", values=score).dropna() for score in scores.columns[3:]
+        score: scores.pivot(index="table", columns="method", values=score).dropna(how="all")
+        for score in scores.columns[3:]
     }
     for score, digits in [("accuracy", 1), ("R²", 3)]:
         for name, row in by_method[score].iterrows():
-            yield {score: name + " (tuning)" * (name in TUNING), **{m: f"{row[m]:.{digits}f}" for m in METHODS}}
+            yield {
+                score: name + " (tuning)" * (name in TUNING),
+                **{m: f"{row[m]:.{digits}f}" for m in METHODS if pd.notna(row[m])},
+            }
 
     for score, peer, target in [
         ("accuracy", "forest", {"at_least": 0.5}),

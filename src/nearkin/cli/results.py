@@ -12,7 +12,8 @@ from nearkin.cli.notes import counted, say
 from nearkin.engine.plan import Floats, Ints
 from nearkin.files import Document
 from nearkin.neighbors import KNeighborsClassifier, KNeighborsRegressor
-from nearkin.table import Target
+from nearkin.table.series import read_column
+from nearkin.table.targets import holds_numbers
 
 
 def neighbor_lines(
@@ -46,10 +47,10 @@ def is_regression(values: pl.Series, rows: int, task: str) -> bool:
         raise ValueError(f"Column {values.name!r} holds dates or times. A target is a class or a number.")
     if task != "auto" or not values.dtype.is_numeric():
         return task == "regression"
-    classes = Target.inferred(values, None, len(values)).classes
-    if classes > 2 and 2 * classes <= rows:
+    quantity = holds_numbers(read_column(values), rows)
+    if not quantity and (classes := values.n_unique()) > 2:
         say(f"The {classes} numbers in {values.name!r} are read as classes. For a quantity, use --task regression.")
-    return not classes or 2 * classes > max(4, rows)  # in a short table, even prices have few values
+    return quantity
 
 
 def make_predictor(job: Job, document: Document, regression: bool, k: int | None, rows: int) -> Any:

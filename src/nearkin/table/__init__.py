@@ -1,8 +1,9 @@
 """From the user's table to float64 values and back. No other part of the package knows about data frames."""
 
+from nearkin.table.building import as_frame, build_table
 from nearkin.table.fields import Field, Kinds, per_column
 from nearkin.table.filling import with_cells
-from nearkin.table.frames import Name, Table, TableLike, as_frame, as_table, build_table
+from nearkin.table.frames import Name, Table, TableLike, as_table
 from nearkin.table.schema import Schema
 from nearkin.table.stacking import stack
 from nearkin.table.targets import Target, read_classes, read_groups, read_numbers

@@ -7,9 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from nearkin.messages import suggestion
+from nearkin.table.building import build_table
 from nearkin.table.columns import Floats
 from nearkin.table.fields import Field, Kinds, fit_fields
-from nearkin.table.frames import Name, Table, TableLike, build_table
+from nearkin.table.frames import Name, Table, TableLike
 
 
 @dataclass(frozen=True)

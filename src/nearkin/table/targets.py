@@ -10,7 +10,8 @@ from sklearn.exceptions import DataConversionWarning
 
 from nearkin.table.columns import Column, Floats, Ints, sort_labels
 from nearkin.table.fields import as_numbers
-from nearkin.table.frames import as_table, read_column
+from nearkin.table.frames import as_table
+from nearkin.table.series import read_column
 
 _MOST_NUMBERED_CLASSES = 20
 
@@ -132,7 +133,7 @@ class Target:
     @classmethod
     def inferred(cls, y: Any, groups: Any, rows: int) -> Self:
         """Read numbers or classes, as `holds_numbers` tells."""
-        if holds_numbers(read_beside("y", y, rows), max(rows, 2 * _MOST_NUMBERED_CLASSES)):
+        if holds_numbers(read_beside("y", y, rows), rows):
             return cls.of_numbers(y, groups, rows)
         return cls.of_classes(y, groups, rows)[1]
 

@@ -28,7 +28,7 @@ class LearnedDistance(Distance):
     compared as a mismatch and by the mean targets of their rows. Weights and curves come from up to 20,000 rows.
 
     Args:
-        target: Whether y holds "classes" or "numbers". "auto" takes fractions, or over 20 distinct whole numbers,
+        target: Whether y holds "classes" or "numbers". "auto" takes fractions, or many distinct whole numbers,
             for numbers. The classifier and regressor know which they have.
         kinds: The kind, or the list of levels, of some columns. The others' are inferred.
         weights: Factors for the learned weights, by column; a column with 0 is kept out of the learning too.

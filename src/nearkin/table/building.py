@@ -1,0 +1,56 @@
+"""Build a table of the caller's kind."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.table.frames import FRAMELESS, Table, TableLike
+
+
+def build_table(columns: Mapping[Any, NDArray[Any]], library: str, index_of: Table | None = None) -> TableLike:
+    """Make a frame of a library from arrays, or one array if the caller used no frame. pandas keeps an index."""
+    if library in FRAMELESS:
+        arrays = [np.asarray(column) for column in columns.values()]
+        numeric = all(array.dtype.kind in "fiu" for array in arrays)
+        return np.column_stack(arrays if numeric else [array.astype(object) for array in arrays])
+    # As lists, objects get the type that their values call for.
+    plain = {name: column.tolist() if column.dtype.kind == "O" else column for name, column in columns.items()}
+    if library == "pandas":
+        import pandas as pd
+
+        return pd.DataFrame(plain, index=None if index_of is None else getattr(index_of.native, "index", None))
+    named = {str(name): _as_one_type(column) for name, column in plain.items()}
+    return nw.from_dict(named, backend=library).to_native()  # type: ignore[arg-type]
+
+
+def as_frame(table: Table, positions: Sequence[int], library: str) -> TableLike:
+    """Return some columns as a frame of a library, each with a type of its own."""
+    if table.library == library == "pandas":
+        return table.native.iloc[:, positions]
+    names = [table.names[at] for at in positions]
+    if table.library == library:
+        return table.native[names]
+    return build_table({table.names[at]: _cells(table, at) for at in positions}, library)
+
+
+def _cells(table: Table, position: int) -> NDArray[Any]:
+    source, name = table.native, table.names[position]
+    if table.library == "numpy":
+        return np.asarray(source[name] if table.named else source[:, position])
+    if table.library == "python":
+        return np.fromiter(source[name] if isinstance(source, Mapping) else (row[name] for row in source), object)
+    series = nw.from_native(source, eager_only=True)[:, position]
+    if (array := series.to_numpy()).dtype.kind != "O" and not getattr(series.dtype, "time_zone", None):
+        return array
+    return np.where(series.is_null().to_numpy(), np.array(None), np.fromiter(series.to_list(), object))
+
+
+def _as_one_type(column: Any) -> Any:
+    """Prepare a column for a library that has no mixed ones."""
+    if not isinstance(column, list) or len(types := set(map(type, column)) - {type(None)}) < 2:
+        return column
+    common = float if types <= {int, float} else str
+    return [None if value is None else common(value) for value in column]

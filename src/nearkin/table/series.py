@@ -1,0 +1,78 @@
+"""Read one column of any library."""
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from nearkin.table.columns import EXACT_INTEGERS, Column, Labels, from_array, from_objects
+
+_FEW_ROWS = 16  # Python numbers this many labels sooner than a library does
+
+
+def read_column(data: Any) -> Column:
+    """Read one column on its own: a series, an array or a list."""
+    if nw.dependencies.is_pandas_series(data):
+        return from_pandas(data)
+    series = nw.from_native(data, series_only=True, pass_through=True)
+    if isinstance(series, nw.Series):
+        return from_series(series)
+    return from_objects(data) if isinstance(data, list | tuple) else from_array(np.asarray(data))
+
+
+def from_pandas(series: Any) -> Column:
+    """Read the common types directly, as Narwhals would take longer than a search for a few rows."""
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        return from_array(series.values)
+    if dtype.name == "category":
+        return Labels.of(series.array.codes, dtype.categories.tolist(), True, bool(dtype.ordered))
+    if dtype.name not in ("object", "str", "string"):
+        return from_series(nw.from_native(series, series_only=True))
+    if len(series) < _FEW_ROWS:
+        return from_objects(series.array)
+    if getattr(dtype, "storage", "python") == "python":
+        # Equal labels are mostly one object, and addresses are numbered ten times as quickly as text.
+        objects = np.asarray(series.array)
+        addresses = np.frombuffer(objects.tobytes(), np.intp)
+        if len(np.unique(addresses[:256])) < len(addresses[:256]) // 2:
+            codes, distinct = nw.dependencies.get_pandas().factorize(addresses, size_hint=256)
+            examples = np.empty(len(distinct), np.int64)
+            examples[codes] = np.arange(len(codes))
+            found = from_objects(objects[examples])
+            return Labels(found.codes[codes], found.labels)
+    codes, labels = series.array.factorize()
+    return Labels.of(codes, labels.tolist())
+
+
+def from_series(series: nw.Series[Any]) -> Column:
+    """Read a column through Narwhals."""
+    dtype = series.dtype
+    if dtype.is_nested():
+        raise TypeError(f"its type is {dtype}")
+    if dtype == nw.String and len(series) < _FEW_ROWS:
+        return from_objects(series.to_list())
+    if dtype in (nw.String, nw.Categorical, nw.Enum):
+        return _from_categories(series, categorical=dtype != nw.String)
+    if isinstance(dtype, nw.Datetime) and dtype.time_zone:
+        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    array = series.to_numpy()
+    if dtype.is_integer() and array.dtype.kind == "f" and (np.abs(array) >= EXACT_INTEGERS).any():
+        return from_objects(series.to_list())  # gaps have made floats of them, which merges long identifiers
+    return from_array(array)
+
+
+def _from_categories(series: nw.Series[Any], categorical: bool) -> Labels:
+    """Number the labels with the library's own routine, which Narwhals doesn't offer."""
+    native, ordered = series.to_native(), categorical and nw.is_ordered_categorical(series)
+    if series.implementation.is_polars():
+        import polars as pl
+
+        native = native if ordered else native.cast(pl.String)
+        labels = native.dtype.categories if ordered else native.drop_nulls().unique()
+        codes = native.cast(pl.Enum(labels)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+        return Labels.of(codes, labels.to_list(), categorical, ordered)
+    encoded = series.to_arrow().dictionary_encode()
+    return Labels.of(
+        encoded.indices.cast("int64").fill_null(-1).to_numpy(), encoded.dictionary.to_pylist(), categorical, ordered
+    )
