@@ -53,8 +53,8 @@ def with_gaps(table, share, seed=0):
     return table.mask(np.random.default_rng(seed).random(table.shape) < share)
 
 
-def unseen():
-    """Real tables of 30,000 complete rows and more that played no part in tuning the engine."""
+def more_real_tables():
+    """Narrow, wide and repetitive tables of 30,000 complete rows and more."""
     return {
         "CPSSW8": from_r("AER", "CPSSW8"),
         "gss_wages": from_r("stevedata", "gss_wages").dropna(),

@@ -71,16 +71,12 @@ def cross_validate(name, method):
 def run():
     nk.KNeighborsClassifier().fit(*load("cmc"))
     scores = pd.DataFrame([cross_validate(name, method) for name in TUNING | UNSEEN for method in METHODS])
-    by_method = {
-        score: scores.pivot(index="table", columns="method", values=score).dropna(how="all")
-        for score in scores.columns[3:]
-    }
+    wide = scores.pivot(index="table", columns="method")
+    by_method = {score: wide[score].dropna(how="all") for score in scores.columns[3:]}
     for score, digits in [("accuracy", 1), ("R²", 3)]:
         for name, row in by_method[score].iterrows():
-            yield {
-                score: name + " (tuning)" * (name in TUNING),
-                **{m: f"{row[m]:.{digits}f}" for m in METHODS if pd.notna(row[m])},
-            }
+            shown = {method: f"{row[method]:.{digits}f}" for method in METHODS if pd.notna(row[method])}
+            yield {score: name + " (tuning)" * (name in TUNING), **shown}
 
     for score, peer, target in [
         ("accuracy", "forest", {"at_least": 0.5}),

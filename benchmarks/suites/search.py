@@ -34,7 +34,7 @@ def run():
     tuned = {name: table.dropna() for name, table in tuned.items()}
     search(tuned["adult"], "gower")
     ratios = []
-    for name, table in (tuned | tables.unseen()).items():
+    for name, table in (tuned | tables.more_real_tables()).items():
         for result, ratio in against_peers(name, table, 10):
             ratios.append(ratio)
             yield result
