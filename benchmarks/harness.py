@@ -8,15 +8,20 @@ from importlib.metadata import version
 import llvmlite.binding
 import numba
 import psutil
+from numba.core import event
 
 
 def timed(work, budget=2.0, most=7):
     """Return the least time of some runs, and the last result. Runs repeat until the budget of seconds is spent."""
-    times = []
+    times, warmed = [], False
     while not times or (sum(times) < budget and len(times) < most):
-        start = time.perf_counter()
-        result = work()
-        times.append(time.perf_counter() - start)
+        with event.install_recorder("numba:compile") as compiled:
+            start = time.perf_counter()
+            result = work()
+            spent = time.perf_counter() - start
+        if not compiled.buffer or warmed:  # a first run that had to compile doesn't count
+            times.append(spent)
+        warmed = True
     return min(times), result
 
 
