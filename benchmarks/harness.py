@@ -52,8 +52,8 @@ def seconds(value):
 def verdict(value, at_least=None, at_most=None, unit="x"):
     """Return the cell that gives a target, and says so if it was missed."""
     if at_least is not None:
-        return f"≥ {at_least:g}{unit}" + " **missed**" * (value < at_least)
-    return "" if at_most is None else f"≤ {at_most:g}{unit}" + " **missed**" * (value > at_most)
+        return f"≥ {at_least:g}{unit}" + " **missed**" * bool(value < at_least)
+    return "" if at_most is None else f"≤ {at_most:g}{unit}" + " **missed**" * bool(value > at_most)
 
 
 def race(work, ours, peers, target=2):
