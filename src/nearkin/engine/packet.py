@@ -10,11 +10,10 @@ from nearkin.engine.jit import inlined, step
 from nearkin.engine.lanes import WIDTH, bits, load, lowest_bit, natural, splat, store
 from nearkin.engine.plan import Flags, Floats, Ints, Plan
 from nearkin.engine.sieve import Bytes, Sieve
-from nearkin.engine.terms import HUGE, TINY, add_terms, distances, shared_weight
+from nearkin.engine.terms import HUGE, SLACK, TINY, add_terms, distances, shared_weight
 from nearkin.engine.tree import Tree
 
 MOST_BLOCKS = 60  # in one sweep
-SLACK = 1 + 2.0**-30  # far more than rounding can move a sum, so that no limit is too tight
 
 # The rows of Packet.marks.
 WORST, WORST_POSITION = 0, 1  # the neighbour to beat

@@ -15,6 +15,7 @@ Sums = tuple[Lanes, Lanes]
 
 # Sums of powers are trusted between these; beyond them, terms may have overflowed or underflowed.
 TINY, HUGE = 1e-200, 1e200
+SLACK = 1 + 2.0**-30  # far more than rounding can move a sum, so that no limit is too tight
 _STEP_TOLERANCE = 1 + 1e-9  # a gap of exactly the reach must not fall beyond it by rounding
 
 

@@ -13,7 +13,6 @@ from nearkin.engine.packet import (
     HOME,
     LIMIT,
     NEEDED,
-    SLACK,
     TABLE_LIMIT,
     WORST,
     WORST_POSITION,
@@ -24,7 +23,7 @@ from nearkin.engine.packet import (
 from nearkin.engine.plan import Floats, Ints
 from nearkin.engine.shortlist import NOBODY
 from nearkin.engine.sweep import largest_sweep, measure_waiting, sweep
-from nearkin.engine.terms import HUGE, TINY, finished, least_sum
+from nearkin.engine.terms import HUGE, SLACK, TINY, finished, least_sum
 
 # These come from experiments.
 _SWEEP_SHARE = 1.0  # a subtree is swept if it has under this share of the rows that each query has met so far

@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.engine import pairs
-from nearkin.engine.matching.scan import SLACK, Queries, Shelf, scan
+from nearkin.engine.matching.scan import Queries, Shelf, scan
 from nearkin.engine.memory import require_memory
 from nearkin.engine.plan import Floats, Ints, Plan, has_gaps
 from nearkin.engine.search import Groups, Index
+from nearkin.engine.terms import SLACK
 from nearkin.engine.tree import build_tree
 from nearkin.matching.limits import Limits
 

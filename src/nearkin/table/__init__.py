@@ -1,4 +1,4 @@
-"""From the user's table to float64 values and back. No other part of the package knows about data frames."""
+"""From the user's table to float64 values and back. The numerical parts know no data frames."""
 
 from nearkin.table.building import as_frame, build_table
 from nearkin.table.fields import Field, Kinds, per_column

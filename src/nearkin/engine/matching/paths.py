@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 from nearkin.engine.jit import inlined, kernel, step
 from nearkin.engine.lanes import WIDTH, bits, lesser, load, lowest_bit
 from nearkin.engine.matching.heap import Heap, pop, push
-from nearkin.engine.matching.scan import SLACK, Queries, Scratch, Shelf, list_cheapest, price_rows, tiles_in_reach
+from nearkin.engine.matching.scan import Queries, Scratch, Shelf, list_cheapest, price_rows, tiles_in_reach
 from nearkin.engine.plan import Floats, Ints, Plan
+from nearkin.engine.terms import SLACK
 
 # What a slot holds instead of a row: nothing yet, the dummy for the rows that are off the shelf, or nothing for good.
 EMPTY, DUMMY, DROPPED = -1, -2, -3

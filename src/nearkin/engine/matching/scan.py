@@ -10,10 +10,9 @@ from nearkin.engine.jit import inlined, kernel, step
 from nearkin.engine.lanes import WIDTH, Lanes, bits, lesser, load, lowest_bit, magnitude, splat, store, where
 from nearkin.engine.pairs import by_column
 from nearkin.engine.plan import Floats, Ints, Plan
-from nearkin.engine.terms import HUGE, TINY, add_terms, combined, distances, finished, least_term, shared_weight
+from nearkin.engine.terms import HUGE, SLACK, TINY, add_terms, combined, distances, finished, least_term, shared_weight
 from nearkin.engine.threads import run_blocks, slices
 
-SLACK = 1 + 2.0**-30  # far more than rounding can move a sum
 _TERMS_PER_BLOCK = 1 << 24
 
 
