@@ -13,10 +13,9 @@ import polars as pl
 import pytest
 
 import nearkin as nk
-from nearkin.cli import run, waiting
-from nearkin.cli.app import app
+from nearkin.cli import run, startup, waiting
+from nearkin.cli.interface import program
 
-COMMANDS = [command.callback.__name__ for command in app.registered_commands]
 PEOPLE = """\
 code;age;income;size;smoker;joined;note
 007;34;"1.200,50 €";S;yes;31.01.2024;=1+1
@@ -200,6 +199,14 @@ def test_cluster_chooses_from_a_range_and_reports_in_the_users_words(shell):
     assert page.count("<img") == 3
 
 
+def test_the_centres_keep_columns_that_are_named_like_the_clusters(shell):
+    Path("t.csv").write_text("cluster,cluster_2\na,1\na,1\nb,9\nb,9\n")
+    lines, _ = shell("cluster t.csv -k 2 --centers c.csv")
+    assert list(lines[0]) == ["cluster", "cluster_2", "cluster_3"]
+    centres = nk.read_table("c.csv").select("cluster", "cluster_2", "cluster_3").rows()
+    assert set(centres) == {(line["cluster"], int(line["cluster_2"]), int(line["cluster_3"])) for line in lines}
+
+
 def test_match_lists_pairs_and_unmatched_cases(shell):
     Path("cases.csv").write_text("id,age,sex\n01,30,f\n02,31,f\n03,70,m\n")
     Path("pool.csv").write_text("id,age,sex\n1,31,f\n2,28,f\n3,50,m\n4,70,f\n")
@@ -262,6 +269,10 @@ def test_a_mistake_is_one_line_and_writes_nothing(shell, line, message):
     assert set(Path().iterdir()) == before
 
 
+def test_an_empty_file_name_is_neither_skipped_nor_the_current_folder(shell):
+    assert "name of the file is empty" in shell("neighbors all.csv --query=", status=1)[1]
+
+
 def test_a_query_that_lacks_a_column(shell):
     nk.read_table("all.csv").rename({"island": "Island"}).write_csv("other.csv")
     _, said = shell("neighbors all.csv --query other.csv", status=1)
@@ -275,27 +286,37 @@ def test_a_wrong_command_line_is_one_line(shell, line):
     assert re.fullmatch("nearkin: .*\n", shell(line, status=2)[1])
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", program.commands)
 def test_help_has_an_example(capsys, command):
     assert run([command, "--help"]) == 0
     assert re.search(rf"Examples?:\n +nearkin {command} ", capsys.readouterr().out)
 
 
 def test_help_loads_nothing_heavy():
-    program = "import sys; from nearkin.cli import run; run(['predict', '--help']); print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
-    assert "typer" in loaded
+    code = "import sys; from nearkin.cli import run; run(['predict', '--help']); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "click" in loaded
     assert not {"numpy", "polars", "numba", "sklearn", "rich"} & set(loaded)
 
 
 def test_the_imports_that_are_put_off_still_work():
-    program = (
-        "import sys; from nearkin.cli.startup import load_estimator_base; load_estimator_base()\n"
-        "assert not {'pandas', 'scipy.stats'} & set(sys.modules)\n"
-        "from sklearn.utils import fixes; import pandas, scipy.stats\n"
-        "assert fixes.pd.DataFrame is pandas.DataFrame and fixes.scipy.stats.mode is scipy.stats.mode"
-    )
-    subprocess.run([sys.executable, "-c", program], check=True)
+    code = """
+import sys
+from nearkin.cli import run
+assert run(["neighbors", "all.csv", "-o", "out.csv"]) == 0
+assert not {"pandas", "scipy.stats"} & set(sys.modules)
+from sklearn.impute import SimpleImputer
+imputer = SimpleImputer(strategy="most_frequent").set_output(transform="pandas")  # uses both
+assert imputer.fit_transform([[1.0], [2.0], [2.0], [float("nan")]])["x0"].tolist() == [1, 2, 2, 2]
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_stand_in_gives_way_to_the_real_module(monkeypatch):
+    monkeypatch.setitem(sys.modules, "colorsys", startup._StandIn("colorsys"))
+    from colorsys import rgb_to_hsv
+
+    assert rgb_to_hsv is sys.modules["colorsys"].__dict__["rgb_to_hsv"]
 
 
 def test_a_terminal_gets_a_table_in_which_text_stays_text(capsys, monkeypatch):

@@ -1,4 +1,7 @@
-"""The `nearkin` command. Until a command runs, only Typer is loaded, so that help appears at once."""
+"""The `nearkin` command.
+
+`interface` declares the commands and loads only Click, so that help appears at once. Each one's work is in `commands`.
+"""
 
 from nearkin.cli.app import main, run
 

@@ -1,4 +1,4 @@
-"""From the options to a distance. This loads the library proper, so commands import it once the files are read."""
+"""From the options to a fitted distance."""
 
 from typing import Any
 
@@ -12,6 +12,8 @@ from nearkin.distances import Distance, make_metric
 from nearkin.files import Document
 from nearkin.messages import suggestion
 from nearkin.table import Table, as_table
+
+_DEFAULT_K = 5
 
 
 def make_distance(job: Job, document: Document, default: str = "gower") -> Distance:
@@ -53,12 +55,14 @@ def kinds_in(job: Job, document: Document) -> dict[str, Any]:
     return kinds
 
 
+def with_null_gaps(column: pl.Series) -> pl.Series:
+    """Return a column in which NaN is null, like any other gap."""
+    return column.fill_nan(None) if column.dtype.is_float() else column
+
+
 def targets(job: Job, document: Document) -> pl.Series:
     """Return the target column, with null for its gaps."""
-    if job.options.target is None:
-        raise ValueError("Name the column to predict with --target.")
-    column = job.column(document, job.options.target)
-    column = column.fill_nan(None) if column.dtype.is_float() else column
+    column = with_null_gaps(job.column(document, str(job.options.target)))
     if column.is_null().all():
         raise ValueError(f"Column {column.name!r} of {document.name} is empty, so there is nothing to learn from.")
     return column
@@ -105,10 +109,10 @@ def check_columns(distance: Distance, fitted: Document, other: Document) -> None
             )
 
 
-def neighbour_count(asked: int | None, rows: int, default: int = 5) -> int:
+def neighbour_count(asked: int | None, rows: int) -> int:
     """Return -k, or its default if there are rows enough for that."""
     if not rows:
         raise ValueError("A single row has no neighbours. Name the rows to look up with --query.")
     if asked and asked > rows:
         raise ValueError(f"-k is {asked:,}, but there are only {counted(rows, 'row')} to choose from.")
-    return asked or min(default, rows)
+    return asked or min(_DEFAULT_K, rows)

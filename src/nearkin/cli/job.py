@@ -1,18 +1,28 @@
 """One run of a command: reading its files as the options say, and writing its result."""
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import polars as pl
 
-from nearkin.cli.columns import declared_kinds, declared_weights, mentioned, with_levels
+from nearkin.cli.columns import declared_kinds, declared_levels, declared_weights
 from nearkin.cli.notes import as_option, counted, first_few, say
 from nearkin.cli.options import Shared
-from nearkin.cli.startup import load_estimator_base
-from nearkin.files import Document, Settings, check_output, check_place, holds_types, read_alike, write_csv, write_table
+from nearkin.cli.parsing import mentioned
+from nearkin.files import (
+    Document,
+    Settings,
+    check_output,
+    check_place,
+    holds_types,
+    read_alike,
+    whole_file,
+    write_csv,
+    write_table,
+)
 from nearkin.messages import suggestion
 
 Paths: TypeAlias = Sequence[Path | None]
@@ -29,8 +39,14 @@ class Job:
         self.kinds: dict[str, Any] = {}
         self.weights: dict[str, float] | str | None = None
 
-    def read(self, *files: str, alike: bool = True, tables: Paths = (), pages: Paths = ()) -> list[Document]:
-        """Read the command's files, having made sure that its result, further tables and pages can be written."""
+    def require_target(self) -> None:
+        """Refuse to go on without a column to predict."""
+        if self.options.target is None:
+            raise ValueError("Name the column to predict with --target.")
+
+    def read(self, *given: str | None, alike: bool = True, tables: Paths = (), pages: Paths = ()) -> list[Document]:
+        """Read the files that were given, having made sure that the result, further tables and pages can be written."""
+        files = [file for file in given if file is not None]
         tables = [self.options.output, *tables]
         for path in filter(None, tables):
             check_output(path)
@@ -47,7 +63,6 @@ class Job:
         for document in documents:
             if not len(document):
                 raise ValueError(f"{document.name} has column names, but no rows.")
-        load_estimator_base()  # only now, so that a mistake in a file is told at once
         return documents
 
     def _settings(self, files: int) -> list[Settings]:
@@ -62,21 +77,21 @@ class Job:
             header=options.header,
             decimal=options.decimal,
             dates=options.dates,
-            missing=options.missing or (),
-            keep=options.keep or (),
-            text=[*mentioned(options.nominal), *with_levels(options), *labels],
+            missing=options.missing,
+            keep=options.keep,
+            text=[*mentioned(options.nominal), *declared_levels(options), *labels],
             unused=[*mentioned(options.ignore), *labels],
             spell=as_option,
         )
         return [
-            replace(settings, sheet=sheets[at % len(sheets)], skip_rows=() if at else options.skip_row or ())
+            replace(settings, sheet=sheets[at % len(sheets)], skip_rows=() if at else options.skip_row)
             for at in range(files)
         ]
 
     def _with_plain_codes(self, document: Document) -> Document:
         """Make 1 and 1.0 one category, as pandas writes the second once a column has a gap."""
-        texts = {*mentioned(self.options.nominal), *with_levels(self.options)}
-        levels = with_levels(self.options)
+        levels = declared_levels(self.options)
+        texts = {*mentioned(self.options.nominal), *levels}
         codes = [
             column.str.replace(r"^(-?[0-9]+)\.0$", "$1")
             for column in document.values
@@ -102,8 +117,7 @@ class Job:
         """Return the user's own cells, and new columns after them, under names that aren't taken."""
         table = pl.DataFrame([document.own(name, self.typed) for name in document.cells.columns])
         for column in added:
-            names = (column.name + f"_{number}" * (number > 1) for number in range(1, table.width + 2))
-            table = table.with_columns(column.alias(next(name for name in names if name not in table)))
+            table = table.with_columns(column.alias(free_name(column.name, table.columns)))
         return table
 
     def role(self, name: str, kind: str) -> str:
@@ -138,11 +152,24 @@ class Job:
             write_table(blocks, self.options.output)
             say(f"Wrote {counted(rows, 'row')} to {self.options.output}.")
         elif self.on_screen:
-            from nearkin.cli.screen import show_table
+            from nearkin.cli.screen import show_table  # loads Rich
 
             show_table(next(iter(blocks)), rows)
         else:
             write_csv(blocks, sys.stdout.buffer)
+
+
+def write_report(write: Callable[[Path], object], path: Path) -> None:
+    """Have a function write a page, and say so."""
+    with whole_file(path) as draft:
+        write(draft)
+    say(f"Wrote the report to {path}.")
+
+
+def free_name(name: str, taken: Collection[str]) -> str:
+    """Return a name for a new column, with a number after it if it is taken."""
+    names = (name + f"_{number}" * (number > 1) for number in range(1, len(taken) + 2))
+    return next(free for free in names if free not in taken)
 
 
 def _check_files(files: Sequence[str], outputs: Sequence[Path]) -> None:

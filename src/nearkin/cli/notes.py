@@ -6,6 +6,8 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
+ROWS_ON_SCREEN = 50
+
 _LISTED = 12
 _OPTIONS = {"skip_rows": "skip-row", "text": "nominal"}
 

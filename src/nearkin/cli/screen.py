@@ -4,20 +4,22 @@ import polars as pl
 from rich.cells import cell_len
 from rich.console import Console
 
-from nearkin.cli.notes import counted, printable, say
+from nearkin.cli.notes import ROWS_ON_SCREEN, counted, printable, say
 from nearkin.report import terminal_table
 from nearkin.report.cells import shown_columns
 
-_MOST_ROWS = 50
 _LONGEST_CELL = 40
 _BETWEEN_COLUMNS = 2
+_MOST_ADDED = 5  # columns at the end that may be a command's results
 
 
 def show_table(table: pl.DataFrame, rows: int | None = None, *, stderr: bool = False) -> None:
     """Print a table of so many rows in all, or as much as fits. Results come last, so middle columns give way."""
     console = Console(stderr=stderr, highlight=False)
     rows = table.height if rows is None else rows
-    start = table.head(_MOST_ROWS).select(table.columns[: console.width], *table.columns[console.width :][-5:])
+    start = table.head(ROWS_ON_SCREEN).select(
+        table.columns[: console.width], *table.columns[console.width :][-_MOST_ADDED:]
+    )
     start = pl.DataFrame([_readable(column) for column in start])
     widths = {c.name: max(map(cell_len, [c.name, *c.cells])) + _BETWEEN_COLUMNS for c in shown_columns(start)}
     while len(widths) > 2 and sum(widths.values()) > console.width + _BETWEEN_COLUMNS:

@@ -1,8 +1,8 @@
 """Say what a command is waiting for."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from numba.core import event
 
@@ -28,20 +28,28 @@ _FIRST_COMPILE = _FirstCompile()
 
 
 @contextmanager
-def working(description: str | None, *, measured: bool = True) -> Iterator[None]:
-    """Run some work, with a progress bar on a terminal. Work of many small steps can't be measured."""
-    with ExitStack() as stack:
-        stack.enter_context(event.install_listener("numba:compile", _FIRST_COMPILE))
+def progress(description: str | None, total: int | None) -> Iterator[Callable[[float], None]]:
+    """Run some work, and yield a function that advances its bar. Only a terminal gets one, if it has a description."""
+    with event.install_listener("numba:compile", _FIRST_COMPILE):
         if description and sys.stderr.isatty():
-            from nearkin.progress import progress_bar
+            from nearkin.progress import progress_bar  # loads Rich
 
-            advance, shown = stack.enter_context(progress_bar(description, 1 if measured else None)), 0.0
+            with progress_bar(description, total) as advance:
+                yield advance
+        else:
+            yield lambda _: None
 
-            def follow(done: int, total: int) -> None:
-                nonlocal shown
-                share = min(done / total, 0.999)  # another run of blocks may follow
-                advance(share - shown)
-                shown = share
 
-            stack.enter_context(watching(follow))
+@contextmanager
+def working(description: str | None, *, measured: bool = True) -> Iterator[None]:
+    """Run some work, with a bar that follows the engine's blocks. Work of many small steps can't be measured."""
+    shown = 0.0
+
+    def follow(done: int, total: int) -> None:
+        nonlocal shown
+        share = min(done / total, 0.999)  # another run of blocks may follow
+        advance(share - shown)
+        shown = share
+
+    with progress(description, 1 if measured else None) as advance, watching(follow):
         yield

@@ -24,6 +24,8 @@ def find_content(source: Source) -> tuple[str, Content]:
     content: Content
     if not isinstance(source, str | os.PathLike):
         content = _read_stream(name := str(getattr(source, "name", "the file")), source)
+    elif source == "":  # which would be read as the current folder
+        raise ValueError("The name of the file is empty.")
     elif str(source) == "-":
         content = _read_stream(name := "standard input", sys.stdin.buffer)
     else:

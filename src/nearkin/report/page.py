@@ -1,4 +1,4 @@
-"""Build a page from top to bottom."""
+"""Build a page from top to bottom. Matplotlib and Jinja are loaded only when a page needs them."""
 
 import base64
 import io
@@ -8,17 +8,12 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import jinja2
-
 from nearkin.report.cells import shown_columns
 from nearkin.table import TableLike
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("nearkin.report", "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
-)
 # Text is left to the browser, whose fonts cover more scripts than Matplotlib's.
 _SVG: Any = {"svg.fonttype": "none", "svg.hashsalt": "nearkin", "text.usetex": False, "text.parse_math": True}
 
@@ -60,11 +55,19 @@ class Page:
 
     def fragment(self) -> str:
         """Return the content without the page around it, for a notebook."""
-        return _TEMPLATES.get_template("content.html").render(blocks=self._blocks)
+        return _render("content.html", blocks=self._blocks)
 
     def html(self, path: str | PathLike[str] | None = None) -> str:
         """Return the page, and write it to a file if one is given."""
-        page = _TEMPLATES.get_template("page.html").render(title=self.title, blocks=self._blocks)
+        page = _render("page.html", title=self.title, blocks=self._blocks)
         if path is not None:
             Path(path).write_text(page, encoding="utf-8")
         return page
+
+
+def _render(template: str, **values: Any) -> str:
+    import jinja2
+
+    loader = jinja2.PackageLoader("nearkin.report", ".")
+    templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    return templates.get_template(template).render(values)

@@ -1,1 +1,1 @@
-"""A module for each command. They import the libraries only when they run, and the heavy ones after reading."""
+"""A module for each command, whose `run` takes the options that `cli.interface` declares."""

@@ -1,15 +1,17 @@
 """`nearkin describe`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from nearkin.cli.options import File
+import numpy as np
+import polars as pl
 
-if TYPE_CHECKING:
-    import polars as pl
-
-    from nearkin.cli.job import Job
-    from nearkin.distances import Distance
-    from nearkin.files import Document
+import nearkin
+from nearkin.cli.fitting import fit_distance, targets, with_null_gaps
+from nearkin.cli.job import Job
+from nearkin.cli.waiting import working
+from nearkin.distances import Distance
+from nearkin.files import Document
+from nearkin.table import Table
 
 _SAMPLED_CELLS = 1_000_000
 _MOST_PAIRS = 50_000
@@ -17,31 +19,17 @@ _BINS = 5
 _EXAMPLES = 3
 
 
-def describe(job: "Job", file: File) -> None:
-    """Show how each column is read, and how much it counts.
-
-    For each column: its kind, its numbers of gaps and of distinct values, its weight, and its share of the mean
-    distance between two rows. With --target, also its link to that column, from 0 to 1: Cramér's V, with quantities
-    cut into fifths.
-
-    \b
-    Example:
-      nearkin describe patients.csv --target diagnosis
-    """
+def run(job: Job, file: str) -> None:
+    """Write a line for each column of a file."""
     (document,) = job.read(file)
 
-    import polars as pl
-
-    from nearkin.cli.fitting import fit_distance
-    from nearkin.cli.waiting import working
-
-    distance, _ = fit_distance(job, document)
+    distance, table = fit_distance(job, document)
     with working(None):
         shares = _shares(distance, document, job.options.seed)
-    links = _links(job, distance, document) if job.options.target else None
+    links = _links(distance, table, targets(job, document)) if job.options.target else None
     lines = []
     for column in document.values:
-        name, present = column.name, (column.fill_nan(None) if column.dtype.is_float() else column).drop_nulls()
+        name, present = column.name, with_null_gaps(column).drop_nulls()
         line = {"column": name, "kind": job.role(name, distance.kinds_[name]), "gaps": len(column) - len(present)}
         line |= {"distinct": present.n_unique(), "values": _values(present, distance.kinds_[name])}
         line |= {"weight": distance.weights_.get(name), "share": shares.get(name)}
@@ -49,7 +37,7 @@ def describe(job: "Job", file: File) -> None:
     job.write(pl.DataFrame(lines, infer_schema_length=None, nan_to_null=True))
 
 
-def _values(present: "pl.Series", kind: str) -> str | None:
+def _values(present: pl.Series, kind: str) -> str | None:
     """Give the range of a quantity, and the commonest of other values."""
     if present.is_empty() or present.dtype.is_nested():
         return None
@@ -60,9 +48,8 @@ def _values(present: "pl.Series", kind: str) -> str | None:
     return ", ".join(str(distinct[at]) for at in commonest) + ", ..." * (len(distinct) > _EXAMPLES)
 
 
-def _shares(distance: "Distance", document: "Document", seed: int) -> dict[str, float]:
+def _shares(distance: Distance, document: Document, seed: int) -> dict[str, float]:
     """Share out the mean distance over all pairs of rows, or over a sample of them."""
-    import numpy as np
 
     rows, pairs = len(document), min(_MOST_PAIRS, max(1000, _SAMPLED_CELLS // document.values.width))
     if rows * (rows - 1) // 2 <= pairs:
@@ -76,26 +63,23 @@ def _shares(distance: "Distance", document: "Document", seed: int) -> dict[str, 
     return dict(zip(parts.columns, (sums / (sums.sum() or 1)).tolist(), strict=True))
 
 
-def _links(job: "Job", distance: "Distance", document: "Document") -> dict[str, float]:
-    import polars as pl
-
-    from nearkin import cramers_v
-    from nearkin.cli.fitting import targets
-    from nearkin.table import as_table
-
-    def categories(values: Any, is_category: bool) -> pl.Series:
-        values = pl.Series(values, nan_to_null=True)
-        count = values.count()
-        if is_category or values.drop_nulls().n_unique() <= min(2 * _BINS, count - 1):
-            return values.rank("dense")
-        bins = min(_BINS, max(2, count // 2))  # classes of one row each would be linked to everything
-        return (values.rank("min").cast(int) - 1) * bins // max(1, count)
-
-    fields, target = distance.schema_.used, targets(job, document)
+def _links(distance: Distance, table: Table, target: pl.Series) -> dict[str, float]:
+    """Return Cramér's V between the target and each column of the distance."""
     if target.count() < 3:
         return {}
-    columns = zip(fields, distance.schema_.values(as_table(document.values), fields), strict=True)
-    table = pl.DataFrame({str(field.name): categories(values, field.is_category) for field, values in columns})
-    classes = categories(target, not (target.dtype.is_numeric() or target.dtype.is_temporal()))
-    links = cramers_v(table, classes, kinds=["nominal"] * table.width)
+    fields = distance.schema_.used
+    columns = zip(fields, distance.schema_.values(table, fields), strict=True)
+    binned = pl.DataFrame({str(field.name): _categories(values, field.is_category) for field, values in columns})
+    classes = _categories(target, not (target.dtype.is_numeric() or target.dtype.is_temporal()))
+    links = nearkin.cramers_v(binned, classes, kinds=["nominal"] * binned.width)
     return dict(zip(links["column"], links["cramers_v"].fill_nan(None), strict=True))
+
+
+def _categories(values: Any, is_category: bool) -> pl.Series:
+    """Number the categories, or cut a quantity with many values into equally common bins."""
+    values = pl.Series(values, nan_to_null=True)
+    count = values.count()
+    if is_category or values.drop_nulls().n_unique() <= min(2 * _BINS, count - 1):
+        return values.rank("dense")
+    bins = min(_BINS, max(2, count // 2))  # classes of one row each would be linked to everything
+    return (values.rank("min").cast(int) - 1) * bins // max(1, count)

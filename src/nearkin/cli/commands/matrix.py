@@ -1,33 +1,22 @@
 """`nearkin matrix`."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
 
-from nearkin.cli.options import File, option
+import polars as pl
 
-if TYPE_CHECKING:
-    from nearkin.cli.job import Job
-    from nearkin.files import Document
+from nearkin.cli.fitting import check_columns, fit_distance
+from nearkin.cli.job import Job
+from nearkin.cli.notes import ROWS_ON_SCREEN
+from nearkin.cli.waiting import progress
+from nearkin.engine.memory import require_memory
+from nearkin.files import Document
 
 MOST_COLUMNS = 100_000
 
-_ROWS_ON_SCREEN = 50
 
-
-def matrix(
-    job: "Job",
-    file: File,
-    query: Annotated[str | None, option("--query", "FILE", "The matrix's rows. By default, those of FILE.")] = None,
-) -> None:
-    """Write the distance between every two rows.
-
-    The matrix has a column for each row of FILE. A pair with nothing to compare is left empty.
-
-    \b
-    Example:
-      nearkin matrix plants.csv --id species --nominal habitat -o distances.csv
-    """
-    documents = job.read(file, *filter(None, [query]))
+def run(job: Job, file: str, query: str | None) -> None:
+    """Write the matrix, a block of rows at a time."""
+    documents = job.read(file, query)
     fitted, queries = documents[0], documents[-1]
     if len(fitted) > MOST_COLUMNS:
         raise ValueError(
@@ -37,19 +26,12 @@ def matrix(
     job.expect(len(queries), len(fitted) + 1)
     labels, names = job.labels(queries), _column_names(job, fitted)
 
-    import polars as pl
-
-    from nearkin.cli.fitting import check_columns, fit_distance
-    from nearkin.cli.waiting import working
-    from nearkin.engine.memory import require_memory
-    from nearkin.progress import progress_bar
-
     if job.options.output and job.options.output.suffix.lower() == ".parquet":
         size = 16 * len(queries) * len(fitted)
         require_memory(size, "The matrix", "Write it as .csv, which takes a block of rows at a time.")
     distance, table = fit_distance(job, fitted)
     check_columns(distance, fitted, queries)
-    size_of_blocks = _ROWS_ON_SCREEN if job.on_screen else None
+    size_of_blocks = ROWS_ON_SCREEN if job.on_screen else None
     chunks = distance.chunks(queries.values if query else table, table, size=size_of_blocks, n_jobs=job.options.jobs)
 
     def blocks() -> Iterator[pl.DataFrame]:
@@ -60,11 +42,11 @@ def matrix(
             start += len(chunk)
             advance(len(chunk))
 
-    with working(None), progress_bar("Writing the matrix", len(queries), show=not job.on_screen) as advance:
+    with progress(None if job.on_screen else "Writing the matrix", len(queries)) as advance:
         job.write(blocks(), len(queries))
 
 
-def _column_names(job: "Job", document: "Document") -> list[str]:
+def _column_names(job: Job, document: Document) -> list[str]:
     labels = job.labels(document, typed=False)
     names = [str(label) for label in labels.to_list()]
     if labels.has_nulls() or len({*names, labels.name}) <= len(names):

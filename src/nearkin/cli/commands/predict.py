@@ -2,49 +2,36 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Any
 
-from nearkin.cli.options import File, Scheduler, Task, option
+import polars as pl
+
+from nearkin.cli.fitting import check_columns, lesson, targets
+from nearkin.cli.job import Job
+from nearkin.cli.results import Predictions, is_regression, make_predictor, nothing_to_predict
+from nearkin.cli.waiting import working
+from nearkin.files import Document, check_output, holds_types, write_table
 from nearkin.messages import check_choice
 
-if TYPE_CHECKING:
-    import polars as pl
 
-    from nearkin.cli.job import Job
-    from nearkin.files import Document
-
-
-def predict(
-    job: "Job",
-    file: File,
-    query: Annotated[
-        str | None, option("--query", "FILE", "Rows to predict. By default, those of FILE that have no target.")
-    ] = None,
-    k: Annotated[int | None, option("-k", "N", "How many rows vote. By default, the best number.", min=1)] = None,
-    task: Task = "auto",
-    probabilities: Annotated[bool, option("--probabilities", None, "Add a column for each class.")] = False,
-    explain: Annotated[Path | None, option("--explain", "FILE", "Write the rows behind each prediction.")] = None,
-    scheduler: Scheduler = None,
+def run(
+    job: Job,
+    file: str,
+    query: str | None,
+    k: int | None,
+    task: str,
+    probabilities: bool,
+    explain: Path | None,
+    scheduler: str | None,
 ) -> None:
-    """Predict a class or a number from the nearest rows.
-
-    The result is the query's own cells with a column `predicted`, and for classes its `probability`. The distance
-    is learned from the target, unless --metric names another.
-
-    \b
-    Example:
-      nearkin predict known.csv --query new.csv --target diagnosis --id patient -o predicted.csv
-    """
-    from nearkin.files import check_output, write_table
-
+    """Write the queries' cells with their predictions."""
     check_choice("task", task, ["auto", "classification", "regression"])
-    if job.options.target is None:
-        raise ValueError("Name the column to predict with --target.")
+    job.require_target()
     if scheduler:
         from nearkin.cli.scheduler import commands
 
         return commands.predict(job, scheduler, file, query, k, task, probabilities, explain)
-    documents = job.read(file, *filter(None, [query]), tables=[explain])
+    documents = job.read(file, query, tables=[explain])
     fitted, asked = documents[0], documents[-1]
     if query is None:
         asked = _without_target(job, fitted)
@@ -58,21 +45,14 @@ def predict(
     job.write(result)
 
 
-def _without_target(job: "Job", document: "Document") -> "Document":
-    from nearkin.cli.fitting import targets
-    from nearkin.cli.results import nothing_to_predict
-
+def _without_target(job: Job, document: Document) -> Document:
     unknown = targets(job, document).is_null()
     if not unknown.any():
         raise nothing_to_predict(document)
     return replace(document, cells=document.cells.filter(unknown), values=document.values.filter(unknown))
 
 
-def _fit(job: "Job", document: "Document", k: int | None, task: str) -> Any:
-    from nearkin.cli.fitting import lesson
-    from nearkin.cli.results import is_regression, make_predictor
-    from nearkin.cli.waiting import working
-
+def _fit(job: Job, document: Document, k: int | None, task: str) -> Any:
     rows, target, groups = lesson(job, document)
     model = make_predictor(job, document, is_regression(target, len(rows), task), k, len(rows))
     with working("Learning", measured=False):
@@ -81,11 +61,7 @@ def _fit(job: "Job", document: "Document", k: int | None, task: str) -> Any:
     return model
 
 
-def _predict(job: "Job", model: Any, fitted: "Document", asked: "Document", each_class: bool) -> "pl.DataFrame":
-    from nearkin.cli.fitting import check_columns
-    from nearkin.cli.results import Predictions
-    from nearkin.cli.waiting import working
-
+def _predict(job: Job, model: Any, fitted: Document, asked: Document, each_class: bool) -> pl.DataFrame:
     check_columns(model.metric_, fitted, asked)
     predictions = Predictions(job, model, fitted, each_class)
     with working("Predicting"):
@@ -94,12 +70,8 @@ def _predict(job: "Job", model: Any, fitted: "Document", asked: "Document", each
     return result
 
 
-def _explain(job: "Job", model: Any, fitted: "Document", whole: "Document", asked: "Document", path: Path) -> Any:
+def _explain(job: Job, model: Any, fitted: Document, whole: Document, asked: Document, path: Path) -> Any:
     """Return the neighbours behind each prediction, under their labels and with their own target cells."""
-    from nearkin.cli.fitting import targets
-    from nearkin.cli.waiting import working
-    from nearkin.files import holds_types
-
     typed, known = holds_types(path), targets(job, fitted).is_not_null()
     with working("Explaining"):
         lines = model.explain(asked.values)

@@ -1,0 +1,204 @@
+"""The commands as the user sees them: their arguments, options and help."""
+
+import importlib
+from collections.abc import Callable
+from dataclasses import fields
+from functools import wraps
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+import nearkin
+from nearkin.cli.options import COUNT, Shared, option, repeated
+from nearkin.cli.startup import limit_threads, load_estimator_base
+
+_FILE = click.argument("file")
+_TASK = option("--task", "NAME", "classification or regression. By default, the target decides.", default="auto")
+_SCHEDULER = option("--scheduler", "ADDRESS", "Run on this Dask cluster, or on a local one. FILE is then Parquet.")
+
+
+class _Unsorted(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(
+    cls=_Unsorted,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
+@click.version_option(nearkin.__version__, message="%(prog)s %(version)s")
+@click.pass_context
+def program(context: click.Context) -> None:
+    """Find the nearest rows of tables that mix numbers, categories, dates and gaps.
+
+    Tables are CSV, TSV, Parquet or Excel files, or - for standard input.
+
+    \b
+    Examples:
+      nearkin describe patients.csv
+      nearkin neighbors patients.csv -k 10 --id patient -o nearest.csv
+      nearkin neighbors --help
+    """
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+
+
+def _command(declaration: Callable[[], None]) -> None:
+    """Add a command. It calls `run` in its module of `commands`, with a `Job` of the shared options and its own."""
+
+    @program.command(epilog="A table is a CSV, TSV, Parquet or Excel file, or - for standard input.")
+    @wraps(declaration)
+    def command(**given: Any) -> None:
+        shared = Shared(**{field.name: given.pop(field.name) for field in fields(Shared)})
+        limit_threads(shared.jobs)
+        load_estimator_base()
+        from nearkin.cli.job import Job
+
+        importlib.import_module(f"nearkin.cli.commands.{declaration.__name__}").run(Job(shared), **given)
+
+    for field in fields(Shared):
+        _, add_option = get_args(field.type)
+        add_option(command)
+
+
+@_command
+@_FILE
+def describe() -> None:
+    """Show how each column is read, and how much it counts.
+
+    For each column: its kind, its numbers of gaps and of distinct values, its weight, and its share of the mean
+    distance between two rows. With --target, also its link to that column, from 0 to 1: Cramér's V, with quantities
+    cut into fifths.
+
+    \b
+    Example:
+      nearkin describe patients.csv --target diagnosis
+    """
+
+
+@_command
+@_FILE
+@option("--query", "FILE", "Rows to look up. By default, those of FILE.")
+@option("-k", "N", "How many neighbours. By default, 5.", COUNT)
+@_SCHEDULER
+def neighbors() -> None:
+    """List each row's nearest rows.
+
+    The result has the columns query, rank, neighbor and distance.
+
+    \b
+    Examples:
+      nearkin neighbors patients.csv -k 10 --id patient -o nearest.csv
+      nearkin neighbors homes.xlsx --query wanted.csv --weight price=3 --ordinal size=S,M,L
+    """
+
+
+@_command
+@_FILE
+@option("--query", "FILE", "The matrix's rows. By default, those of FILE.")
+def matrix() -> None:
+    """Write the distance between every two rows.
+
+    The matrix has a column for each row of FILE. A pair with nothing to compare is left empty.
+
+    \b
+    Example:
+      nearkin matrix plants.csv --id species --nominal habitat -o distances.csv
+    """
+
+
+@_command
+@_FILE
+@option("--query", "FILE", "Rows to predict. By default, those of FILE that have no target.")
+@option("-k", "N", "How many rows vote. By default, the best number.", COUNT)
+@_TASK
+@option("--probabilities", None, "Add a column for each class.")
+@option("--explain", "FILE", "Write the rows behind each prediction.", Path)
+@_SCHEDULER
+def predict() -> None:
+    """Predict a class or a number from the nearest rows.
+
+    The result is the query's own cells with a column `predicted`, and for classes its `probability`. The distance
+    is learned from the target, unless --metric names another.
+
+    \b
+    Example:
+      nearkin predict known.csv --query new.csv --target diagnosis --id patient -o predicted.csv
+    """
+
+
+@_command
+@_FILE
+@option("--donors", "FILE", "Rows to take values from. By default, FILE's.")
+@option("-k", "N", "How many rows give a value for a gap. By default, 5.", COUNT)
+def impute() -> None:
+    """Fill the gaps from the nearest rows.
+
+    A gap gets the mean of a quantity, the median level or the commonest category. All other cells stay as they are.
+
+    \b
+    Example:
+      nearkin impute survey.xlsx --id respondent --ordinal health=poor,fair,good -o complete.xlsx
+    """
+
+
+@_command
+@_FILE
+@option("-k", "N", "How many clusters, or a range to choose from. By default, 2-8.", default="2-8")
+@option("--method", "NAME", "kmeans (the default), kmedoids or neural-gas.", default="kmeans")
+@option("--profiles", "FILE", "Write how each cluster differs in each column.", Path)
+@option("--centers", "FILE", "Write the centre of each cluster.", Path)
+@option("--report", "FILE", "Write a page with profiles and plots, as HTML.", Path)
+def cluster() -> None:
+    """Group the rows into clusters, and say what sets each apart.
+
+    The result is the file's own cells with a column `cluster`. Of a range, the k with the most distinct clusters is
+    taken, among those that are stable.
+
+    \b
+    Examples:
+      nearkin cluster customers.csv -k 4 --id customer -o segments.xlsx
+      nearkin cluster customers.csv -k 2-10 --method kmedoids --report segments.html -o segments.csv
+    """
+
+
+@_command
+@click.argument("cases_file", metavar="CASES")
+@click.argument("pool_file", metavar="POOL")
+@option("-k", "N", "How many rows each case should get. By default, 1.", COUNT, default=1)
+@option("--method", "NAME", "optimal (the default) or greedy.", default="optimal")
+@option("--replace", None, "Let a row serve several cases.")
+@repeated("--exact", "COLUMNS", "Columns in which a pair must agree.")
+@repeated("--caliper", "[COLUMN=]NUMBER", "The greatest distance, or difference in a column.")
+@option("--balance", "FILE", "Write the balance before and after.", Path)
+def match() -> None:
+    """Pair the rows of CASES with like rows from POOL.
+
+    The result has the columns case, rank, match and distance. A case that got no row has one line, with only its name.
+
+    \b
+    Example:
+      nearkin match treated.csv controls.csv --id patient -k 2 --exact sex --caliper age=3 -o pairs.csv
+    """
+
+
+@_command
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@option("-k", "N", "How many rows vote: one number, or several as in 1,5,9.")
+@option("--folds", "N", "The number of folds. By default, 10.", click.IntRange(min=2), default=10)
+@option("--repeats", "N", "How often to shuffle and split. By default, once.", COUNT, default=1)
+@repeated("--score", "NAMES", "accuracy, balanced_accuracy, r2, mean_error and others. The first ranks.")
+@_TASK
+@option("--report", "FILE", "Write a page with plots and tests, as HTML.", Path)
+def compare() -> None:
+    """Find which distance predicts a column best.
+
+    All distances, or those listed as in --metric gower,hvdm, are cross-validated on the same folds. The result is
+    their ranking, with a verdict on which differences are significant. Several files are tested together.
+
+    \b
+    Example:
+      nearkin compare patients.csv --target diagnosis --group patient --report distances.html
+    """
