@@ -292,7 +292,7 @@ def test_indexes_are_built_once_and_searched_where_they_are(client):
     with get_task_stream(client) as fitting:
         search = nk.NearestNeighbors().fit(cut(table, [500, 1000, 1500]))
     assert names_in(fitting).count("build_index") == 4
-    shards = client.futures_of(search._index.shards)
+    shards = client.futures_of(search._index.built)
     homes = client.who_has(shards)
     with get_task_stream(client) as idle:
         results = search.kneighbors(cut(table)), search.kneighbors()
@@ -439,7 +439,7 @@ def test_a_worker_killed_in_mid_search_changes_nothing(client):
         running = client.compute([distances, positions])
         time.sleep(0.2)
         assert not any(future.done() for future in running)
-        (holders,) = client.who_has(client.futures_of(search._index.shards[0])).values()
+        (holders,) = client.who_has(client.futures_of(search._index.built[0])).values()
         for address in holders:
             os.kill(processes[address], signal.SIGKILL)
         distributed.Event("killed", client).set()

@@ -5,7 +5,7 @@ partial results are merged. All data comes from tasks and none is scattered, so 
 with a worker.
 """
 
-from nearkin.distributed.cluster import fit_clusters, predict_clusters, score_clusters, transform_clusters
+from nearkin.distributed.clusterers import fit_clusters, predict_clusters, score_clusters, transform_clusters
 from nearkin.distributed.distance import fit_distance
 from nearkin.distributed.impute import fit_imputer, impute
 from nearkin.distributed.predict import explain, fit_predictor, predict_classes, predict_numbers, predict_proba, score

@@ -13,13 +13,14 @@ from sklearn.frozen import FrozenEstimator
 from nearkin.dispatch import is_dask, is_remote
 from nearkin.distances.base import check_fitted
 from nearkin.distributed.distance import fit_metric
-from nearkin.distributed.partitions import Partitions, call, check_lazy_output
+from nearkin.distributed.partitions import Partitions, call
+from nearkin.distributed.results import as_frame, check_lazy_output
 from nearkin.distributed.search import Lists, best_of
-from nearkin.distributed.shards import Shard, Visits, fit_shards
+from nearkin.distributed.shards import Shard, fit_shards
 from nearkin.distributed.statistics import join_counts
 from nearkin.distributed.survey import all_labels
 from nearkin.distributed.targets import mean_of_parts, sum_in_parts
-from nearkin.distributed.tasks import Task, as_frame, computed, merged, shared, snapshot
+from nearkin.distributed.tasks import Task, computed, merged, shared, snapshot
 from nearkin.engine.plan import Floats, Ints
 from nearkin.impute import Donors, Filler, KNNImputer, warn_unfilled
 from nearkin.neighbors.votes import resolve_weighting
@@ -78,7 +79,7 @@ def fit_imputer(estimator: KNNImputer, X: Any, y: Any = None) -> KNNImputer:
         schema = replace(schema, fields=tuple(own.get(field.name, field) for field in schema.fields))
     fields, values = schema.used, table.map(_values, table.each(schema))
     shards = fit_shards(estimator, table, values, lambda columns: list(map(Donors, fields, columns)))
-    (estimator._donors,) = computed([merged(_join_stocks, Visits(shards).all(_take_stock))])
+    (estimator._donors,) = computed([merged(_join_stocks, next(shards.in_turn()).visit_all(_take_stock))])
     return estimator
 
 
@@ -99,8 +100,8 @@ def _fill(table: Table, imputer: KNNImputer, gaps: Gaps, found: list[Lists]) -> 
 
 
 def _donors_for(estimator: Any, gaps: Sequence[Task], imputer: Task) -> list[Task]:
-    visit = Visits(estimator._index)
-    return [merged(_best_donors, visit.all(_search_donors, own, imputer), k=estimator.n_neighbors) for own in gaps]
+    copies, k = estimator._index.in_turn(), estimator.n_neighbors
+    return [merged(_best_donors, next(copies).visit_all(_search_donors, own, imputer), k=k) for own in gaps]
 
 
 def impute(estimator: KNNImputer, X: Any) -> TableLike:

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any
+from functools import cached_property
+from itertools import chain, pairwise
+from typing import Any, NamedTuple
 
 import dask
 import dask.array as da
@@ -12,30 +13,17 @@ import numpy as np
 import pandas as pd
 
 from nearkin.dispatch import is_dask
-from nearkin.distributed.tasks import (
-    Task,
-    as_arrays,
-    computed,
-    kept,
-    shared,
-    snapshot,
-    task,
-    thread_memory,
-    thread_total,
-)
+from nearkin.distributed.pieces import bounds_of, count_rows, fetch, joined, recut, take
+from nearkin.distributed.results import as_arrays
+from nearkin.distributed.tasks import Task, computed, kept, merged, shared, snapshot, task
+from nearkin.distributed.workers import Workers
 from nearkin.engine.plan import Ints
-from nearkin.estimator import output_container
 from nearkin.table import Name, Table, as_table
 from nearkin.table.columns import Column
 
-SAMPLE_ROWS = 100_000
+_SAMPLE_ROWS = 100_000
 _SHARE_OF_MEMORY = 1 / 8  # of all workers', for columns that are held during a fit
 _LABEL_BYTES = 64
-
-
-def sample_size() -> int:
-    """Return the most rows that are ever brought together to learn from."""
-    return int(dask.config.get("nearkin.sample-rows", SAMPLE_ROWS))
 
 
 def _pieces(collection: Any) -> list[Task]:
@@ -54,7 +42,7 @@ class Partitions:
         if not isinstance(self.frame, dd.DataFrame):
             raise ValueError(f"Expected a 2D table of rows and columns, but got a Dask {type(X).__name__}.")
         self.parts = _pieces(self.frame)
-        self.tables = self.parts  # what `map` is given: the same, or their columns once those are held
+        self._sources = self.parts  # what `map` reads: the same, or their columns where those are held
         self.empty = as_table(self.frame._meta)
 
     def __len__(self) -> int:
@@ -63,33 +51,34 @@ class Partitions:
     @cached_property
     def lengths(self) -> list[int]:
         """The number of rows in each partition."""
-        return computed([task(len, part) for part in self.parts])
+        return count_rows(self.parts)
 
     @property
-    def starts(self) -> Ints:
+    def bounds(self) -> Ints:
         """The position of each partition's first row, and last the number of rows."""
-        return np.cumsum([0, *self.lengths])
+        return bounds_of(self.lengths)
 
     def require_rows(self) -> None:
         """Raise a ValueError if there is nothing to fit on."""
         if not len(self):
             raise ValueError("The table has no rows. At least 1 sample is needed to fit.")
 
-    def map(self, work: Callable[..., Any], *beside: Sequence[Any], **settings: Any) -> list[Task]:
+    def map(self, work: Callable[..., Any], /, *beside: Sequence[Any], **settings: Any) -> list[Task]:
         """Return `work(table, ...)` for each partition, with its own item of each list beside it."""
         return [
-            task(_in_partition(work, number), *inputs, **settings)
-            for number, inputs in enumerate(zip(self.tables, *beside, strict=True))
+            task(_InPartition(work, number), *inputs, **settings)
+            for number, inputs in enumerate(zip(self._sources, *beside, strict=True))
         ]
 
-    def first_pass(self, work: Callable[..., Any], positions: Sequence[int], **settings: Any) -> list[Task]:
-        """Run `map` now, and count the rows. If they are small, the columns at the positions are held as read."""
-        room = thread_memory() * thread_total() * _SHARE_OF_MEMORY / len(self.parts)
-        done = kept(self.map(_look, look=partial(work, **settings), positions=positions, room=room))
-        self.lengths, fitting = map(list, zip(*computed([task(_extent, each) for each in done]), strict=True))
-        if all(fitting):
-            self.tables = [each.table for each in done]
-        return [each.result for each in done]
+    def first_pass(self, work: Callable[[Table], Any], merge: Callable[[list[Any]], Any], hold: Sequence[int]) -> Any:
+        """Return the merged results of all partitions, and count the rows. Hold some columns, if they are small."""
+        workers = Workers.now()
+        room = workers.thread_memory * workers.threads * _SHARE_OF_MEMORY / len(self.parts)
+        looks = kept(self.map(_look, work=work, hold=hold, room=room))
+        (whole,) = computed([merged(_join_reports, [look.report for look in looks], merge=merge)])
+        self.lengths = whole.lengths
+        self._sources = [look if held else part for look, held, part in zip(looks, whole.held, self.parts, strict=True)]
+        return whole.result
 
     def each(self, value: Any) -> list[Task]:
         """Return a list for `map` that gives all partitions one value."""
@@ -99,41 +88,31 @@ class Partitions:
         """Cut values that come one for each row as the table is cut. They go by position, never by index."""
         if is_dask(values):
             pieces = _pieces(values)
-            bounds = np.cumsum([0, *computed([task(len, piece) for piece in pieces])])
-        elif hasattr(values, "__len__") and not isinstance(values, str):
-            plain = values if isinstance(values, np.ndarray | pd.Series | pd.DataFrame) else _as_series(values)
-            pieces, bounds = [], np.array([0, len(plain)])
-        else:
+            bounds = bounds_of(count_rows(pieces))
+            self._check_length(what, bounds[-1])
+            return recut(pieces, bounds, self.bounds)
+        if not hasattr(values, "__len__") or isinstance(values, str):
             raise ValueError(f"{what} must have a value for each row, but is {values!r}.")
-        if bounds[-1] != len(self):
+        plain = values if isinstance(values, np.ndarray | pd.Series | pd.DataFrame) else _as_series(values)
+        self._check_length(what, len(plain))
+        return [shared(take(plain, slice(*ends))) for ends in pairwise(self.bounds)]
+
+    def _check_length(self, what: str, length: int) -> None:
+        if length != len(self):
             raise ValueError(
-                f"Found inconsistent numbers of samples: the table has {len(self)} rows, but {what} has {bounds[-1]}."
+                f"Found inconsistent numbers of samples: the table has {len(self)} rows, but {what} has {length}."
             )
-        cuts = []
-        for start, stop in zip(self.starts.tolist(), self.starts[1:].tolist(), strict=False):
-            if not pieces:
-                cuts.append(shared(_rows(plain, slice(start, stop))))
-                continue
-            first = min(int(np.searchsorted(bounds, start, "right")) - 1, len(pieces) - 1)
-            last = max(int(np.searchsorted(bounds, stop)), first + 1)
-            cuts.append(task(_cut, pieces[first:last], rows=slice(start - bounds[first], stop - bounds[first])))
-        return cuts
 
     def draw(self, rng: np.random.Generator | None = None) -> Ints:
         """Return the sorted positions of a sample. It doesn't depend on how the rows are partitioned."""
-        if len(self) <= sample_size():
+        size = int(dask.config.get("nearkin.sample-rows", _SAMPLE_ROWS))
+        if len(self) <= size:
             return np.arange(len(self))
-        return np.sort((rng or np.random.default_rng(0)).choice(len(self), sample_size(), replace=False))
+        return np.sort((rng or np.random.default_rng(0)).choice(len(self), size, replace=False))
 
     def gather(self, positions: Ints, parts: Sequence[Task] | None = None) -> Any:
         """Bring some rows here, given their sorted positions: of the table, or of what is beside it."""
-        own = np.split(positions, np.searchsorted(positions, self.starts[1:-1]))
-        picks = [
-            task(_rows, part, rows=rows - start)
-            for part, rows, start in zip(parts or self.parts, own, self.starts, strict=False)
-            if len(rows)
-        ]
-        return _joined(computed(picks))
+        return joined(fetch(parts or self.parts, self.bounds, positions))
 
     def answers(self, estimator: Any, method: str, *args: Any) -> Any:
         """Return the lazy arrays that a method of an estimator, fitted in memory, gives for each partition."""
@@ -146,67 +125,55 @@ def table_of(names: Sequence[Name], columns: Mapping[int, Column], rows: int) ->
     return Table(None, "pandas", names, rows, columns.__getitem__)
 
 
+def call(table: Table, estimator: Any, method: str, args: Sequence[Any] = ()) -> Any:
+    """Call a method of an estimator on a table."""
+    return getattr(estimator, method)(table, *args)
+
+
+class _Report(NamedTuple):
+    """What the first pass found in some partitions."""
+
+    result: Any
+    lengths: list[int]
+    held: list[bool]
+
+
 @dataclass(frozen=True)
 class _Look:
-    result: Any
-    rows: int
+    """What the first pass leaves on a worker."""
+
+    report: _Report
     table: Table | None
     size: int
 
     def __sizeof__(self) -> int:
-        return self.size
+        return self.size  # by which Dask brings tasks to the columns, and not the columns to them
 
 
-def _look(table: Table, look: Callable[[Table], Any], positions: Sequence[int], room: float) -> _Look:
-    columns = {at: table.column(at) for at in positions}
+def _look(table: Table, work: Callable[[Table], Any], hold: Sequence[int], room: float) -> _Look:
+    columns = {at: table.column(at) for at in hold}
     size = sum(8 * len(table) + _LABEL_BYTES * len(getattr(column, "labels", ())) for column in columns.values())
-    held = table_of(table.names, columns, len(table)) if size <= room else None
-    return _Look(look(table), len(table), held, size * (held is not None))
+    report = _Report(work(table), [len(table)], [size <= room])
+    return _Look(report, table_of(table.names, columns, len(table)), size) if size <= room else _Look(report, None, 0)
 
 
-def _extent(look: _Look) -> tuple[int, bool]:
-    return look.rows, look.table is not None
+def _join_reports(reports: Sequence[_Report], merge: Callable[[list[Any]], Any]) -> _Report:
+    results, lengths, held = zip(*reports, strict=True)
+    return _Report(merge(list(results)), list(chain(*lengths)), list(chain(*held)))
 
 
-def check_lazy_output(transformer: Any) -> None:
-    """Refuse a `set_output` under which scikit-learn would make a frame in memory of the result."""
-    if (container := output_container(transformer)) != "default":
-        raise TypeError(
-            f"The output is set to {container!r}, which would gather the whole Dask table. "
-            "Use set_output(transform='default') for this step."
-        )
+class _InPartition:
+    """Work that takes a partition as a table, and names it in any error."""
 
+    def __init__(self, work: Callable[..., Any], number: int) -> None:
+        self.work, self.number, self.__name__ = work, number, work.__name__
 
-def call(table: Table, estimator: Any, *more: Any, method: str, args: Sequence[Any] = ()) -> Any:
-    """Call a method of an estimator on a table."""
-    return getattr(estimator, method)(table, *more, *args)
-
-
-def _in_partition(work: Callable[..., Any], number: int) -> Callable[..., Any]:
-    def run(part: Any, *inputs: Any, **settings: Any) -> Any:
+    def __call__(self, part: Any, /, *inputs: Any, **settings: Any) -> Any:
         try:
-            return work(as_table(part), *inputs, **settings)
+            return self.work(as_table(part.table if isinstance(part, _Look) else part), *inputs, **settings)
         except ValueError as error:
-            raise ValueError(f"In partition {number}: {error}") from error
-
-    run.__name__ = work.__name__
-    return run
+            raise ValueError(f"In partition {self.number}: {error}") from error
 
 
 def _as_series(values: Any) -> pd.Series:
     return pd.Series(values if isinstance(values, list | tuple | range) else np.asarray(values))
-
-
-def _rows(data: Any, rows: Any) -> Any:
-    return getattr(data, "iloc", data)[rows]
-
-
-def _joined(pieces: Sequence[Any]) -> Any:
-    filled = [piece for piece in pieces if len(piece)] or pieces[:1]  # an empty piece may have any dtype
-    if len(filled) == 1:
-        return filled[0]
-    return np.concatenate(filled) if isinstance(filled[0], np.ndarray) else pd.concat(filled)
-
-
-def _cut(pieces: Sequence[Any], rows: slice) -> Any:
-    return _rows(_joined(pieces), rows)

@@ -17,7 +17,7 @@ from nearkin.distributed.search import Lists, nearest
 from nearkin.distributed.shards import fit_shards
 from nearkin.distributed.targets import Targets, lesson
 from nearkin.distributed.tasks import computed, snapshot
-from nearkin.engine.plan import Floats, Ints
+from nearkin.engine.plan import Floats
 from nearkin.neighbors.auto_k import best_k
 from nearkin.neighbors.votes import average_votes, count_votes, resolve_weighting, vote_shares
 from nearkin.table import TableLike, as_table
@@ -46,15 +46,15 @@ def _best_k(estimator: Any, table: Partitions, targets: Targets, groups: Any) ->
     return best_k(local._leave_one_out(sample, target), target, estimator.weighting_)
 
 
-def _probabilities(model: Any, lists: Lists, _: Ints | None) -> Floats:
+def _probabilities(model: Any, lists: Lists, _: int | None) -> Floats:
     return count_votes(vote_shares(lists[0], model.weighting_), lists[2], len(model.classes_), lambda: model._targets)
 
 
-def _classes(model: Any, lists: Lists, own: Ints | None) -> NDArray[Any]:
-    return model.classes_[_probabilities(model, lists, own).argmax(axis=1)]
+def _classes(model: Any, lists: Lists, start: int | None) -> NDArray[Any]:
+    return model.classes_[_probabilities(model, lists, start).argmax(axis=1)]
 
 
-def _numbers(model: Any, lists: Lists, _: Ints | None) -> Floats:
+def _numbers(model: Any, lists: Lists, _: int | None) -> Floats:
     return average_votes(vote_shares(lists[0], model.weighting_), lists[2], lambda: model._targets)
 
 
@@ -91,7 +91,7 @@ def score(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
     return float((accuracy_score if is_classifier(estimator) else r2_score)(y, predicted, sample_weight=sample_weight))
 
 
-def _as_found(lists: Lists, _: Ints | None) -> Lists:
+def _as_found(lists: Lists, _: int | None) -> Lists:
     return lists
 
 

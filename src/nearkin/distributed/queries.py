@@ -2,37 +2,38 @@
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearkin.dispatch import is_dask
 from nearkin.distributed.partitions import Partitions
-from nearkin.distributed.shards import Shard, Shards, Visits, encode
-from nearkin.distributed.tasks import Task, as_arrays, merged, shared, task, thread_total
-from nearkin.engine.plan import Floats, Ints
+from nearkin.distributed.pieces import bounds_of, recut
+from nearkin.distributed.results import as_arrays
+from nearkin.distributed.shards import Copy, Shard, Shards, as_kernels_take
+from nearkin.distributed.tasks import Task, merged, shared, task
+from nearkin.distributed.workers import Workers
+from nearkin.engine.plan import Floats
 from nearkin.engine.search import Groups
 from nearkin.engine.threads import slices
 from nearkin.table import Table
 
 _FEWEST_ROWS = 512  # in a block: fewer aren't worth a task
-_MOST_SLOTS = 1 << 21  # neighbours of a block
-_TASKS_PER_THREAD = 2
+_NEIGHBOUR_BYTES = 16
 
 
 class Block(NamedTuple):
     """Some queries."""
 
     cells: Floats
-    own: Ints | None = None  # their positions, if they are fitted rows
+    start: int | None = None  # the position of the first, if they are consecutive fitted rows
 
     def asking(self, shard: Shard) -> tuple[Floats, Groups | None]:
         """Return the cells, and the groups that keep each query from finding itself in a shard."""
-        cells = np.require(self.cells, requirements=["C", "W"])  # kernels would compile anew for arrays off the wire
-        if self.own is None or not 0 <= self.own[0] - shard.start < len(shard):
+        cells = as_kernels_take(self.cells)
+        if self.start is None or not 0 <= (first := self.start - shard.start) < len(shard):
             return cells, None
-        return cells, Groups(self.own - shard.start, np.arange(len(shard)))
+        return cells, Groups(np.arange(first, first + len(cells)), np.arange(len(shard)))
 
 
 class Search(NamedTuple):
@@ -40,70 +41,53 @@ class Search(NamedTuple):
 
     ask: Callable[[Shard, Block], Any]
     merge: Callable[[Sequence[Any]], Any]  # the answers of neighbouring shards, in their order
-    finish: Callable[[Any, Ints | None], Any]  # all shards' answer and the block's `own`, to arrays by query
+    finish: Callable[[Any, int | None], Any]  # all shards' answer and the block's `start`, to arrays by query
     width: int  # about how many neighbours a query has
 
 
 def run(estimator: Any, X: Any, search: Search, example: Any) -> Any:
     """Return lazy arrays like the example, which is one or a tuple, with a row for each query."""
     shards: Shards = estimator._index
-    visit, steps = Visits(shards), shared(search)
+    copies, steps = shards.in_turn(), shared(search)
 
-    def answer(block: Task) -> Task:
-        whole = merged(_merge, visit.all(_search, block, steps), by=search.merge)
-        return task(_finish, whole, task(_own, block), steps)
+    def answer(copy: Copy, block: Task, start: int | None = None) -> Task:
+        return task(_finish, merged(_merge, copy.visit_all(_search, block, steps), by=search.merge), steps, start=start)
 
     if X is None:
-        return _among_themselves(shards, visit, answer, search.width, example)
+        size, answers, bounds = _block_size(sum(shards.lengths), shards, search.width), [], [0]
+        for at, length in enumerate(shards.lengths):
+            for rows, copy in zip(slices(length, size), copies, strict=False):
+                answers.append(answer(copy, copy.visit(at, _own_block, rows=rows), bounds[-1]))
+                bounds.append(bounds[-1] + rows.stop - rows.start)
+        lengths = shards.partition_lengths
+        return as_arrays(recut(answers, np.array(bounds), bounds_of(lengths)), lengths, example)
     if is_dask(X):
         table = Partitions(X)
         estimator._encode(table.empty)
         blocks = table.map(_block_of, [shards.distance] * len(table.parts), owner=type(estimator).__name__)
-        return as_arrays(list(map(answer, blocks)), None, example)
+        return as_arrays(list(map(answer, copies, blocks)), None, example)
     cells = estimator._encode(X)
     cuts = [cells[rows] for rows in slices(len(cells), _block_size(len(cells), shards, search.width))] or [cells]
-    return as_arrays([answer(shared(Block(cut))) for cut in cuts], list(map(len, cuts)), example)
+    return as_arrays([answer(next(copies), shared(Block(cut))) for cut in cuts], list(map(len, cuts)), example)
 
 
 def _block_size(rows: int, shards: Shards, width: int) -> int:
-    """Make blocks only as small as keeps all threads busy, as each one may bring every shard back from disk."""
-    even = max(_FEWEST_ROWS, math.ceil(rows * len(shards.shards) / thread_total() / _TASKS_PER_THREAD))
-    return min(even, max(1, _MOST_SLOTS // width))
+    """Make blocks only as small as keeps all threads busy and fits in memory.
 
-
-def _among_themselves(shards: Shards, visit: Visits, answer: Callable[[Task], Task], width: int, example: Any) -> Any:
-    """Search for the fitted rows. Blocks follow a shard's tree, as rows that are alike share most of their work."""
-    size, parts, start = _block_size(sum(shards.lengths), shards, width), [], 0
-    for at, lengths in enumerate(shards.partition_lengths):
-        blocks = [visit.one(at, _own_block, rows=rows) for rows in slices(sum(lengths), size)]
-        edges = list(accumulate(lengths, initial=start))
-        dealt = [task(_deal, answer(block), task(_own, block), edges=edges) for block in blocks]
-        parts += [task(_in_row_order, [each[part] for each in dealt]) for part in range(len(lengths))]
-        start = edges[-1]
-    return as_arrays(parts, list(chain(*shards.partition_lengths)), example)
+    The more queries a block has, the more work they share, and each block may bring every shard back from disk.
+    """
+    workers = Workers.now()
+    most = max(1, int(workers.task_bytes / _NEIGHBOUR_BYTES / width))
+    at_once = math.ceil(workers.threads / len(shards.lengths))
+    return max(min(_FEWEST_ROWS, most), math.ceil(rows / at_once / max(1, math.ceil(rows / at_once / most))))
 
 
 def _block_of(table: Table, distance: Any, owner: str) -> Block:
-    return Block(encode(table, distance, owner))
+    return Block(distance.encode(table, owner=owner))
 
 
 def _own_block(shard: Shard, rows: slice) -> Block:
-    members = np.sort(shard.index.tree.order[rows])
-    return Block(shard.index.rows.take(members, axis=0), members + shard.start)
-
-
-def _deal(answer: Any, own: Ints, edges: Sequence[int]) -> list[tuple[Ints, Any]]:
-    """Cut a block's positions and answer where the partitions end."""
-    cuts = [slice(*ends) for ends in pairwise(np.searchsorted(own, edges))]
-    return [(own[cut], tuple(a[cut] for a in answer) if isinstance(answer, tuple) else answer[cut]) for cut in cuts]
-
-
-def _in_row_order(shares: Sequence[tuple[Ints, Any]]) -> Any:
-    positions, answers = zip(*shares, strict=True)
-    order = np.argsort(np.concatenate(positions), kind="stable")  # which only has to merge sorted runs
-    if isinstance(answers[0], tuple):
-        return tuple(np.concatenate(arrays).take(order, axis=0) for arrays in zip(*answers, strict=True))
-    return np.concatenate(answers).take(order, axis=0)
+    return Block(shard.index.rows[rows], shard.start + rows.start)
 
 
 def _search(shard: Shard, block: Block, search: Search) -> Any:
@@ -114,9 +98,5 @@ def _merge(answers: Sequence[Any], by: Callable[[Sequence[Any]], Any]) -> Any:
     return by(answers)
 
 
-def _own(block: Block) -> Ints | None:
-    return block.own
-
-
-def _finish(answer: Any, own: Ints | None, search: Search) -> Any:
-    return search.finish(answer, own)
+def _finish(answer: Any, search: Search, start: int | None) -> Any:
+    return search.finish(answer, start)

@@ -41,20 +41,24 @@ def best_of(parts: Sequence[Lists], k: int) -> Lists:
 def _nearest(shard: Shard, block: Block, k: int, min_overlap: float) -> Lists:
     cells, groups = block.asking(shard)
     distances, found = shard.index.nearest(cells, min(k, len(shard)), min_overlap=min_overlap, groups=groups)
-    positions = np.where(found < 0, -1, found + shard.start)
-    return (distances, positions) if shard.carried is None else (distances, positions, shard.carried[found])
+    carried = () if shard.carried is None else (shard.carried[found],)
+    if shard.start:
+        np.add(found, shard.start, out=found, where=found >= 0)
+    return distances, found, *carried
 
 
-def nearest(estimator: Searcher, X: Any, k: int, finish: Callable[[Lists, Ints | None], Any], example: Any) -> Any:
+def nearest(estimator: Searcher, X: Any, k: int, finish: Callable[[Lists, int | None], Any], example: Any) -> Any:
     """Find the distances, positions and any targets of each query's nearest rows, and make lazy arrays of them."""
     ask = partial(_nearest, k=k, min_overlap=estimator.min_overlap)
     return run(estimator, X, Search(ask, partial(best_of, k=k), finish, k), example)
 
 
-def _listed(lists: Lists, own: Ints | None) -> tuple[Floats, Ints]:
-    positions = lists[1].copy()
-    fill_positions(positions, own)
-    return lists[0], positions
+def _listed(lists: Lists, start: int | None) -> tuple[Floats, Ints]:
+    distances, positions = lists[:2]
+    if (positions[:, -1] < 0).any():
+        positions = positions.copy()  # a task's inputs aren't its own
+        fill_positions(positions, None if start is None else np.arange(start, start + len(positions)))
+    return distances, positions
 
 
 def kneighbors(estimator: Searcher, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
@@ -80,7 +84,7 @@ def _all_of(parts: Sequence[Within]) -> Within:
     return joined[order], np.concatenate(positions)[order], np.sum(offsets, axis=0)
 
 
-def _split(within: Within, _: Ints | None) -> Lists:
+def _split(within: Within, _: int | None) -> Lists:
     distances, positions, offsets = within
     return ragged(distances, offsets), ragged(positions, offsets)
 

@@ -1,15 +1,17 @@
-"""The fitted rows on the workers: neighbouring partitions make up a shard, and each shard has one index."""
+"""The fitted rows on the workers: neighbouring partitions make up a shard, and each shard has one index.
+
+A search visits every shard, and a tree of twice the rows takes far less than twice the time. So shards are as large as
+is safe, however small the partitions. If that leaves workers without one, they build copies and share the queries.
+"""
 
 import math
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby, pairwise
-from typing import Any
+from itertools import cycle, groupby
+from typing import Any, NamedTuple
 
 import dask
 import numpy as np
-from dask.base import annotate
 from dask.sizeof import sizeof
 from dask.utils import parse_bytes
 from numpy.typing import NDArray
@@ -17,14 +19,16 @@ from numpy.typing import NDArray
 from nearkin.dispatch import Remote
 from nearkin.distances import Distance
 from nearkin.distributed.partitions import Partitions
-from nearkin.distributed.tasks import Task, client, computed, kept, shared, task, thread_memory, workers
+from nearkin.distributed.pieces import count_rows, joined
+from nearkin.distributed.tasks import Task, kept, shared, task
+from nearkin.distributed.workers import Workers, homes, running_on
 from nearkin.engine.plan import Floats
 from nearkin.engine.search import Index
+from nearkin.engine.threads import slices
 from nearkin.estimator import check_overlap
 from nearkin.table import Table
 
-SHARD_SIZE = "256 MiB"  # of cells
-_SHARE_OF_MEMORY = 1 / 32  # of a thread's: building or moving an index takes several times its cells, between spills
+_SHARD_SIZE = "256 MiB"  # of cells
 
 
 @dataclass(frozen=True)
@@ -46,34 +50,45 @@ def _size_of_shard(shard: Shard) -> int:
     return sizeof(columns) + sum(sizeof(array) for part in vars(shard.index).values() for array in part)
 
 
-def encode(table: Table, distance: Distance, owner: str | None = None) -> Floats:
-    """Return a partition's cells."""
-    return distance.encode(table, owner=owner)
+def _encode(table: Table, distance: Distance) -> Floats:
+    return distance.encode(table)
 
 
 def _build_index(
     distance: Distance, cells: list[Floats], carried: list[NDArray[Any]], start: int, wrap: Callable[[Any], Any]
 ) -> Shard:
-    index = Index(distance.plan_, np.concatenate(cells))
+    index = Index(distance.plan_, as_kernels_take(joined(cells)))
     return Shard(start, index, wrap(np.concatenate(carried, axis=-1)) if carried else None)
 
 
-def _shard_bytes() -> float:
-    wanted = parse_bytes(dask.config.get("nearkin.shard-size", SHARD_SIZE))
-    return max(1, min(wanted, thread_memory() * _SHARE_OF_MEMORY))
+def as_kernels_take(cells: Floats) -> Floats:
+    """Copy cells that have come off the wire read-only, for which kernels would compile anew."""
+    return np.require(cells, requirements=["C", "W"])
 
 
-def _grouped(table: Partitions, width: int) -> list[range]:
-    """Deal the partitions into runs of about equal size, none of which is without rows.
-
-    A search visits every index, and a tree of twice the rows takes far less than twice the time. So indexes are as
-    large as is safe, however small the partitions.
-    """
-    count, starts = math.ceil(8 * width * len(table) / _shard_bytes()), table.starts.tolist()
+def _runs(table: Partitions, width: int, workers: Workers) -> list[list[int]]:
+    """Deal the partitions that have rows into a run for each shard, of about equal size."""
+    size = min(parse_bytes(dask.config.get("nearkin.shard-size", _SHARD_SIZE)), workers.task_bytes)
+    count, bounds = math.ceil(8 * width * len(table) / max(1, size)), table.bounds.tolist()
     filled = [at for at, length in enumerate(table.lengths) if length]
-    runs = groupby(filled, lambda at: (starts[at] + starts[at + 1]) * count // (2 * len(table)))  # by their middles
-    firsts = [next(run) for _, run in runs]
-    return [range(*ends) for ends in pairwise([0, *firsts[1:], len(table.lengths)])]
+    by_middles = groupby(filled, lambda at: (bounds[at] + bounds[at + 1]) * count // (2 * bounds[-1]))
+    return [list(run) for _, run in by_middles]
+
+
+class Copy(NamedTuple):
+    """One of each shard. Makes tasks that are given a shard first, and run on the worker that holds it."""
+
+    shards: list[Task]
+    homes: Mapping[str, Collection[str]]
+
+    def visit(self, at: int, work: Callable[..., Any], *inputs: Any, **settings: Any) -> Task:
+        """Return the task for one shard."""
+        with running_on(self.homes.get(self.shards[at].key, ())):
+            return task(work, self.shards[at], *inputs, **settings)
+
+    def visit_all(self, work: Callable[..., Any], *inputs: Any) -> list[Task]:
+        """Return a task for each shard."""
+        return [self.visit(at, work, *inputs) for at in range(len(self.shards))]
 
 
 class Shards(Remote):
@@ -87,46 +102,27 @@ class Shards(Remote):
         wrap: Callable[[Any], Any] = np.asarray,
     ) -> None:
         table.require_rows()
-        self.distance = shared(distance)
-        cells = table.map(encode, [self.distance] * len(table.parts))
-        runs = _grouped(table, len(distance.plan_.terms))
-        self.partition_lengths = [[table.lengths[at] for at in run] for run in runs]
-        self.lengths = list(map(sum, self.partition_lengths))
-        self.shards = kept(
-            [
-                task(
-                    _build_index,
-                    self.distance,
-                    [cells[at] for at in run if table.lengths[at]],
-                    [carried[at] for at in run if carried and table.lengths[at]],
-                    start=int(table.starts[run[0]]),
-                    wrap=wrap,
-                )
-                for run in runs
-            ]
-        )
-        if computed([task(len, shard) for shard in self.shards]) != self.lengths:
+        workers, bounds = Workers.now(), table.bounds.tolist()
+        runs = _runs(table, len(distance.plan_.terms), workers)
+        self.distance, self.partition_lengths = shared(distance), table.lengths
+        self.lengths = [bounds[run[-1] + 1] - bounds[run[0]] for run in runs]
+        cells = table.map(_encode, [self.distance] * len(table.parts))
+
+        def build(run: list[int], place: list[str]) -> Task:
+            own_cells, own_carried = [cells[at] for at in run], [carried[at] for at in run if carried]
+            with running_on(place):
+                return task(_build_index, self.distance, own_cells, own_carried, start=bounds[run[0]], wrap=wrap)
+
+        copies = max(1, len(workers.addresses) // len(runs))
+        places = workers.addresses if len(runs) <= len(workers.addresses) else []  # with more, Dask chooses better
+        self.built = kept([build(run, places[at : at + 1]) for at, run in enumerate(runs * copies)])
+        if count_rows(self.built) != self.lengths * copies:
             raise ValueError("The partitions had other rows when they were read again. Persist the table first.")
 
-
-class Visits:
-    """Makes tasks that are given a shard first, and run on the worker that now holds it. Others step in if it dies."""
-
-    def __init__(self, shards: Shards) -> None:
-        self._shards, self._homes = shards.shards, {}
-        # With fewer shards than workers, the idle ones had better take copies.
-        if (connected := client()) and len(self._shards) >= len(workers()):
-            self._homes = connected.who_has(connected.futures_of(self._shards))
-
-    def one(self, at: int, work: Callable[..., Any], *inputs: Any, **settings: Any) -> Task:
-        """Return the task for one shard."""
-        home = self._homes.get(self._shards[at].key)
-        with annotate(workers=list(home), allow_other_workers=True) if home else nullcontext():
-            return task(work, self._shards[at], *inputs, **settings)
-
-    def all(self, work: Callable[..., Any], *inputs: Any) -> list[Task]:
-        """Return a task for each shard."""
-        return [self.one(at, work, *inputs) for at in range(len(self._shards))]
+    def in_turn(self) -> Iterator[Copy]:
+        """Yield the copies over and over, one for each block of queries."""
+        found = homes(self.built)
+        return cycle(Copy(self.built[own], found) for own in slices(len(self.built), len(self.lengths)))
 
 
 def fit_shards(estimator: Any, table: Partitions, *carried: Any) -> Shards:

@@ -34,8 +34,9 @@ class Moments(NamedTuple):
         """Measure a column in memory."""
         if not (size := len(column.present)):
             return cls()
-        mean = float(np.mean(column.present - column.low))
-        return cls(size, column.low, column.high, column.sum, mean, column.std**2 * (size - 1))
+        gaps = column.present - column.low
+        gaps -= (mean := float(gaps.mean()))
+        return cls(size, column.low, column.high, column.sum, mean, float(np.square(gaps, out=gaps).sum()))
 
     def joined(self, other: "Moments") -> "Moments":
         """Return the moments of both, by the update of Chan, Golub and LeVeque."""
@@ -73,11 +74,14 @@ def _observe(table: Table, schema: Schema, codes: Ints | None = None, classes: i
 
 def _measure(table: Table, schema: Schema, distance: Distance) -> list[Moments]:
     """Measure the ordered columns. Hardly any distance asks for the moments of a category's codes."""
-    columns, weights = _observe(table, schema), given_weights(distance.weights, schema)
-    for column in columns:
+    weights = given_weights(distance.weights, schema)
+    fields = [field for field in schema.used if not (field.is_category and distance.takes_gaps)]
+    measured = {}
+    for column in map(Observed, fields, schema.values(table, fields)):
         if weights[column.field.name]:
             distance._check_gaps(column.field.name, column.values)
-    return [Moments() if own.field.is_category else Moments.of(_after(_first_steps(own), own)) for own in columns]
+        measured[column.field.name] = Moments.of(_after(_first_steps(column), column))
+    return [measured.get(field.name, Moments()) for field in schema.used]
 
 
 def _join_measures(parts: Sequence[list[Moments]]) -> list[Moments]:

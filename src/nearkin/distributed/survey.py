@@ -7,13 +7,14 @@ once, and one of them twice if any comes twice. The digest of several partitions
 import graphlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearkin.distributed.partitions import Partitions, table_of
-from nearkin.distributed.tasks import Task, computed, merged
+from nearkin.distributed.tasks import computed, merged
 from nearkin.table import Kinds, Name, Schema, Table, per_column, stack
 from nearkin.table.columns import Column, Labels, Numbers
 from nearkin.table.infer import infer_kind
@@ -81,14 +82,11 @@ def _on_common_levels(name: Name, columns: list[Column]) -> list[Column]:
     return [Labels(np.empty(0, np.int64), levels, True, True), *columns]
 
 
-def _merged(table: Partitions, surveys: Sequence[Task], limits: Mapping[int, int]) -> dict[int, Digest]:
-    return computed([merged(_merge, surveys, limits=limits, names=table.empty.names)])[0]
-
-
 def all_labels(table: Partitions, positions: Sequence[int]) -> dict[int, Column]:
     """Return a digest with every label for each of some columns."""
     limits = dict.fromkeys(positions, MOST_LABELS)
-    digests = _merged(table, table.map(_survey, limits=limits), limits) if positions else {}
+    surveys = table.map(_survey, limits=limits)
+    (digests,) = computed([merged(_merge, surveys, limits=limits, names=table.empty.names)]) if positions else [{}]
     for at, digest in digests.items():
         if not digest.complete:
             raise ValueError(
@@ -120,7 +118,7 @@ def fit_schema(table: Partitions, kinds: Kinds) -> Schema:
         if isinstance(kind, str) and kind != "ignore":
             limits[at] = _LABELS_AT_FIRST * _has_labels(kind)
     used = [at for at, name in enumerate(names) if at in limits or not isinstance(declared[name], str)]
-    digests = _merged(table, table.first_pass(_survey, used, limits=limits), limits)
+    digests = table.first_pass(partial(_survey, limits=limits), partial(_merge, limits=limits, names=names), used)
     columns, lacking = {}, []
     for at, digest in digests.items():
         name = names[at]

@@ -44,7 +44,7 @@ def _read(y: Any, read: Any, start: int) -> Any:
 
 def _read_all(table: Partitions, y: Any, read: Any) -> list[Task]:
     return kept(
-        [task(_read, part, read=read, start=at) for part, at in zip(_cut(table, y), table.starts, strict=False)]
+        [task(_read, part, read=read, start=at) for part, at in zip(_cut(table, y), table.bounds, strict=False)]
     )
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 
+from nearkin.distributed.pieces import bounds_of, count_rows, fetch
 from nearkin.distributed.tasks import computed, kept, task
 from nearkin.engine.plan import Ints
 from nearkin.engine.threads import slices
@@ -71,10 +72,6 @@ def _for_pandas(piece: Piece, reader: Reader) -> pd.DataFrame:
 
 def _read(reader: Reader, piece: Piece) -> pl.DataFrame:
     return reader(piece)
-
-
-def _pick(rows: pl.DataFrame, positions: Ints) -> pl.DataFrame:
-    return rows[positions]
 
 
 def parquet_files(name: str) -> list[Path]:
@@ -150,12 +147,10 @@ class Folder:
     def look_up(self, column: pl.Expr) -> Callable[[Ints], pl.Series]:
         """Keep a column on the workers, and return a function that fetches its values at some positions."""
         parts = kept(self._on_workers([column]))
-        starts = np.cumsum([0, *computed([task(len, part) for part in parts])])
+        bounds = bounds_of(count_rows(parts))
 
-        def fetch(positions: Ints) -> pl.Series:
+        def values_at(positions: Ints) -> pl.Series:
             wanted, places = np.unique(positions, return_inverse=True)
-            shares = zip(parts, np.split(wanted, np.searchsorted(wanted, starts[1:-1])), starts, strict=False)
-            picks = [task(_pick, part, positions=rows - start) for part, rows, start in shares]
-            return pl.concat(computed(picks)).to_series()[places]
+            return pl.concat(fetch(parts, bounds, wanted)).to_series()[places]
 
-        return fetch
+        return values_at

@@ -11,8 +11,9 @@ from nearkin.cluster.base import Clusterer
 from nearkin.cluster.inputs import generators, is_precomputed
 from nearkin.distances.base import check_fitted
 from nearkin.distributed.distance import fit_metric
-from nearkin.distributed.partitions import Partitions, check_lazy_output
-from nearkin.distributed.tasks import Task, as_arrays, computed, kept, snapshot
+from nearkin.distributed.partitions import Partitions
+from nearkin.distributed.results import as_arrays, check_lazy_output
+from nearkin.distributed.tasks import Task, computed, kept, snapshot
 from nearkin.engine.plan import Ints
 from nearkin.table import Table
 
