@@ -1,10 +1,12 @@
 """Learn the kinds and labels of a partitioned table, as one machine would from the whole of it.
 
 Each column is boiled down to a *digest*: a short column of which `Schema.fit` makes the same field. It has each label
-once, and one of them twice if any comes twice. The digest of several partitions is that of their digests, stacked.
+once, and one of them twice if any comes twice. Words such as NA, which may prove to be gaps, each speak only for
+themselves. The digest of several partitions is that of their digests, stacked.
 """
 
 import graphlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -15,9 +17,10 @@ import numpy as np
 
 from nearkin.distributed.partitions import Partitions, table_of
 from nearkin.distributed.tasks import computed, merged
+from nearkin.spellings import READER_GAPS
 from nearkin.table import Kinds, Name, Schema, Table, per_column, stack
 from nearkin.table.columns import Column, Labels, Numbers
-from nearkin.table.infer import infer_kind
+from nearkin.table.infer import _without_gap_words, infer_kind
 
 MOST_LABELS = 2_000_000
 _LABELS_AT_FIRST = 10_000  # enough to tell a column's kind
@@ -30,20 +33,26 @@ class Digest(NamedTuple):
 
     column: Column
     filled: int
+    words: Counter[str]  # how many of the filled rows have each word that may be a gap
     complete: bool  # whether it has every label
 
 
 def _digest(column: Column, most: int) -> Digest:
     """Keep up to so many labels. At 0, numbers are left as numbers, and one stands for all."""
     if isinstance(column, Numbers) and not most:
-        present = column.values[~np.isnan(column.values)]
-        return Digest(Numbers(present[:1].copy(), column.unit), len(present), not len(present))
+        gaps = np.isnan(column.values)
+        filled = len(gaps) - int(np.count_nonzero(gaps))
+        return Digest(column.take(np.array([gaps.argmin()] if filled else [], np.int64)), filled, Counter(), not filled)
     labelled, most = column.as_labels(), most or _LABELS_AT_FIRST
-    counts = np.bincount(labelled.codes + 1, minlength=1)[1:]
-    used = np.flatnonzero(counts)
-    codes = np.concatenate([used[:most], used[: int(counts.max(initial=0) > 1)]])
+    codes, labels = labelled.codes, labelled.labels
+    counts = np.bincount(codes if codes.min(initial=0) >= 0 else codes[codes >= 0], minlength=len(labels))
+    is_word = np.fromiter(map(READER_GAPS.__contains__, labels), np.bool_, len(labels))
+    words, others = (np.flatnonzero((counts > 0) & which) for which in (is_word, ~is_word))
+    repeated = others[: int(counts[others].max(initial=0) > 1)]
+    codes = np.concatenate([others[:most], repeated, words, words[counts[words] > 1]])
     short = replace(labelled, codes=codes, categorical=labelled.ordered).take(np.arange(len(codes)))
-    return Digest(replace(short, categorical=labelled.categorical), int(counts.sum()), len(used) <= most)
+    by_word = Counter({labels[code]: int(counts[code]) for code in words.tolist()})
+    return Digest(replace(short, categorical=labelled.categorical), int(counts.sum()), by_word, len(others) <= most)
 
 
 def _survey(table: Table, limits: Mapping[int, int]) -> dict[int, Digest]:
@@ -57,7 +66,8 @@ def _merge(surveys: Sequence[dict[int, Digest]], limits: Mapping[int, int], name
             columns = _on_common_levels(names[at], [digest.column for digest in digests])
             whole = _digest(stack([table_of([names[at]], {0: column}, 0) for column in columns]).column(0), most)
             complete = whole.complete and all(digest.complete for digest in digests)
-            result[at] = Digest(whole.column, sum(digest.filled for digest in digests), complete)
+            words = sum((digest.words for digest in digests), Counter[str]())
+            result[at] = Digest(whole.column, sum(digest.filled for digest in digests), words, complete)
     return result
 
 
@@ -101,11 +111,22 @@ def _settled(table: Partitions, name: Name, digest: Digest) -> Column:
     column = digest.column
     if isinstance(column, Numbers) or infer_kind(name, column) != "ignore":
         return column
-    if 2 * digest.filled < len(table):
+    gaps = frozenset(() if column.categorical else digest.words.keys() - _without_gap_words(column).labels)
+    filled = digest.filled - sum(digest.words[word] for word in gaps)
+    if 2 * filled < len(table):
         return replace(column, codes=np.append(column.codes, np.full(len(column.codes) + 1, -1)))
-    if digest.complete or table.frame[name].nunique().compute() >= digest.filled:
+    if digest.complete or _count_labels(table, name, gaps) >= filled:
         return column
     return replace(column, codes=np.append(column.codes, column.codes[0]))
+
+
+def _count_labels(table: Partitions, name: Name, gaps: frozenset[str]) -> int:
+    """Count a column's labels, by a shuffle."""
+    return sum(computed(Partitions(table.frame[[name]].drop_duplicates()).map(_count_filled, gaps=gaps)))
+
+
+def _count_filled(table: Table, gaps: frozenset[str]) -> int:
+    return len(table.column(0).as_labels().without(gaps).used())
 
 
 def fit_schema(table: Partitions, kinds: Kinds) -> Schema:
