@@ -136,9 +136,13 @@ def test_kinds_are_those_of_the_whole_table(in_process, monkeypatch, labels_at_f
             "nothing": np.nan,
             "day": [f"2024-01-{1 + row % 28:02}" for row in rows],
             "flag": rows > 100,
+            "name_or_na": [f"n{row}" if row % 50 else "NA" for row in rows],
+            "mostly_na": [f"n{row}" if row < 60 else "NA" for row in rows],
+            "name_or_null": [f"n{row}" if row % 190 else "null" for row in rows],  # a gap only among numbers
+            "twice_and_blank": ["", *(f"n{row}" for row in rows[2:]), "n9"],
         }
     )
-    with pytest.warns(NearkinWarning, match="identifiers: 'name', 'patient_id'\\."):
+    with pytest.warns(NearkinWarning, match="identifiers: 'name', 'patient_id', 'name_or_na'\\."):
         merged = nk.Gower().fit(cut(table))
     with pytest.warns(NearkinWarning):
         assert merged.schema_ == nk.Gower().fit(table).schema_
@@ -368,7 +372,7 @@ def shell(tmp_path, monkeypatch, capsysbinary):
     )
     for name, parts in (("rows", np.split(rows, [0, 150, 200])), ("new", [rows[:9], rows[50:70]])):
         (tmp_path / name).mkdir()
-        for number, part in enumerate(parts, 8):  # in the order of text, 10 comes before 8
+        for number, part in enumerate(parts, 8):
             table[part].write_parquet(f"{name}/part.{number}.parquet")
     table[30:45].write_csv("new.csv")
 
@@ -399,6 +403,17 @@ def test_commands_give_what_they_give_without_a_scheduler(cluster, shell, tmp_pa
     expected = result("")
     assert expected[0].count("\n") > 10
     assert result(f" --scheduler {cluster.scheduler.address}") == expected
+
+
+def test_a_folder_is_read_in_the_order_of_its_numbers(cluster, shell, tmp_path):
+    names = dd.read_parquet("rows")["name"].compute(scheduler="sync").tolist()
+    assert names == [f"p{row}" for row in range(240)]
+    (tmp_path / "rows" / "_temporary").mkdir()
+    for stray in ("_temporary/part.0.parquet", "._part.9.parquet"):
+        (tmp_path / "rows" / stray).write_text("unfinished")
+    for options in ("", f"--scheduler {cluster.scheduler.address}"):
+        lines, _ = shell(f"neighbors rows --id name -k 1 {options}")
+        assert pl.read_csv(lines.encode())["query"].to_list() == names
 
 
 def test_the_command_starts_a_local_cluster(shell):

@@ -29,6 +29,20 @@ def test_blocks_are_written_as_one_table(tmp_path, ending):
     assert list(tmp_path.iterdir()) == [path]
 
 
+def test_a_long_parquet_table_waits_on_disk(tmp_path):
+    block = TABLE.with_columns(kind=pl.Series(["b", "a"], dtype=pl.Enum(["b", "a"]))).sample(
+        10**5, with_replacement=True
+    )
+
+    def blocks():
+        yield from (block.with_columns(n=number) for number in range(7))
+        assert len(list(tmp_path.glob("*/*"))) == 2
+
+    write_table(blocks(), path := tmp_path / "out.parquet")
+    assert_frame_equal(pl.read_parquet(path), pl.concat(block.with_columns(n=number) for number in range(7)))
+    assert list(tmp_path.iterdir()) == [path]
+
+
 def test_text_stays_text_in_a_sheet(tmp_path):
     texts = ["=1+1", "{=SUM(A1)}", "+1", "@x", "https://example.org", "12", "<r><t>x</t></r>", " spaced "]
     write_table([pl.DataFrame({"=A1": texts, "long": 2**60})], tmp_path / "out.xlsx")

@@ -1,16 +1,18 @@
 """Read tables from files as people save them, and write results whole."""
 
 from nearkin.files.document import Document
-from nearkin.files.read import read_alike, read_table
+from nearkin.files.read import PARQUET_ENDINGS, parquet_files, read_alike, read_table
 from nearkin.files.settings import Settings
 from nearkin.files.write import check_output, check_place, holds_types, whole_file, write_csv, write_table
 
 __all__ = [
+    "PARQUET_ENDINGS",
     "Document",
     "Settings",
     "check_output",
     "check_place",
     "holds_types",
+    "parquet_files",
     "read_alike",
     "read_table",
     "whole_file",

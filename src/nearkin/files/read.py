@@ -1,5 +1,6 @@
 """Tell a file's format from its first bytes, and read it."""
 
+import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from nearkin.files.values import read_values
 from nearkin.files.workbook import read_workbook
 from nearkin.messages import check_choice
 
+PARQUET_ENDINGS = ".parquet", ".parq", ".pq"
 _PARQUET, _WORKBOOKS = b"PAR1\x15", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -82,7 +84,9 @@ def read_alike(sources: Sequence[Source], settings: Sequence[Settings]) -> list[
 def _read_grid(source: Source, settings: Settings) -> Grid:
     name, content = find_content(source)
     if isinstance(content, Path) and content.is_dir():
-        return _read_parquet(name, _parquet_files(content))
+        files = parquet_files(content)
+        check_size(name, sum(file.stat().st_size for file in files))
+        return _read_parquet(name, files)
     start = start_of(content)
     if start.startswith(_PARQUET):
         return _read_parquet(name, content)
@@ -91,12 +95,21 @@ def _read_grid(source: Source, settings: Settings) -> Grid:
     return read_delimited(name, content, settings)
 
 
-def _parquet_files(folder: Path) -> list[Path]:
-    files = sorted(folder.rglob("*.parquet"))
+def parquet_files(folder: Path) -> list[Path]:
+    """Return a folder's files as Dask reads them: part.2 before part.10, and without hidden or unfinished ones."""
+    files = [
+        file
+        for file in folder.rglob("*")
+        if file.suffix.lower() in PARQUET_ENDINGS and file.is_file()
+        if not any(part.startswith((".", "_")) for part in file.relative_to(folder).parts)
+    ]
     if not files:
         raise ValueError(f"{folder} is a folder with no Parquet files. Name a file in it.")
-    check_size(str(folder), sum(file.stat().st_size for file in files))
-    return files
+    return sorted(sorted(files), key=_with_numbers)
+
+
+def _with_numbers(file: Path) -> list[str | int]:
+    return [int(part) if at % 2 else part for at, part in enumerate(re.split("([0-9]+)", str(file)))]
 
 
 def _read_parquet(name: str, source: Content | list[Path]) -> Grid:

@@ -5,6 +5,7 @@ import math
 import os
 import secrets
 import shutil
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from decimal import Decimal
@@ -19,6 +20,7 @@ SHEET_ROWS, SHEET_COLUMNS, SHEET_CHARACTERS = 1_048_575, 16_384, 32_767  # the h
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": ",", "": ","}
 _ENDINGS = ".csv", ".tsv", ".parquet", ".xlsx"
+_ROWS_HELD = 1 << 18  # for Parquet, whose writer holds about as many itself
 _SHEET_DIGITS = 15
 _SHEET_FORMATS = {dt.date: "yyyy-mm-dd", dt.datetime: "yyyy-mm-dd hh:mm:ss", dt.time: "hh:mm:ss"}
 
@@ -79,7 +81,7 @@ def write_table(blocks: Iterable[pl.DataFrame], path: Path) -> None:
     ending = path.suffix.lower()
     with whole_file(path) as draft, draft.open("wb") as file:
         if ending == ".parquet":
-            _write_parquet(pl.concat(blocks), file)
+            _write_parquet(blocks, file, None if _is_stream(path) else draft.parent)
         elif ending == ".xlsx":
             _write_sheet(blocks, file)
         else:
@@ -94,11 +96,20 @@ def write_csv(blocks: Iterable[pl.DataFrame], file: IO[bytes], separator: str = 
         (block.with_columns(texts) if texts else block).write_csv(file, separator=separator, include_header=not number)
 
 
-def _write_parquet(table: pl.DataFrame, file: IO[bytes]) -> None:
-    try:
-        table.write_parquet(file)
-    except pl.exceptions.ComputeError as error:  # as Polars reports a full disk
-        raise OSError(str(error)) from error
+def _write_parquet(blocks: Iterable[pl.DataFrame], file: IO[bytes], folder: Path | None) -> None:
+    """Polars can't add to a file, so all but the last rows of a long table wait on disk."""
+    with tempfile.TemporaryDirectory(prefix=".nearkin-", dir=folder) as scratch:
+        waiting, held = list[pl.LazyFrame](), list[pl.DataFrame]()
+        try:
+            for block in blocks:
+                if sum(map(len, held)) >= _ROWS_HELD:
+                    pl.concat(held).write_parquet(part := Path(scratch, str(len(waiting))), compression="lz4")
+                    waiting.append(pl.scan_parquet(part, glob=False))
+                    held.clear()
+                held.append(block)
+            pl.concat([*waiting, pl.concat(held).lazy()]).sink_parquet(file)
+        except pl.exceptions.ComputeError as error:  # as Polars reports a full disk
+            raise OSError(str(error)) from error
 
 
 def _write_sheet(blocks: Iterable[pl.DataFrame], file: IO[bytes]) -> None:

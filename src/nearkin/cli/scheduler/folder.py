@@ -16,7 +16,7 @@ from nearkin.distributed.pieces import bounds_of, count_rows, fetch
 from nearkin.distributed.tasks import computed, kept, task
 from nearkin.engine.plan import Ints
 from nearkin.engine.threads import slices
-from nearkin.files import Document
+from nearkin.files import PARQUET_ENDINGS, Document, parquet_files
 
 _CELLS_IN_A_PIECE = 1 << 22
 _WHOLE_NUMBERS = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}  # as floats, long ones would merge
@@ -74,14 +74,6 @@ def _read(reader: Reader, piece: Piece) -> pl.DataFrame:
     return reader(piece)
 
 
-def parquet_files(name: str) -> list[Path]:
-    """Return the files in the order in which they are read without a scheduler, or none if this isn't Parquet."""
-    path = Path(name).expanduser().absolute()
-    if path.is_dir():
-        return sorted(path.rglob("*.parquet"))
-    return [path] if path.suffix.lower() in (".parquet", ".pq") else []
-
-
 @dataclass(frozen=True)
 class Folder:
     """The rows of some files, or those of them that meet a condition."""
@@ -92,8 +84,12 @@ class Folder:
     where: pl.Expr | None = None
 
     @classmethod
-    def of(cls, name: str, files: list[Path]) -> Self:
-        """Read the files' footers."""
+    def at(cls, name: str) -> Self | None:
+        """Read the footers of a folder's files or of one file, or return None if that isn't Parquet."""
+        path = Path(name).expanduser().absolute()
+        if not (path.is_dir() or path.suffix.lower() in PARQUET_ENDINGS):
+            return None
+        files = parquet_files(path) if path.is_dir() else [path]
         schemas, pieces, start = [], [], 0
         for file in files:
             try:

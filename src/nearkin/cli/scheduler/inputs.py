@@ -15,7 +15,7 @@ from distributed import Client, KilledWorker, LocalCluster, wait
 from nearkin.cli.fitting import kinds_in
 from nearkin.cli.job import Job, Paths
 from nearkin.cli.notes import counted, say
-from nearkin.cli.scheduler.folder import POSITION, Folder, Stored, parquet_files
+from nearkin.cli.scheduler.folder import POSITION, Folder, Stored
 from nearkin.distances import Distance
 from nearkin.distributed.tasks import kept
 from nearkin.files import Document
@@ -103,10 +103,10 @@ def for_fit(job: Job, folder: Folder, head: Document) -> Any:
 
 def read_inputs(job: Job, file: str, query: str | None, tables: Paths = ()) -> tuple[Folder, Input, Input | None]:
     """Return the fitted folder, that as an input, and any queries. The options are checked on the folders' heads."""
-    if not parquet_files(file):
+    if (fitted := Folder.at(file)) is None:
         raise ValueError(f"With --scheduler, FILE must be a Parquet file or a folder of them, and {file} is neither.")
     names = [file, *filter(None, [query])]
-    folders = [Folder.of(name, files) if (files := parquet_files(name)) else None for name in names]
+    folders = [fitted, *map(Folder.at, names[1:])]
     read = {piece.file.resolve() for folder in folders if folder for piece in folder.pieces}
     for path in filter(None, [job.options.output, *tables]):
         if path.resolve() in read:
@@ -121,8 +121,7 @@ def read_inputs(job: Job, file: str, query: str | None, tables: Paths = ()) -> t
         Input(Stored(folder.name, document.cells, document.values, rows=len(folder)) if folder else document, folder)
         for document, folder in zip(documents, folders, strict=True)
     ]
-    assert folders[0] is not None
-    return folders[0], inputs[0], inputs[1] if query else None
+    return fitted, inputs[0], inputs[1] if query else None
 
 
 def with_targets(job: Job, folder: Folder) -> tuple[Folder, int, Any, Any]:
