@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 
 import nearkin as nk
 from nearkin.files import Settings, content, read_alike
-from nearkin.files.columns import read_column
+from nearkin.files.columns import possible_quantities, read_column
 from nearkin.files.plain import plain_readers
 
 CLEAN = """\
@@ -188,6 +188,8 @@ MOMENTS = [dt.datetime(2024, 1, 31, 14, 5), dt.datetime(2023, 9, 2)]
     ],
 )
 def test_spellings_of_dates(cells, expected):
+    texts = pl.Series(cells).filter([day is not None for day in expected])
+    assert possible_quantities(texts, Settings()).equals(texts)
     assert column(*cells) == expected
 
 
@@ -213,6 +215,13 @@ def test_an_ambiguous_column_is_named_with_the_option_that_settles_it(cells, mes
 def test_a_stray_word_far_down_is_found():
     with pytest.raises(ValueError, match="'pending' in row 30002"):
         column(*range(30_000), "pending")
+
+
+def test_rare_numbers_among_one_word_are_found():
+    cells = ["ND"] * 5000
+    cells[1:6] = "0.5", "1.25", "2.5", "3.75", "7.5"
+    with pytest.raises(ValueError, match="holds numbers, but has 'ND'"):
+        column(*cells)
 
 
 def test_other_columns_settle_an_ambiguous_one():
@@ -251,6 +260,7 @@ def test_the_quick_way_to_read_a_column_agrees_with_the_thorough_one():
         ["2024-01-31T10:00:00Z", "1999-12-01T00:00:00.5Z"],
         ["yes", "No", "TRUE"],
         ["red", "dark blue", "é"],
+        ["0/1", "10-19", "<=50K"],
     ]
     oddities = [
         "none",
@@ -298,6 +308,19 @@ def test_headers():
 def test_loose_quotes_and_short_rows():
     assert table('size,n\n5" pipe,1\n6" pipe\n').rows() == [('5" pipe', 1), ('6" pipe', None)]
     assert table('a,b\n"two\nlines","say ""hi"""\n').row(0) == ("two\nlines", 'say "hi"')
+
+
+@pytest.mark.filterwarnings("ignore:.*Western European")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("name", ["a", "é", "€", "°±§¶¤", "coding: cp1252 ü"])
+def test_no_text_leads_to_a_wrong_encoding(name, encoding):
+    assert table(f"{name},b\n×½ß,ÿþ\n".encode(encoding)).to_dicts() == [{name: "×½ß", "b": "ÿþ"}]
+
+
+def test_other_separators_inside_cells():
+    assert table("a,b\nx;y,p|q\nx;z,r|s\n").row(0) == ("x;y", "p|q")
+    assert table("a;b, c\nx;1,5\ny;2,5\n").to_dicts()[0] == {"a": "x", "b, c": 1.5}
+    assert table('a,b\n"x;\n;y",1\n"x;\n;z",2\n').row(0) == ("x;\n;y", 1)
 
 
 def test_a_named_encoding():

@@ -5,14 +5,15 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from nearkin.files.dates import read_dates, read_times
-from nearkin.files.numbers import read_numbers
+from nearkin.files.dates import look_like_dates, read_dates, read_times
+from nearkin.files.numbers import look_like_numbers, read_numbers
 from nearkin.files.settings import Settings
 from nearkin.files.words import may_be_counts, read_truths, says_none, tidy
 from nearkin.spellings import FEW_NUMBERS
 
 _SAMPLE = 200
 
+_QUANTITY = r"^[^A-Za-z]*\d|\p{Sc}|[A-Za-z]{3}[^A-Za-z0-9]+[0-9]"  # a first sieve, which most words don't pass
 _SPELLED = {"numbers": read_numbers, "dates": read_dates, "times": read_times}
 
 
@@ -60,6 +61,15 @@ def read_column(texts: pl.Series, settings: Settings) -> Reading:
             doubtful = _may_be_categories(values.drop_nulls(), strays, int(good))
             return Reading(holds, {"": spread(labels)}, strays.unique(maintain_order=True).to_list(), doubtful)
     return Reading("text", {"": spread(labels)})
+
+
+def possible_quantities(cells: pl.Series, settings: Settings) -> pl.Series:
+    """Return those of some cells that may be numbers, dates or times. A column that has none of them is text."""
+    cells = cells.filter(cells.str.contains(_QUANTITY))
+    if cells.is_empty():
+        return cells
+    _, texts = tidy(cells, settings)
+    return cells.filter(look_like_numbers(texts) | look_like_dates(texts))
 
 
 def _has_codes(texts: pl.Series, cells: pl.Series, labels: pl.Series) -> bool:

@@ -8,8 +8,6 @@ import zlib
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
-import numpy as np
-
 Source: TypeAlias = str | os.PathLike[str] | IO[bytes] | IO[str]
 Content: TypeAlias = bytes | Path  # what lies on a disk is left there, as Polars maps it sooner than it is copied
 
@@ -73,8 +71,3 @@ def start_of(content: Content) -> bytes:
 def all_of(content: Content) -> bytes:
     """Return all bytes."""
     return content if isinstance(content, bytes) else content.read_bytes()
-
-
-def is_ascii(content: Content) -> bool:
-    """Tell whether there is nothing to decode."""
-    return content.isascii() if isinstance(content, bytes) else bool(np.memmap(content, mode="r").max() < 128)

@@ -20,6 +20,13 @@ _DAYS = {
     order: _PLAIN_DAYS | {r"\d\d?[-/]\d\d?[-/]\d{4}": f"{start} %Y", r"\d\d?[-/]\d\d?[-/]\d\d": f"{start} %y"}
     for order, start in {"dmy": "%d %m", "mdy": "%m %d"}.items()
 }
+_MONTH = "JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC"
+_START = rf"^(?:[0-9]{{4}}|[0-9]{{1,2}}(?::|[-/.] ?[0-9]{{1,2}}[-/.]|.*(?:{_MONTH}))|(?:{_MONTH}).*[0-9])"
+
+
+def look_like_dates(texts: pl.Series) -> pl.Series:
+    """Find the texts that start as a date or a time does, which is much quicker than to read them."""
+    return texts.str.to_uppercase().str.contains(_START)
 
 
 def read_dates(texts: pl.Series) -> dict[str, pl.Series]:
@@ -60,5 +67,5 @@ def _times(parts: pl.DataFrame) -> pl.Series:
     """Return each time of day, which is midnight where there is none and null where it is impossible."""
     hour, half = pl.col("hour").cast(int), pl.col("half")
     hour = pl.when(half.is_null()).then(hour).when(hour <= 12).then(hour % 12 + 12 * (half == "PM")).otherwise(99)
-    spelled = pl.format("{}:{}{}", hour, "minute", pl.col("second").fill_null(":00")).fill_null("00:00:00")
+    spelled = (hour.cast(str) + ":" + pl.col("minute") + pl.col("second").fill_null(":00")).fill_null("00:00:00")
     return parts.select(spelled.str.to_time("%H:%M:%S%.f", strict=False)).to_series()

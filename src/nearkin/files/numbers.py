@@ -15,13 +15,21 @@ def _pattern(decimal: str, thousands: str) -> str:
     return rf"^(?:\d*|{grouped})(?:[{decimal}]\d*)?$"
 
 
+def _plain(texts: pl.Series) -> pl.Series:
+    return texts.str.normalize("NFKC").str.replace_many(["−", "–", "’"], ["-", "-", "'"])
+
+
+def look_like_numbers(texts: pl.Series) -> pl.Series:
+    """Find the texts that could be numbers in some column, whatever its decimal mark and unit."""
+    return _plain(texts).str.contains(_PARTS)
+
+
 def read_numbers(texts: pl.Series) -> dict[str, pl.Series]:
     """Return the numbers under each decimal mark, with null where a text is none.
 
     A currency or a unit is dropped if the column has only one. Only a currency may be absent from some cells.
     """
-    plain = texts.str.normalize("NFKC").str.replace_many(["−", "–", "’"], ["-", "-", "'"])
-    parts = plain.str.extract_groups(_PARTS).struct.unnest().fill_null("")
+    parts = _plain(texts).str.extract_groups(_PARTS).struct.unnest().fill_null("")
     signs = parts["sign"] + parts["inner"] + parts["close"]
     units = parts["before"] + parts["after"].str.strip_chars()
     found = signs.is_in(["", "+", "-", "()"]) & (parts["digits"] != "")

@@ -4,14 +4,16 @@ A sample suggests each column's form. Columns of one form are then joined end to
 table takes as few calls as a tall one. What doesn't fit its form is left to `read_column`, whose result is the same.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from nearkin.files.columns import Reading
+from nearkin.files.columns import Reading, possible_quantities
 from nearkin.files.settings import Settings
 from nearkin.files.words import FALSE, GAPS, TRUE, may_be_counts, says_none, tidy
 
@@ -20,7 +22,6 @@ _BATCH = 100_000  # cells
 
 _TRUTHS = {case(word): word in TRUE for word in TRUE + FALSE for case in (str.lower, str.upper, str.title)}
 _TRUTH = f"(?i)^({'|'.join(TRUE + FALSE)})$"
-_QUANTITY = r"(?i)^\W*\d|\p{Sc}|^(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\pL*\W*\d"
 _UNTIDY = r"^ | $|[^ -~]"
 _CELL = pl.first()
 
@@ -66,41 +67,44 @@ def plain_readers(columns: Sequence[pl.Series], settings: Settings) -> Iterator[
     """Yield functions, which may run at once, that each read some of the columns. All columns have one length."""
     if not columns or not (rows := len(columns[0])):
         return
-    by_form: dict[int, list[pl.Series]] = {}
-    for column, at in zip(columns, _suggest_forms(columns, settings), strict=True):
-        by_form.setdefault(len(_FORMS) if column.name in settings.text else at, []).append(column)
     size = max(1, _BATCH // rows)
-    for at, form in enumerate([*_FORMS, _WORDS]):
-        fitting = by_form.get(at, [])
+    declared = [column for column in columns if column.name in settings.text]
+    others = [column for column in columns if column.name not in settings.text]
+    for form, fitting in [(_WORDS, declared), *(_suggest_forms(others, settings) if others else ())]:
         for start in range(0, len(fitting), size):
             yield partial(_read_batch, form, fitting[start : start + size], settings)
 
 
-def _suggest_forms(columns: Sequence[pl.Series], settings: Settings) -> list[int]:
-    """Return the position of each column's form, with that of words last, or -1."""
-    rows, cells = len(columns[0]), min(_SAMPLE, max(10, _BATCH // len(columns)))
-    sample = pl.concat(pl.DataFrame(columns)[np.arange(0, rows, -(rows // -cells))], rechunk=True)
-    distinct = sample.unique()
-    texts = tidy(distinct, settings)[1]
-    patterns = [_QUANTITY, _TRUTH, *(pattern for form in _FORMS for pattern in (form.every, form.some))]
-    matches = texts.to_frame().select(
-        _CELL.str.contains(p).fill_null(False).alias(str(at)) for at, p in enumerate(patterns)
-    )
-    codes = sample.replace_strict(distinct, range(len(distinct))).to_numpy().reshape(len(columns), -1)
-    gaps = texts.is_null().to_numpy()[codes]
-    quantities, truths, *shapes = (column.to_numpy()[codes] for column in matches)
-    fits: list[Any] = [
-        (every | gaps).all(1) & some.any(1) for every, some in zip(shapes[::2], shapes[1::2], strict=True)
-    ]
-    fits.append(~quantities.any(1) & ~(truths | gaps).all(1))
-    return np.where(np.any(fits, axis=0), np.argmax(fits, axis=0), -1).tolist()
+def _suggest_forms(columns: Sequence[pl.Series], settings: Settings) -> Iterator[tuple[Form, list[pl.Series]]]:
+    """Yield each form with the columns whose samples fit it, and no earlier one."""
+    rows, most = len(columns[0]), min(_SAMPLE, max(10, _BATCH // len(columns)))
+    sample = pl.DataFrame(columns)[np.arange(0, rows, math.ceil(rows / most))]
+    _, texts = tidy(pl.concat(sample, rechunk=True), settings)
+    left = np.arange(len(columns))  # the columns without a form so far, whose samples make up `texts`
+
+    def by_column(matches: pl.Series, gaps: bool) -> NDArray[np.bool_]:
+        return matches.fill_null(gaps).to_numpy().reshape(len(left), sample.height)
+
+    for form in _FORMS:
+        fits = by_column(texts.str.contains(form.every), gaps=True).all(axis=1)
+        if fits.any():
+            fits &= by_column(texts.str.contains(form.some), gaps=False).any(axis=1)
+            yield form, [columns[at] for at in left[fits]]
+            texts, left = texts.filter(np.repeat(~fits, sample.height)), left[~fits]
+    quantities = texts.is_in(possible_quantities(texts.unique(), settings).implode())
+    truths = by_column(texts.str.contains(_TRUTH), gaps=True).all(axis=1)
+    yield _WORDS, [columns[at] for at in left[~by_column(quantities, gaps=False).any(axis=1) & ~truths]]
 
 
 def _read_batch(form: Form, columns: Sequence[pl.Series], settings: Settings) -> dict[str, Reading]:
     texts, rows = pl.concat(columns, rechunk=len(columns) > 1), len(columns[0])
     fit = np.ones(len(columns), bool)
     if form is _WORDS:
-        values = _tidy_words(texts, settings)
+        repeats = texts.head(_SAMPLE).n_unique() < 0.9 * _SAMPLE
+        cells = texts.unique() if repeats else texts
+        values = _tidy_words(texts, cells, settings)
+        if columns[0].name not in settings.text:  # a batch has only such columns, or none
+            fit[_columns_with(possible_quantities(cells, settings), texts, rows)] = False
     else:
         read = pl.when(~_CELL.is_in(list(settings.missing))).then(form.read) if settings.missing else form.read
         values = texts.to_frame().select(read).to_series()
@@ -124,8 +128,8 @@ def _columns_with(cells: pl.Series, texts: pl.Series, rows: int) -> list[int]:
     return (texts.is_in(cells.implode()).arg_true() // rows).unique().to_list() if len(cells) else []
 
 
-def _tidy_words(texts: pl.Series, settings: Settings) -> pl.Series:
-    repeats = texts.head(_SAMPLE).n_unique() < 0.9 * _SAMPLE
+def _tidy_words(texts: pl.Series, cells: pl.Series, settings: Settings) -> pl.Series:
+    """Tidy some texts, each of which is among the cells."""
     suspect = _CELL.str.contains(_UNTIDY) | _CELL.is_in([*GAPS, *settings.missing])
-    untidy = (texts.unique() if repeats else texts).to_frame().filter(suspect).to_series().unique()
+    untidy = cells.to_frame().filter(suspect).to_series().unique()
     return texts.replace(untidy, tidy(untidy, settings)[0]) if len(untidy) else texts

@@ -10,7 +10,7 @@ import polars as pl
 from nearkin.files.content import Content, Source, all_of, check_size, find_content, start_of
 from nearkin.files.delimited import read_delimited
 from nearkin.files.document import Document
-from nearkin.files.layout import Grid, check_width
+from nearkin.files.grid import Grid, check_width
 from nearkin.files.settings import Settings
 from nearkin.files.values import read_values
 from nearkin.files.workbook import read_workbook

@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from operator import call
-from typing import NamedTuple
 
 import polars as pl
 
 from nearkin.files.columns import Reading, read_column
-from nearkin.files.layout import Grid
+from nearkin.files.conventions import by_file, clear_conventions, decimal_mark, settle
+from nearkin.files.grid import Grid
 from nearkin.files.plain import plain_readers
 from nearkin.files.settings import Settings
 from nearkin.messages import listing, warn
@@ -18,16 +18,6 @@ from nearkin.spellings import CODE, GAP_WORDS
 
 _THREADS_FROM = 100_000  # cells
 _TEXTS = pl.String, pl.Categorical, pl.Enum
-_CONVENTIONS = {"numbers": ("decimal", ".", ","), "dates": ("dates", "dmy", "mdy")}
-
-
-class _Part(NamedTuple):
-    """One file's rows of a column, and their values under each convention that fits them all."""
-
-    file: int
-    cells: pl.Series
-    holds: str
-    values: dict[str, pl.Series]
 
 
 def read_values(grids: Sequence[Grid], settings: Settings) -> list[tuple[pl.DataFrame, str]]:
@@ -41,20 +31,19 @@ def read_values(grids: Sequence[Grid], settings: Settings) -> list[tuple[pl.Data
     parts = []
     for column, reading in zip(untyped, readings, strict=True):
         with _excusing(next(iter(column.values())).name, settings):
-            parts += _split(column, reading, grids, settings)
-    shown: list[set[str]] = [set() for _ in grids]  # the conventions of which each file has a clear case
-    for part in parts:
-        if len(part.values) == 1:
-            shown[part.file] |= part.values.keys()
+            if reading.strays:
+                _report_strays(column, reading, grids, settings)
+            parts += by_file(column, reading, grids)
+    shown = clear_conventions(parts, len(grids))
     chosen: list[dict[str, pl.Series]] = [{} for _ in grids]
     for part in parts:
         with _excusing(part.cells.name, settings):
-            chosen[part.file][part.cells.name] = _choose(part, grids[part.file], shown, settings)
+            chosen[part.file][part.cells.name] = settle(part, grids[part.file], shown, settings)
     tables = (
         pl.DataFrame({cells.name: _as_asked(values.get(cells.name, cells), settings) for cells in grid.cells})
         for grid, values in zip(grids, chosen, strict=True)
     )
-    return [(table, _mark(own, settings)) for table, own in zip(tables, shown, strict=True)]
+    return [(table, decimal_mark(own, settings)) for table, own in zip(tables, shown, strict=True)]
 
 
 def _as_asked(values: pl.Series, settings: Settings) -> pl.Series:
@@ -73,11 +62,8 @@ def _without_missing(values: pl.Series, settings: Settings) -> pl.Series:
 
 
 def _excusing(name: str, settings: Settings) -> AbstractContextManager[None]:
+    """Leave a column as text if it can't be read, but isn't used either."""
     return suppress(ValueError) if name in settings.unused else nullcontext()
-
-
-def _mark(shown: set[str], settings: Settings) -> str:
-    return settings.decimal or ("," if "," in shown and "." not in shown else ".")
 
 
 def _read_columns(columns: list[dict[int, pl.Series]], grids: Sequence[Grid], settings: Settings) -> list[Reading]:
@@ -123,67 +109,6 @@ def _has_na_as_a_code(texts: pl.Series, reading: Reading, grids: Sequence[Grid],
     return texts.drop_nulls().n_unique() > 1 and not any("NA" in cells for cells in others)
 
 
-def _split(column: dict[int, pl.Series], reading: Reading, grids: Sequence[Grid], settings: Settings) -> list[_Part]:
-    if reading.strays:
-        _report_strays(column, reading, grids, settings)
-    parts, start = [], 0
-    for file, cells in column.items():
-        values = {key: series.slice(start, len(cells)) for key, series in reading.values.items()}
-        start += len(cells)
-        if len(column) > 1 and list(values) in (["."], [","]):  # the mark may be that of another file alone
-            ((mark, series),) = values.items()
-            values = {mark if cells.cast(pl.String).str.contains(mark, literal=True).any() else "": series}
-        if grids[file].sheet and len(values) > 1 and reading.holds == "numbers":  # a sheet's own numbers have points
-            values[","] = values["."].zip_with(cells.cast(pl.Float64, strict=False).is_not_null(), values[","])
-        if not grids[file].typed:
-            parts.append(_Part(file, cells, reading.holds, _fitting(values, cells, reading.holds, grids[file])))
-        elif reading.holds == "text" and cells.dtype not in (pl.Categorical, pl.Enum):
-            parts.append(_Part(file, cells, reading.holds, values))
-    return parts
-
-
-def _fitting(values: dict[str, pl.Series], cells: pl.Series, holds: str, grid: Grid) -> dict[str, pl.Series]:
-    """Keep the conventions that fit every cell, or merge them if no cell's value depends on the choice."""
-    if len(values) == 1:
-        return values
-    first, second = values.values()
-    merged = pl.select(pl.coalesce(first, second)).to_series()
-    fitting = {key: series for key, series in values.items() if series.null_count() == merged.null_count()}
-    if len(fitting) != 1 and not (first != second).any():
-        return {"": merged}
-    if not fitting:
-        one, other = (
-            (first.is_null() & second.is_not_null()).arg_max(),
-            (second.is_null() & first.is_not_null()).arg_max(),
-        )
-        raise ValueError(
-            f"Column {cells.name!r} of {grid.name} writes {holds} in two ways: {_cite(cells, grid, one)} and "
-            f"{_cite(cells, grid, other)}. Write them alike."
-        )
-    return fitting
-
-
-def _choose(part: _Part, grid: Grid, shown: list[set[str]], settings: Settings) -> pl.Series:
-    """Settle an ambiguous column by the option, or by what the file's other columns, its format or other files show."""
-    if len(part.values) == 1:
-        return next(iter(part.values.values()))
-    option, *choices = _CONVENTIONS[part.holds]
-    elsewhere = set[str]().union(*shown) if option == "dates" else set()
-    for hints in ({getattr(settings, option)}, shown[part.file], {grid.decimal}, elsewhere):
-        if len(hinted := [choice for choice in choices if choice in hints]) == 1:
-            return part.values[hinted[0]]
-    first, second = part.values.values()
-    row = (first != second).arg_max() or 0
-    raise ValueError(
-        f"Column {part.cells.name!r} of {grid.name} is ambiguous: {_cite(part.cells, grid, row)} is {first[row]} with "
-        f"{settings.spell(option, choices[0])}, and {second[row]} with {settings.spell(option, choices[1])}. Say which."
-    )
-
-
-def _cite(cells: pl.Series, grid: Grid, row: int | None) -> str:
-    return f"{cells[row or 0]!r} in row {grid.rows[row or 0]}"
-
-
 def _report_strays(column: dict[int, pl.Series], reading: Reading, grids: Sequence[Grid], settings: Settings) -> None:
     word = reading.strays[0]
     grid, cells = next((grids[file], c) for file, cells in column.items() if word in (c := cells.cast(pl.String)))
@@ -202,7 +127,7 @@ def _report_strays(column: dict[int, pl.Series], reading: Reading, grids: Sequen
         )
         return
     raise ValueError(
-        f"Column {cells.name!r} of {grid.name} holds {reading.holds}, but has {_cite(cells, grid, row)}. Correct it, "
+        f"Column {cells.name!r} of {grid.name} holds {reading.holds}, but has {grid.cite(cells, row)}. Correct it, "
         f"make it a gap with {as_gaps}, leave the row out with {settings.spell('skip_rows', [grid.rows[row]])}, "
         f"or read the column as categories with {as_text}."
     )

@@ -7,7 +7,9 @@ from dataclasses import replace
 import fastexcel
 import polars as pl
 
-from nearkin.files.layout import HEAD_ROWS, Grid, find_header, lay_out
+from nearkin.files.grid import Grid
+from nearkin.files.header import HEAD_ROWS, find_header
+from nearkin.files.layout import lay_out
 from nearkin.files.settings import Settings
 from nearkin.messages import listing, suggestion, warn
 

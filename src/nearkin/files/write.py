@@ -32,7 +32,8 @@ def check_place(path: Path) -> None:
         raise ValueError(f"{path} is a folder. Name a file in it.")
     if not folder.is_dir():
         raise ValueError(f"The folder {path.parent} doesn't exist.")
-    if not all(os.access(place, os.W_OK) for place in (path, folder)[: 2 - _is_stream(path)] if place.exists()):
+    changed = [path] if _is_stream(path) else [path, folder]  # a draft is written beside a file
+    if not all(os.access(place, os.W_OK) for place in changed if place.exists()):
         raise ValueError(f"There is no permission to write {path}.")
 
 
@@ -55,7 +56,8 @@ def holds_types(path: Path | None) -> bool:
 
 
 def _is_stream(path: Path) -> bool:
-    return path.exists() and (not path.is_file() or path.parts[:2] == ("/", "dev"))
+    """Tell whether a path is a pipe or a device. /dev/stdout is one even if it leads to a file."""
+    return path.exists() and (not path.is_file() or path.parent.as_posix() in ("/dev", "/dev/fd"))
 
 
 @contextmanager
