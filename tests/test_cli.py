@@ -337,7 +337,7 @@ def test_the_first_compile_is_announced_once(capsys, monkeypatch):
         assert not capsys.readouterr().err
         numba.njit(lambda: 2)()
         numba.njit(lambda: 3)()
-    assert capsys.readouterr().err.count("Compiling") == 1
+    assert re.fullmatch("Compiling .* set NUMBA_CACHE_DIR .*\n", capsys.readouterr().err)  # these aren't cached
 
 
 def test_as_a_process_between_two_pipes():

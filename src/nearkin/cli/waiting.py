@@ -15,10 +15,14 @@ class _FirstCompile(event.Listener):
 
     told = False
 
-    def on_start(self, _: event.Event) -> None:
-        if not self.told:
-            self.told = True
+    def on_start(self, start: event.Event) -> None:
+        if self.told:
+            return
+        self.told = True
+        if start.data["dispatcher"].stats.cache_path:
             say("Compiling for this processor. That takes some seconds, and is kept for later runs.")
+        else:
+            say("Compiling for this processor. To keep that for later runs, set NUMBA_CACHE_DIR to a writable folder.")
 
     def on_end(self, _: event.Event) -> None:
         pass
