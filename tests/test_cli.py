@@ -328,6 +328,14 @@ def test_a_terminal_gets_a_table_in_which_text_stays_text(capsys, monkeypatch):
     assert "and 12 more rows" in said
 
 
+def test_a_terminal_gets_both_ends_of_a_wide_table(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert run(["matrix", "all.csv"]) == 0
+    header, _, first, *_ = map(str.split, capsys.readouterr().out.splitlines())
+    assert header[:3] + header[-2:] == ["row", "0", "1", "342", "343"]
+    assert first[:2] == ["0", "0.000"]
+
+
 def test_the_first_compile_is_announced_once(capsys, monkeypatch):
     monkeypatch.setattr(waiting._FIRST_COMPILE, "told", False)
     compiled = numba.njit(lambda: 1)

@@ -10,20 +10,19 @@ from nearkin.report.cells import shown_columns
 
 _LONGEST_CELL = 40
 _BETWEEN_COLUMNS = 2
-_MOST_ADDED = 5  # columns at the end that may be a command's results
+_LAST_KEPT = 2  # columns
 
 
 def show_table(table: pl.DataFrame, rows: int | None = None, *, stderr: bool = False) -> None:
     """Print a table of so many rows in all, or as much as fits. Results come last, so middle columns give way."""
     console = Console(stderr=stderr, highlight=False)
     rows = table.height if rows is None else rows
-    start = table.head(ROWS_ON_SCREEN).select(
-        table.columns[: console.width], *table.columns[console.width :][-_MOST_ADDED:]
-    )
+    first, others = table.columns[: console.width], table.columns[console.width :]  # no more can fit
+    start = table.head(ROWS_ON_SCREEN)[first + others[-_LAST_KEPT:]]
     start = pl.DataFrame([_readable(column) for column in start])
     widths = {c.name: max(map(cell_len, [c.name, *c.cells])) + _BETWEEN_COLUMNS for c in shown_columns(start)}
     while len(widths) > 2 and sum(widths.values()) > console.width + _BETWEEN_COLUMNS:
-        del widths[list(widths)[-3 if len(widths) > 3 else 1]]
+        del widths[list(widths)[max(1, len(widths) - _LAST_KEPT - 1)]]
     console.print(terminal_table({name: start[name].to_list() for name in widths}))
     hidden = [(rows - start.height, "more row"), (table.width - len(widths), "more column")]
     if more := [counted(count, noun) for count, noun in hidden if count]:
