@@ -244,6 +244,8 @@ def test_compare_ranks_as_the_library_does_and_writes_a_page(shell):
         ("neighbors people.csv -o people.csv", "is read by this command"),
         ("neighbors people.csv -o out.json", "can't be written as '.json'"),
         ("neighbors stray.csv", "--missing 'not known', leave the row out with --skip-row 4, or .* --nominal x"),
+        ("neighbors people.csv --skip-row 2:3", "--skip-row takes a row"),
+        ("neighbors odd.parquet --skip-row 3", "Parquet"),
         ("neighbors empty.csv", "no rows"),
         ("neighbors - --query -", "only one of the files"),
         ("neighbors long.csv -k 100 -o out.xlsx", "2,000,000 rows"),
@@ -267,6 +269,18 @@ def test_a_mistake_is_one_line_and_writes_nothing(shell, line, message):
     assert re.fullmatch(f"nearkin: .*{message}.*\n", said)
     assert not lines
     assert set(Path().iterdir()) == before
+
+
+def test_a_row_of_the_second_file_is_left_out_as_the_message_says(shell):
+    Path("a.csv").write_text("k,x\na,1.5\nb,2.5\n")
+    Path("b.csv").write_text("k,x\nc,lost\nb,2.5\n")
+    assert "--skip-row 2:2," in shell("neighbors a.csv --query b.csv", status=1)[1]
+    assert [line["neighbor"] for line in shell("neighbors a.csv --query b.csv --skip-row 2:2")[0]] == ["1", "0"]
+
+
+def test_a_list_may_have_a_name_on_each_line(capsys):
+    assert run(["neighbors", "all.csv", "--ignore", "sex\nyear"]) == 0
+    assert "left out: sex, year" in capsys.readouterr().err
 
 
 def test_an_empty_file_name_is_neither_skipped_nor_the_current_folder(shell):
@@ -331,7 +345,7 @@ def test_a_terminal_gets_a_table_in_which_text_stays_text(capsys, monkeypatch):
 def test_a_terminal_gets_both_ends_of_a_wide_table(capsys, monkeypatch):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     assert run(["matrix", "all.csv"]) == 0
-    header, _, first, *_ = map(str.split, capsys.readouterr().out.splitlines())
+    header, _, first, *_ = map(str.split, re.sub(r"\x1b\[\d*m", "", capsys.readouterr().out).splitlines())
     assert header[:3] + header[-2:] == ["row", "0", "1", "342", "343"]
     assert first[:2] == ["0", "0.000"]
 

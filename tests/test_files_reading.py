@@ -305,6 +305,13 @@ def test_headers():
     assert table("5.1,3.5,a\n4.9,3,b\n", header=0)["column_1"].to_list() == [5.1, 4.9]
 
 
+def test_a_row_that_is_left_out_may_be_anything():
+    assert table("made by,Ann\na,b\n1,2\nx,y,z\n3,4\n", skip_rows=[1, 4]).to_dicts() == [
+        {"a": 1, "b": 2},
+        {"a": 3, "b": 4},
+    ]
+
+
 def test_loose_quotes_and_short_rows():
     assert table('size,n\n5" pipe,1\n6" pipe\n').rows() == [('5" pipe', 1), ('6" pipe', None)]
     assert table('a,b\n"two\nlines","say ""hi"""\n').row(0) == ("two\nlines", 'say "hi"')
@@ -352,6 +359,7 @@ def test_a_sheet_keeps_all_digits_and_its_numbers_have_points():
         (CLEAN, {"encoding": "klingon"}, "can't be read as 'klingon'"),
         (CLEAN, {"text": ["zipp"]}, "Did you mean 'zip'"),
         ("\n" + CLEAN, {"header": 1}, "Row 1 .* is empty"),
+        (CLEAN, {"skip_rows": [5]}, "no row 5"),
         (CLEAN, {"header": 9}, "only 4 rows"),
         (SILENT["workbook"], {"sheet": "date"}, "Did you mean 'data'"),
         (SILENT["workbook"][:900], {}, "damaged"),

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -11,7 +12,7 @@ import polars as pl
 from nearkin.cli.columns import declared_kinds, declared_levels, declared_weights
 from nearkin.cli.notes import as_option, counted, first_few, say
 from nearkin.cli.options import Shared
-from nearkin.cli.parsing import mentioned
+from nearkin.cli.parsing import mentioned, rows_by_file
 from nearkin.files import (
     Document,
     Settings,
@@ -81,11 +82,10 @@ class Job:
             keep=options.keep,
             text=[*mentioned(options.nominal), *declared_levels(options), *labels],
             unused=[*mentioned(options.ignore), *labels],
-            spell=as_option,
         )
         return [
-            replace(settings, sheet=sheets[at % len(sheets)], skip_rows=() if at else options.skip_row)
-            for at in range(files)
+            replace(settings, sheet=sheets[at % len(sheets)], skip_rows=rows, spell=partial(as_option, at))
+            for at, rows in enumerate(rows_by_file(options.skip_row, files))
         ]
 
     def _with_plain_codes(self, document: Document) -> Document:

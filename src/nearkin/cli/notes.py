@@ -49,9 +49,11 @@ def say(message: str) -> None:
     print(printable(" ".join(message.splitlines())), file=sys.stderr, flush=True)
 
 
-def as_option(name: str, value: Any) -> str:
-    """Spell an option of `read_table` as it is typed in a shell."""
+def as_option(file: int, name: str, value: Any) -> str:
+    """Spell an option of `read_table` as it is typed in a shell, for a command's file by its position."""
     values = value if isinstance(value, list) else [value]
+    if file and name == "skip_rows":
+        values = [f"{file + 1}:{row}" for row in values]
     return " ".join(f"--{_OPTIONS.get(name, name)} {shlex.quote(str(each))}" for each in values)
 
 

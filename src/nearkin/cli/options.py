@@ -18,9 +18,9 @@ def option(names: str, value: str | None, text: str, kind: Any = None, **setting
     return click.option(*names.split(), metavar=value, help=text, type=kind, **settings)
 
 
-def repeated(name: str, value: str, text: str, kind: Any = None) -> Any:
+def repeated(name: str, value: str, text: str) -> Any:
     """Declare an option that can be given several times."""
-    return option(name, value, text, kind, multiple=True)
+    return option(name, value, text, multiple=True)
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Shared:
     ]
     sheet: Annotated[Texts, repeated("--sheet", "NAME", "A workbook's sheet: one for all files, or one each.")]
     header: Annotated[int | None, option("--header", "ROW", "The row of column names, from 1; 0 for none.", int)]
-    skip_row: Annotated[tuple[int, ...], repeated("--skip-row", "ROW", "A row to leave out of the first file.", int)]
+    skip_row: Annotated[Texts, repeated("--skip-row", "ROW", "A row to leave out. 2:ROW is one of the second file.")]
     separator: Annotated[str | None, option("--separator", "CHARACTER", "What stands between cells, or tab.")]
     encoding: Annotated[str | None, option("--encoding", "NAME", "The encoding of text, such as cp1251.")]
     decimal: Annotated[str | None, option("--decimal", ".|,", "The decimal mark in numbers such as 1,234.")]

@@ -6,14 +6,25 @@ from collections.abc import Iterable
 
 
 def split(*texts: str) -> list[str]:
-    """Read lists that have commas between their items, and quotes around an item that has one."""
-    items = (item.strip() for text in texts for item in next(csv.reader([text], skipinitialspace=True)))
-    return list(filter(None, items))
+    """Read lists that have commas or line ends between their items, and quotes around an item that has one."""
+    lines = csv.reader("\n".join(texts).splitlines(keepends=True), skipinitialspace=True)
+    return [item.strip() for line in lines for item in line if item.strip()]
 
 
 def mentioned(texts: Iterable[str]) -> list[str]:
     """Return each text that may turn out to be a column's name, before the names are known."""
     return [name for text in texts for name in (text, *split(text))]
+
+
+def rows_by_file(texts: Iterable[str], files: int) -> list[list[int]]:
+    """Read `--skip-row`: 7 is a row of the first file, and 2:7 one of the second."""
+    rows: list[list[int]] = [[] for _ in range(files)]
+    for text in split(*texts):
+        found = re.fullmatch(r"(?:([1-9][0-9]*):)?([0-9]+)", text)
+        if not found or int(found[1] or 1) > files:
+            raise ValueError(f"--skip-row takes a row, or 2:ROW if the command reads a second file, not {text!r}.")
+        rows[int(found[1] or 1) - 1].append(int(found[2]))
+    return rows
 
 
 def is_number(text: str) -> bool:

@@ -39,7 +39,9 @@ def read_delimited(name: str, content: Content, settings: Settings) -> Grid:
         names = ["", *names]  # R leaves the row names out of the header
     body = _read_strictly(data, separator, head[:header], len(names)) if header else None
     if body is None:
-        body = _read_leniently(name, islice(_rows(name, data, separator), header, None), header, len(names), separator)
+        rows = enumerate(_rows(name, data, separator), 1)
+        below = ((number, [] if number in settings.skip_rows else row) for number, row in rows if number > header)
+        body = _read_leniently(name, below, len(names), separator)
     return replace(lay_out(name, names, body, header, settings), decimal="." if separator == "," else None)
 
 
@@ -98,12 +100,12 @@ def _read_strictly(data: Content, separator: str, above: list[list[str]], width:
     return None
 
 
-def _read_leniently(name: str, rows: Iterator[list[str]], header: int, width: int, separator: str) -> pl.DataFrame:
-    """Write the rows again as a regular file, and read that."""
+def _read_leniently(name: str, rows: Iterator[tuple[int, list[str]]], width: int, separator: str) -> pl.DataFrame:
+    """Write the numbered rows again as a regular file, and read that."""
     regular = io.StringIO()
     writer = csv.writer(regular)
     writer.writerow(range(width))
-    for number, row in enumerate(rows, header + 1):
+    for number, row in rows:
         if len(row) > width and "".join(row[width:]).strip():
             raise ValueError(
                 f"Row {number} of {name} has {len(row)} cells, but the header has {width}. "

@@ -23,7 +23,7 @@ def filled(row: Row) -> list[str]:
 
 def find_header(name: str, head: Sequence[Row], settings: Settings) -> int:
     """Return the number of the row that names the columns, counted from 1, or 0 if none does."""
-    texts = list(map(filled, head))
+    texts = [[] if number in settings.skip_rows else filled(row) for number, row in enumerate(head, 1)]
     if not any(texts):
         raise ValueError(f"{name} is empty.")
     if settings.header is not None:

@@ -30,7 +30,9 @@ def lay_out(name: str, names: Row, body: pl.DataFrame, header: int, settings: Se
         raise ValueError(f"{name} has duplicate column names: {listing(repeated)}. Rename or drop the copies.")
     cells = pl.DataFrame([body.to_series(at).alias(title) for at, title in zip(kept, titles, strict=True)])
     grid = Grid(name, cells, pl.int_range(header + 1, header + 1 + cells.height, eager=True))
-    grid = grid.without([row - header - 1 for row in settings.skip_rows if header < row <= header + cells.height])
+    if absent := [row for row in settings.skip_rows if not 1 <= row <= header + cells.height]:
+        raise ValueError(f"{name} has no row {absent[0]} to leave out. Its rows are 1 to {header + cells.height}.")
+    grid = grid.without([row - header - 1 for row in settings.skip_rows if row > header])
     return _without_totals(_without_notes(_without_units(grid.without(_blank_rows(grid.cells)))), settings)
 
 

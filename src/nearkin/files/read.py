@@ -76,8 +76,7 @@ def read_alike(sources: Sequence[Source], settings: Sequence[Settings]) -> list[
     """
     grids = [_read_grid(*pair) for pair in zip(sources, settings, strict=True)]
     return [
-        Document(grid.name, grid.cells, *read)
-        for grid, read in zip(grids, read_values(grids, settings[0]), strict=True)
+        Document(grid.name, grid.cells, *read) for grid, read in zip(grids, read_values(grids, settings), strict=True)
     ]
 
 
@@ -86,10 +85,10 @@ def _read_grid(source: Source, settings: Settings) -> Grid:
     if isinstance(content, Path) and content.is_dir():
         files = parquet_files(content)
         check_size(name, sum(file.stat().st_size for file in files))
-        return _read_parquet(name, files)
+        return _read_parquet(name, files, settings)
     start = start_of(content)
     if start.startswith(_PARQUET):
-        return _read_parquet(name, content)
+        return _read_parquet(name, content, settings)
     if start.startswith(_WORKBOOKS):
         return read_workbook(name, all_of(content), settings)
     return read_delimited(name, content, settings)
@@ -112,7 +111,9 @@ def _with_numbers(file: Path) -> list[str | int]:
     return [int(part) if at % 2 else part for at, part in enumerate(re.split("([0-9]+)", str(file)))]
 
 
-def _read_parquet(name: str, source: Content | list[Path]) -> Grid:
+def _read_parquet(name: str, source: Content | list[Path], settings: Settings) -> Grid:
+    if settings.skip_rows:
+        raise ValueError(f"{name} is Parquet, and rows can only be left out of a text file or a sheet.")
     try:
         scan = pl.scan_parquet(source, glob=False)
         check_width(name, len(scan.collect_schema()))

@@ -20,8 +20,9 @@ _THREADS_FROM = 100_000  # cells
 _TEXTS = pl.String, pl.Categorical, pl.Enum
 
 
-def read_values(grids: Sequence[Grid], settings: Settings) -> list[tuple[pl.DataFrame, str]]:
-    """Return the values of each grid, and its decimal mark."""
+def read_values(grids: Sequence[Grid], each: Sequence[Settings]) -> list[tuple[pl.DataFrame, str]]:
+    """Return the values of each grid, and its decimal mark. The first one's settings say what the cells mean."""
+    settings = each[0]
     columns: dict[str, dict[int, pl.Series]] = {}
     for file, grid in enumerate(grids):
         for cells in grid.cells:
@@ -32,7 +33,7 @@ def read_values(grids: Sequence[Grid], settings: Settings) -> list[tuple[pl.Data
     for column, reading in zip(untyped, readings, strict=True):
         with _excusing(next(iter(column.values())).name, settings):
             if reading.strays:
-                _report_strays(column, reading, grids, settings)
+                _report_strays(column, reading, grids, each)
             parts += by_file(column, reading, grids)
     shown = clear_conventions(parts, len(grids))
     chosen: list[dict[str, pl.Series]] = [{} for _ in grids]
@@ -109,13 +110,17 @@ def _has_na_as_a_code(texts: pl.Series, reading: Reading, grids: Sequence[Grid],
     return texts.drop_nulls().n_unique() > 1 and not any("NA" in cells for cells in others)
 
 
-def _report_strays(column: dict[int, pl.Series], reading: Reading, grids: Sequence[Grid], settings: Settings) -> None:
-    word = reading.strays[0]
-    grid, cells = next((grids[file], c) for file, cells in column.items() if word in (c := cells.cast(pl.String)))
+def _report_strays(
+    column: dict[int, pl.Series], reading: Reading, grids: Sequence[Grid], each: Sequence[Settings]
+) -> None:
+    """Refuse the words among a column's numbers or dates, or say that they make it categories."""
+    texts, word = {file: cells.cast(pl.String) for file, cells in column.items()}, reading.strays[0]
+    file = next(file for file, cells in texts.items() if word in cells)
+    cells, grid, settings = texts[file], grids[file], each[file]
     row = (cells == word).arg_max() or 0
     as_gaps = settings.spell("missing", [word.strip() for word in reading.strays[:3]])
     as_text = settings.spell("text", [cells.name])
-    words = [own.filter(own.is_in(reading.strays)) for own in (part.cast(pl.String) for part in column.values())]
+    words = [own.filter(own.is_in(reading.strays)) for own in texts.values()]
     # One file's codes may have letters, while those of a longer one happen to have none.
     outnumbered = any(
         own.n_unique() > 1 and 2 * len(own) > part.count() for own, part in zip(words, column.values(), strict=True)
