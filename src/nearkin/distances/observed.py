@@ -106,7 +106,7 @@ class Observed:
         """The greatest value less the least."""
         return self.high - self.low
 
-    @property
+    @cached_property
     def std(self) -> float:
         """The standard deviation, over n - 1."""
         return float(np.std(self.present - self.low, ddof=1)) if self.range else 0.0

@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from nearkin.checks import check_positive
 from nearkin.distances.observed import Rule
-from nearkin.distances.scales import check_positive
 from nearkin.engine import pairs
 from nearkin.engine.plan import Floats, Ints, Plan
 from nearkin.messages import check_choice
@@ -23,7 +23,7 @@ def given_weights(weights: Weights, schema: Schema) -> dict[Name, float]:
     """Return the weight of each column that is used. Balanced weights start from 1."""
     if isinstance(weights, str):
         check_choice("weights", weights, ["balanced"])
-    given = {} if weights is None or isinstance(weights, str) else per_column("weights", weights, schema.names)
+    given = {} if isinstance(weights, str) else per_column("weights", weights, schema.names)
     for name, weight in given.items():
         weight = int(weight) if isinstance(weight, bool | np.bool_) else weight
         if check_positive(f"The weight of column {name!r}", weight, zero=True) and not 1 / _WIDEST < weight < _WIDEST:

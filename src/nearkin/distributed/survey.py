@@ -20,7 +20,7 @@ from nearkin.distributed.tasks import computed, merged
 from nearkin.spellings import READER_GAPS
 from nearkin.table import Kinds, Name, Schema, Table, per_column, stack
 from nearkin.table.columns import Column, Labels, Numbers
-from nearkin.table.infer import _without_gap_words, infer_kind
+from nearkin.table.infer import infer_kind, without_gap_words
 
 MOST_LABELS = 2_000_000
 _LABELS_AT_FIRST = 10_000  # enough to tell a column's kind
@@ -111,7 +111,7 @@ def _settled(table: Partitions, name: Name, digest: Digest) -> Column:
     column = digest.column
     if isinstance(column, Numbers) or infer_kind(name, column) != "ignore":
         return column
-    gaps = frozenset(() if column.categorical else digest.words.keys() - _without_gap_words(column).labels)
+    gaps = frozenset(() if column.categorical else digest.words.keys() - without_gap_words(column).labels)
     filled = digest.filled - sum(digest.words[word] for word in gaps)
     if 2 * filled < len(table):
         return replace(column, codes=np.append(column.codes, np.full(len(column.codes) + 1, -1)))

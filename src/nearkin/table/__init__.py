@@ -1,6 +1,6 @@
 """From the user's table to float64 values and back. The numerical parts know no data frames."""
 
-from nearkin.table.building import as_frame, build_table
+from nearkin.table.building import as_frame, build_table, tidy_table
 from nearkin.table.fields import Field, Kinds, per_column
 from nearkin.table.filling import with_cells
 from nearkin.table.frames import Name, Table, TableLike, as_table
@@ -24,5 +24,6 @@ __all__ = [
     "read_groups",
     "read_numbers",
     "stack",
+    "tidy_table",
     "with_cells",
 ]

@@ -1,6 +1,6 @@
 """Build a table of the caller's kind."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -24,6 +24,13 @@ def build_table(columns: Mapping[Any, NDArray[Any]], library: str, index_of: Tab
         return pd.DataFrame(plain, index=None if index_of is None else getattr(index_of.native, "index", None))
     named = {str(name): _as_one_type(column) for name, column in plain.items()}
     return nw.from_dict(named, backend=library).to_native()  # type: ignore[arg-type]
+
+
+def tidy_table(names: Sequence[str], lines: Iterable[Sequence[Any]], library: str) -> TableLike:
+    """Make a frame from lines of plain values."""
+    lines = list(lines)
+    columns = {name: np.fromiter((line[at] for line in lines), object) for at, name in enumerate(names)}
+    return build_table(columns, library)
 
 
 def as_frame(table: Table, positions: Sequence[int], library: str) -> TableLike:

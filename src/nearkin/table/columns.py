@@ -19,7 +19,9 @@ Ints: TypeAlias = NDArray[np.int64]
 Unit: TypeAlias = Literal["number", "date", "duration", "time"]
 
 EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+DAY = 86_400  # seconds
 EXACT_INTEGERS = 2**53
+_GAP = np.array([math.nan])
 MISSING_WORDS = frozenset({"na", "n/a", "#n/a", "nan", "null", "none", "nat", "<na>", "?", "-", "."})
 
 
@@ -83,7 +85,7 @@ class Labels:
 
     def mapped(self, values: Sequence[float] | Floats) -> Floats:
         """Give each row the value of its label, or NaN."""
-        return np.append(np.asarray(values, np.float64), math.nan)[self.codes]
+        return np.concatenate([np.asarray(values, np.float64), _GAP])[self.codes]
 
     def used(self) -> list[Any]:
         """Return the labels that some row has."""
@@ -162,7 +164,7 @@ def to_quantity(value: Any) -> tuple[float, Unit]:
 
 
 def _in_seconds(span: dt.timedelta) -> float:
-    return 86_400 * span.days + span.seconds + span.microseconds / 1e6
+    return DAY * span.days + span.seconds + span.microseconds / 1e6
 
 
 def from_quantity(value: float, unit: Unit) -> Any:

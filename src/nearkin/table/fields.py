@@ -176,10 +176,13 @@ def _presence(name: Name, label: Any) -> int:
 
 
 def per_column(what: str, given: Any, names: Sequence[Name]) -> dict[Name, Any]:
-    """Read a setting that is a mapping by column, or a sequence with an entry for each column."""
+    """Read a setting that is a mapping by column, or a sequence with an entry for each column, or None."""
+    if given is None:
+        return {}
     if hasattr(given, "items"):
+        known = set(names)
         for name in given.keys():  # noqa: SIM118 (a pandas Series iterates over its values)
-            if name not in names:
+            if name not in known:
                 raise ValueError(f"`{what}` has the unknown column {name!r}. {suggestion(name, names)}")
         return dict(given.items())
     if isinstance(given, str) or not isinstance(given, Iterable):
@@ -197,7 +200,7 @@ def fit_fields(table: Table, kinds: Kinds) -> list[Field]:
         raise ValueError("The table has no rows. At least 1 sample is needed to fit.")
     if not table.names:
         raise ValueError(f"The table has 0 feature(s) (shape=({len(table)}, 0)) while a minimum of 1 is required.")
-    declared = {} if kinds is None else per_column("kinds", kinds, table.names)
+    declared = per_column("kinds", kinds, table.names)
     fields = [
         _fit_field(table, position, declared[name] if name in declared else infer_kind(name, table.column(position)))
         for position, name in enumerate(table.names)

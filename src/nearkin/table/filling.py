@@ -59,13 +59,15 @@ def _prepared(column: Any, values: list[Any]) -> tuple[Any, list[Any]]:
     """Return a column that has room for the values, and these as it stores them. None asks for the values' type."""
     series = nw.from_native(column, series_only=True)
     dtype = series.dtype
-    if misfits := [value for value in dict.fromkeys(values) if not _holds(dtype, value)]:
+    distinct = dict.fromkeys(values)
+    if misfits := [value for value in distinct if not _holds(dtype, value)]:
         if len(values) == len(column):
             return None, values
         if dtype.is_integer() and all(type(value) in (int, float) for value in misfits):
             dtype = nw.Float64()
             column = series.cast(dtype).to_native()
-    return column, [_as_stored(value, dtype) for value in values]
+    stored = {value: _as_stored(value, dtype) for value in distinct}
+    return column, [stored[value] for value in values]
 
 
 def _as_stored(value: Any, dtype: Any) -> Any:
@@ -137,6 +139,11 @@ def _fill_array(table: Table, cells: Cells) -> TableLike:
 def _fill_pandas(series: Any, rows: Ints, values: list[Any]) -> Any:
     import pandas as pd
 
+    numbers = set(map(type, values)) <= {int, float}
+    if numbers and series.dtype == np.float64:  # the commonest case needs no look at each value
+        array = series.to_numpy(copy=True)
+        array[rows] = values
+        return array
     if isinstance(series.dtype, pd.SparseDtype):
         return pd.arrays.SparseArray(_fill_pandas(series.sparse.to_dense(), rows, values))
     if isinstance(series.dtype, pd.CategoricalDtype):
@@ -145,7 +152,6 @@ def _fill_pandas(series: Any, rows: Ints, values: list[Any]) -> Any:
         roomy, values = _prepared(series, values)
         if roomy is None:
             return pd.Series(values, series.index)
-        numbers = all(type(value) in (int, float) for value in values)
         series = roomy.astype(object) if roomy.dtype.kind == "f" and not numbers else roomy
     if pd.api.types.is_object_dtype(series):
         filled = pd.Series(_fill_objects(series.to_numpy(copy=True), rows, values), series.index, object)

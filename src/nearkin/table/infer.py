@@ -30,11 +30,11 @@ class Inferred(str):
 def infer_kind(name: Name, column: Column) -> str:
     """Return "quantitative", "nominal" or "ordinal", or "ignore" for an identifier."""
     if isinstance(column, Labels) and not column.categorical:
-        column = _without_gap_words(column)
+        column = without_gap_words(column)
     return Inferred(_kind(name, column))
 
 
-def _without_gap_words(column: Labels) -> Labels:
+def without_gap_words(column: Labels) -> Labels:
     """Read text as a file reader that knows the words for a gap would have: as numbers, if only those are left."""
     if READER_GAPS.isdisjoint(column.labels):
         return column

@@ -4,14 +4,18 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from numpy.typing import NDArray
 
 from nearkin.table.columns import EXACT_INTEGERS, Column, Labels, from_array, from_objects
 
 _FEW_ROWS = 16  # Python numbers this many labels sooner than a library does
+_MANY_ROWS = 2048
 
 
 def read_column(data: Any) -> Column:
     """Read one column on its own: a series, an array or a list."""
+    if isinstance(data, np.ndarray):
+        return from_array(np.asarray(data))
     if nw.dependencies.is_pandas_series(data):
         return from_pandas(data)
     series = nw.from_native(data, series_only=True, pass_through=True)
@@ -30,18 +34,26 @@ def from_pandas(series: Any) -> Column:
     if dtype.name not in ("object", "str", "string"):
         return from_series(nw.from_native(series, series_only=True))
     if len(series) < _FEW_ROWS:
-        return from_objects(series.array)
+        return from_objects(series.tolist())
     if getattr(dtype, "storage", "python") == "python":
-        # Equal labels are mostly one object, and addresses are numbered ten times as quickly as text.
-        objects = np.asarray(series.array)
-        addresses = np.frombuffer(objects.tobytes(), np.intp)
-        if len(np.unique(addresses[:256])) < len(addresses[:256]) // 2:
-            codes, distinct = nw.dependencies.get_pandas().factorize(addresses, size_hint=256)
-            examples = np.empty(len(distinct), np.int64)
-            examples[codes] = np.arange(len(codes))
-            found = from_objects(objects[examples])
-            return Labels(found.codes[codes], found.labels)
+        return _from_pandas_objects(np.asarray(series.array))
     codes, labels = series.array.factorize()
+    return Labels.of(codes, labels.tolist())
+
+
+def _from_pandas_objects(objects: NDArray[np.object_]) -> Labels:
+    # Equal labels are mostly one object, and addresses are numbered several times as quickly as text.
+    if len(objects) < _MANY_ROWS or len(set(map(id, objects[:256]))) >= 128:
+        return _factorized(objects)
+    codes, distinct = nw.dependencies.get_pandas().factorize(np.frombuffer(objects.tobytes(), np.intp), size_hint=256)
+    examples = np.empty(len(distinct), np.int64)
+    examples[codes] = np.arange(len(codes))
+    found = _factorized(objects[examples])
+    return Labels(found.codes[codes], found.labels)
+
+
+def _factorized(objects: NDArray[np.object_]) -> Labels:
+    codes, labels = nw.dependencies.get_pandas().factorize(objects)
     return Labels.of(codes, labels.tolist())
 
 

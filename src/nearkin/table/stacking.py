@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from nearkin.messages import listing, suggestion
-from nearkin.table.columns import Column, Labels, Numbers
+from nearkin.table.columns import Column, Ints, Labels, Numbers
 from nearkin.table.frames import Name, Table, TableLike, as_table
 
 
@@ -16,12 +16,14 @@ def stack(tables: Sequence[TableLike]) -> Table:
     if not named and len(widths := {len(part.names) for part in parts}) > 1:
         raise ValueError(f"The tables have different numbers of columns: {listing(sorted(widths))}.")
 
+    places = [{name: at for at, name in enumerate(part.names if named else first.names)} for part in parts]
+
     def read(at: int) -> Column:
         name = first.names[at]
-        for part in parts:
-            if named and name not in part.names:
-                raise ValueError(f"Column {name!r} is absent from one of the tables. {suggestion(name, part.names)}")
-        return _joined(name, [part.column(part.names.index(name) if named else at) for part in parts])
+        for own in places:
+            if name not in own:
+                raise ValueError(f"Column {name!r} is absent from one of the tables. {suggestion(name, own)}")
+        return _joined(name, [part.column(own[name]) for part, own in zip(parts, places, strict=True)])
 
     return Table(None, first.library, first.names, sum(map(len, parts)), read)
 
@@ -35,12 +37,13 @@ def _joined(name: Name, columns: Sequence[Column]) -> Column:
     levels = next((list(part.labels) for part in parts if part.ordered), [])
     # One table's column may have been read as digits and another's as text.
     texts = {label for part in parts for label in part.labels if isinstance(label, str)}
-    labels = [str(label) if str(label) in texts else label for part in parts for label in part.labels]
-    offsets = np.cumsum([len(levels), *(len(part.labels) for part in parts)])
-    codes = [np.where(part.codes < 0, -1, part.codes + offset) for part, offset in zip(parts, offsets, strict=False)]
-    distinct = list(dict.fromkeys(levels + labels))
-    positions = {label: position for position, label in enumerate(distinct)}
-    merged = np.array([*map(positions.get, levels + labels), -1], np.int64)[np.concatenate(codes)]
+    positions = {level: position for position, level in enumerate(levels)}
+
+    def recoded(part: Labels) -> Ints:
+        labels = (str(label) if str(label) in texts else label for label in part.labels)
+        return np.array([*(positions.setdefault(label, len(positions)) for label in labels), -1], np.int64)[part.codes]
+
+    merged, distinct = np.concatenate([recoded(part) for part in parts]), list(positions)
     if levels and merged.max(initial=0) >= len(levels):
         raise ValueError(f"Column {name!r} has the value {distinct[merged.max()]!r}, which is not among its levels.")
     return Labels(merged, levels or distinct, any(part.categorical for part in parts), bool(levels))
