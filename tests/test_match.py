@@ -1,6 +1,7 @@
 """Matching, held to SciPy's dense assignment and to a plain greedy loop."""
 
 import datetime as dt
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -98,7 +99,7 @@ def either_route(request, monkeypatch):
     """Small tables would seldom get to the index, or to the solver for crowds."""
     if request.param == "as if large":
         monkeypatch.setattr(optimal, "_SLOTS_AT_ONCE", 4)
-        for name in "_WIDE", "_SCANS_PER_INDEX", "_ROWS_PER_CANDIDATE":
+        for name in "_WIDE", "_WIDE_UNDER_LIMITS", "_SCANS_PER_INDEX", "_ROWS_PER_CANDIDATE":
             monkeypatch.setattr(candidates, name, 0)
 
 
@@ -127,6 +128,23 @@ def test_cases_that_all_want_the_same_rows(distance, width, rows):
     checked_pairs(result, matrix)
     assert len(result.pairs) == result.pairs.pool_row.nunique() == min(matrix.shape)
     assert result.pairs.distance.sum() == pytest.approx(matrix[linear_sum_assignment(matrix)].sum(), rel=1e-9)
+
+
+@pytest.mark.parametrize("pool_rows", [1500, 4000])
+def test_groups_of_equal_cases_that_compete(pool_rows):
+    rng = np.random.default_rng(0)
+    cases, pool = pd.DataFrame(rng.integers(4, 8, (2000, 2))), pd.DataFrame(rng.integers(0, 9, (pool_rows, 2)))
+    result = nk.match(cases, pool, method="greedy")
+    matrix = result.metric.pairwise(cases, pool)
+    assert checked_pairs(result, matrix) == plain_greedy(matrix, 1)
+
+
+def test_equal_cases_share_one_search(monkeypatch):
+    searches, nearest = [], candidates.Candidates.nearest
+    monkeypatch.setattr(candidates.Candidates, "nearest", lambda *given: searches.append(1) or nearest(*given))
+    pairs = pairs_of({"site": ["a", "b"] * 1500}, {"site": ["a", "b"] * 5000}, method="greedy")
+    assert pairs == [(row, row) for row in range(3000)]
+    assert len(searches) == 1
 
 
 def pairs_of(*arguments, **options):
@@ -217,6 +235,14 @@ def test_the_balance_table():
     assert gaps == pytest.approx((0, 0.2, -0.2 / np.sqrt(0.08), 0, 0, 0))
     assert women == pytest.approx((1 / 3, 0.8, (1 / 3 - 0.8) / np.sqrt((2 / 9 + 0.16) / 2), 0.5, 0.5, 0))
     assert constant == (0.1, 0.1, 0, 0.1, 0.1, 0)
+
+
+def test_the_balance_is_that_of_the_tables_as_they_were_matched():
+    cases, pool = np.array([[0.0], [10]]), np.array([[1.0], [8], [30]])
+    result = nk.match(cases, pool)
+    cases[:], pool[:] = 0, 0
+    balance = pickle.loads(pickle.dumps(result)).balance
+    assert balance.select("cases_before", "pool_before", "pool_after").rows() == [(5, 13, 4.5)]
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.engine.plan import Floats, Ints
-from nearkin.matching.limits import DAY
-from nearkin.table import Field, Schema, Table
+from nearkin.table import Field, Name, Schema, Table
+from nearkin.table.columns import DAY, Column
 
-_MEANS = {"number": None, "date": "days since 1970", "duration": "seconds", "time": "seconds since midnight"}
+_UNITS = {"number": None, "date": "days since 1970", "duration": "seconds", "time": "seconds since midnight"}
 
 
 class _Sample(NamedTuple):
@@ -19,62 +19,69 @@ class _Sample(NamedTuple):
     weights: Floats
 
 
-def balance_columns(table: Table, schema: Schema, size: int, cases: Ints, controls: Ints) -> dict[str, NDArray[Any]]:
-    """Return the balance table for a table of `size` cases and then the pool, and the pairs made of their rows.
-
-    Each matched case counts once, and shares that weight among its controls.
-    """
-    matched, counts = np.unique(cases, return_counts=True)
-    samples = [
-        _Sample(slice(size), np.ones(size)),
-        _Sample(slice(size, None), np.ones(len(table) - size)),
-        _Sample(matched, np.ones(len(matched))),
-        _Sample(size + controls, np.repeat(1 / counts, counts)),
-    ]
-    names, levels, means, variances = list[str](), list[str | None](), list[Floats](), list[Floats]()
-    with np.errstate(invalid="ignore", divide="ignore"):
-        for field, position in zip(schema.used, schema.locate(table, schema.used), strict=True):
-            for lines, mean, variance in _summaries(field, table, position, samples):
-                names += [str(field.name)] * len(lines)
-                levels += lines
-                means.append(mean)
-                variances.append(variance)
-        all_cases, pool, matched_cases, matches = np.hstack(means)
-        spread = np.sqrt(np.hstack(variances)[:2].mean(axis=0))
-        before, after = (np.where(gap == 0, 0.0, gap / spread) for gap in (all_cases - pool, matched_cases - matches))
-    return {
-        "column": np.array(names, object),
-        "level": np.array(levels, object),
-        "cases_before": all_cases,
-        "pool_before": pool,
-        "smd_before": before,
-        "cases_after": matched_cases,
-        "pool_after": matches,
-        "smd_after": after,
-    }
+class _Lines(NamedTuple):
+    column: Name
+    levels: list[str | None]
+    means: Floats  # (sample, level)
+    variances: Floats
 
 
-def _summaries(
-    field: Field, table: Table, position: int, samples: list[_Sample]
-) -> Iterator[tuple[list[str | None], Floats, Floats]]:
-    """Yield some lines of the table for a column: their names, and their means and variances by sample."""
-    values = field.encode(table.column(position))
+class Balance:
+    """A table of `size` cases and then the pool, and the pairs made of their rows."""
+
+    def __init__(self, table: Table, schema: Schema, size: int, cases: Ints, controls: Ints) -> None:
+        self._columns = list(zip(schema.used, map(table.column, schema.locate(table, schema.used)), strict=True))
+        self._rows, self._size, self._cases, self._controls = len(table), size, cases.copy(), size + controls
+
+    def _samples(self) -> list[_Sample]:
+        """Return the cases and the pool, before and after. Each matched case shares its weight among its controls."""
+        matched, counts = np.unique(self._cases, return_counts=True)
+        return [
+            _Sample(slice(self._size), np.ones(self._size)),
+            _Sample(slice(self._size, None), np.ones(self._rows - self._size)),
+            _Sample(matched, np.ones(len(matched))),
+            _Sample(self._controls, np.repeat(1 / counts, counts)),
+        ]
+
+    def summary(self) -> dict[str, NDArray[Any]]:
+        """Return the columns of the balance table."""
+        samples = self._samples()
+        with np.errstate(invalid="ignore", divide="ignore"):
+            parts = [lines for field, column in self._columns for lines in _summaries(field, column, samples)]
+            all_cases, pool, matched, controls = np.hstack([lines.means for lines in parts])
+            spread = np.sqrt(np.hstack([lines.variances for lines in parts])[:2].mean(axis=0))
+            before, after = (np.where(gap == 0, 0.0, gap / spread) for gap in (all_cases - pool, matched - controls))
+        return {
+            "column": np.array([str(lines.column) for lines in parts for _ in lines.levels], object),
+            "level": np.array([level for lines in parts for level in lines.levels], object),
+            "cases_before": all_cases,
+            "pool_before": pool,
+            "smd_before": before,
+            "cases_after": matched,
+            "pool_after": controls,
+            "smd_after": after,
+        }
+
+
+def _summaries(field: Field, column: Column, samples: list[_Sample]) -> Iterator[_Lines]:
+    """Yield the lines for a column's values, and one for its gaps."""
+    values = field.encode(column)
     gaps = np.isnan(values)
     if field.is_quantity:
         values = values / DAY if field.unit == "date" else values
         means, variances = np.transpose([_moments(values[rows], weights) for rows, weights in samples])[:, :, None]
-        yield [_MEANS[field.unit]], means, variances
+        yield _Lines(field.name, [_UNITS[field.unit]], means, variances)
     elif not gaps.all():
         # A frozen distance may not know every label, so the codes only put them in order.
-        column = table.column(position).as_labels()
+        column = column.as_labels()
         code_of = np.full(len(column.labels) + 1, math.nan)
         code_of[column.codes] = values
         order = np.argsort(code_of)[: np.count_nonzero(code_of == code_of)]
         shares = _shares(column.codes, len(column.labels), samples)[:, order]
-        yield [str(column.labels[code]) for code in order], shares, shares * (1 - shares)
+        yield _Lines(field.name, [str(column.labels[code]) for code in order], shares, shares * (1 - shares))
     if gaps.any():
         shares = _shares(gaps.astype(np.int64), 2, samples)[:, 1:]
-        yield ["(missing)"], shares, shares * (1 - shares)
+        yield _Lines(field.name, ["(missing)"], shares, shares * (1 - shares))
 
 
 def _moments(values: Floats, weights: Floats) -> tuple[float, float]:

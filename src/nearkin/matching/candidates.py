@@ -3,20 +3,20 @@
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nearkin.engine import pairs
 from nearkin.engine.matching.scan import Queries, Shelf, scan
 from nearkin.engine.memory import require_memory
-from nearkin.engine.plan import Floats, Ints, Plan, has_gaps
+from nearkin.engine.plan import Flags, Floats, Ints, Plan, has_gaps
 from nearkin.engine.search import Groups, Index
 from nearkin.engine.terms import SLACK
 from nearkin.engine.tree import build_tree
 from nearkin.matching.limits import Limits
 
-_WIDE = 4096  # rows: a narrower window is scanned sooner than the index is searched
+_WIDE = 512  # rows: a narrower window is scanned sooner than the index is searched
+_WIDE_UNDER_LIMITS = 4096  # which reject some of the index's answers
 _ROWS_PER_CANDIDATE = 64  # and so is one that a long list would take much of
-_SCANS_PER_INDEX = 500  # building the index takes about as long as this many scans of the pool
+_SCANS_PER_INDEX = 50  # building the index takes about as long as this many scans of the pool
 _SPARE = 4  # times as many rows are taken from the index as are wanted, since the limits will reject some
 
 
@@ -81,7 +81,7 @@ class Candidates:
         """Return the distance from each of the cases to the pool row beside it."""
         return pairs.paired(self.plan, self.cases[cases], self.pool[rows], self.n_jobs)
 
-    def nearest(self, cases: Ints, count: int, taken: NDArray[np.bool_] | None = None) -> tuple[Floats, Ints]:
+    def nearest(self, cases: Ints, count: int, taken: Flags | None = None) -> tuple[Floats, Ints]:
         """Return the distances and positions of the nearest allowed rows that are not taken, as `Index` does."""
         require_memory(
             64 * len(cases) * count,
@@ -91,7 +91,8 @@ class Candidates:
         _, firsts, copies = np.unique(self.twins[cases], return_index=True, return_inverse=True)
         cases = cases[firsts]
         distances, rows = np.empty((len(cases), count)), np.empty((len(cases), count), np.int64)
-        done = self.indexed & (self.stops[cases] - self.starts[cases] > max(_WIDE, _ROWS_PER_CANDIDATE * count))
+        wide = max(_WIDE_UNDER_LIMITS if self.limited else _WIDE, _ROWS_PER_CANDIDATE * count)
+        done = self.indexed & (self.stops[cases] - self.starts[cases] > wide)
         if done.any():
             distances[done], rows[done], done[done.copy()] = self._search(cases[done], count, taken)
         if not done.all():
@@ -100,9 +101,7 @@ class Candidates:
             distances[~done], rows[~done] = scan(self.plan, shelf, queries, count, self.n_jobs)
         return distances[copies], rows[copies]
 
-    def _search(
-        self, cases: Ints, count: int, taken: NDArray[np.bool_] | None
-    ) -> tuple[Floats, Ints, NDArray[np.bool_]]:
+    def _search(self, cases: Ints, count: int, taken: Flags | None) -> tuple[Floats, Ints, Flags]:
         """Ask the index, and drop the rows that the limits reject. Also tell for which cases that left enough."""
         distances, rows = self._index.nearest(
             self.cases[cases],

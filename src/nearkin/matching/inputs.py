@@ -32,7 +32,7 @@ def declared_kinds(metric: Metric, table: Table) -> dict[Name, Any]:
     distance = make_metric(metric)
     if isinstance(metric, FrozenEstimator):
         return dict.fromkeys(table.names) | distance.kinds_
-    return {} if distance.kinds is None else per_column("kinds", distance.kinds, table.names)
+    return per_column("kinds", distance.kinds, table.names)
 
 
 def fit_without(metric: Metric, table: Table, identifiers: Iterable[Name]) -> Distance:

@@ -6,16 +6,15 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from nearkin.distances.scales import check_positive
+from nearkin.checks import as_list, check_positive
 from nearkin.engine.plan import Floats, Ints
 from nearkin.matching.inputs import position_of
 from nearkin.table import Field, Name, Schema, Table
-from nearkin.table.columns import to_quantity
+from nearkin.table.columns import DAY, to_quantity
 from nearkin.table.fields import as_numbers
 
 Caliper: TypeAlias = float | Mapping[Any, Any] | Sequence[float | Mapping[Any, Any]] | None
 
-DAY = 86_400  # seconds
 _ROUNDING = 4 * np.finfo(np.float64).eps  # so that 0.8 is within 0.1 of 0.7
 
 
@@ -31,7 +30,7 @@ class Limits(NamedTuple):
 def read_limits(table: Table, schema: Schema, exact: Name | Iterable[Name] | None, caliper: Caliper) -> Limits:
     """Check the `exact` and `caliper` of `match`, and read the columns that they name."""
     radius, by_column = math.inf, dict[Name, Any]()
-    for part in _listed(caliper):
+    for part in [] if caliper is None else as_list(caliper):
         if isinstance(part, Mapping):
             by_column |= part
         else:
@@ -42,18 +41,11 @@ def read_limits(table: Table, schema: Schema, exact: Name | Iterable[Name] | Non
         gauges[:, at], widths[at] = _gauge(table, schema, name, width)
 
     strata, usable = np.zeros(len(table), np.int64), ~np.isnan(gauges).any(axis=1)
-    for name in _listed(exact):
+    for name in [] if exact is None else as_list(exact):
         column = table.column(position_of("exact", name, table)).as_labels()
         strata = np.unique(strata * len(column.labels) + column.codes, return_inverse=True)[1]
         usable &= column.codes >= 0
     return Limits(np.where(usable, strata, -1), gauges, widths, radius)
-
-
-def _listed(option: Any) -> list[Any]:
-    """Read an option that takes one item or several."""
-    if isinstance(option, Iterable) and not isinstance(option, str | Mapping):
-        return list(option)
-    return [] if option is None else [option]
 
 
 def _gauge(table: Table, schema: Schema, name: Name, width: Any) -> tuple[Floats, float]:

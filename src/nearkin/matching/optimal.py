@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, csr_matrix
+from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, min_weight_full_bipartite_matching
 
 from nearkin.engine.matching.paths import TIE
-from nearkin.engine.plan import Floats, Ints
+from nearkin.engine.plan import Flags, Floats, Ints
 from nearkin.matching.candidates import Candidates
 from nearkin.matching.crowd import Crowd
 
@@ -59,10 +59,10 @@ def match_optimally(candidates: Candidates, k: int) -> Ints:
 
 def _assign_parts(distances: Floats, rows: Ints, k: int) -> tuple[Ints, Ints]:
     """Return the part of each case, and what its slots get: a row, -1, or `_FARTHER` if the part isn't solved."""
-    cases, listed = np.nonzero(rows >= 0)[0], rows[rows >= 0]
-    one_case_of = np.empty(listed.max(initial=0) + 1, np.int64)
-    one_case_of[listed] = cases
-    links = csr_array((np.ones(len(cases)), (cases, one_case_of[listed])), (len(rows), len(rows)))
+    listed = rows >= 0
+    one_case_of = np.empty(rows.max(initial=0) + 1, np.int64)
+    one_case_of[rows[listed]] = np.nonzero(listed)[0]
+    links = _graph(listed, one_case_of[rows[listed]], np.ones(rows.shape), len(rows))
     labels = connected_components(links, directed=False)[1]
 
     sizes = k * np.bincount(labels)
@@ -86,9 +86,15 @@ def _assign(distances: Floats, rows: Ints, k: int) -> Ints:
     options = np.column_stack([offered, -2 - np.arange(slots)])  # each dummy is a column of its own
     present = options != -1
     distinct, columns = np.unique(options[present], return_inverse=True)
-    graph = csr_matrix((np.column_stack([costs, dummies])[present], (np.nonzero(present)[0], columns)))
+    graph = _graph(present, columns, np.column_stack([costs, dummies]), len(distinct))
     picked = distinct[min_weight_full_bipartite_matching(graph)[1]]
     return np.where(picked >= 0, picked, np.where(has_more, _FARTHER, -1))
+
+
+def _graph(present: Flags, columns: Ints, costs: Floats, width: int) -> csr_array:
+    """Return a sparse matrix of the costs that are present, each in its own row and the next of the columns."""
+    offsets = np.append(0, np.cumsum(present.sum(axis=1)))
+    return csr_array((costs[present], columns.astype(np.int32), offsets.astype(np.int32)), (len(present), width))
 
 
 def _by_slot(lists: NDArray[Any], k: int) -> NDArray[Any]:

@@ -1,16 +1,17 @@
 """Match cases to rows of a pool."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.checks import check_count, check_overlap
 from nearkin.distances import Distance, Metric
 from nearkin.engine.memory import require_memory
-from nearkin.estimator import check_count, check_overlap
-from nearkin.matching.balance import balance_columns
+from nearkin.matching.balance import Balance
 from nearkin.matching.candidates import Candidates
 from nearkin.matching.greedy import match_greedily
 from nearkin.matching.inputs import declared_kinds, filled_table, fit_without, ids_of, position_of
@@ -31,15 +32,23 @@ class Matching:
         pairs: `case_row`, `pool_row`, `rank` (from 1, nearest first) and `distance`, ordered by case and rank.
             With `id`, `case_id` and `pool_id` come first.
         unmatched: The `case_row`, and with `id` the `case_id`, of each case that got no row.
-        balance: For each `column`, or each `level` of it, the mean or share in the cases and in the pool, and their
-            standardised difference: `cases_before`, `pool_before`, `smd_before`, and the same `_after`.
         metric: The fitted distance.
     """
 
     pairs: TableLike
     unmatched: TableLike
-    balance: TableLike = field(repr=False)
-    metric: Distance = field(repr=False)
+    metric: Distance
+    _balance: Balance
+    _library: str
+
+    @cached_property
+    def balance(self) -> TableLike:
+        """How alike the cases and the pool are, worked out when it is first read.
+
+        For each `column`, or each `level` of it, this has the mean or share in both and their standardised
+        difference: `cases_before`, `pool_before`, `smd_before`, and the same `_after`.
+        """
+        return build_table(self._balance.summary(), self._library)
 
     def __repr__(self) -> str:
         return f"<Matching: {len(self.pairs):,} pairs, {len(self.unmatched):,} cases unmatched>"
@@ -104,11 +113,8 @@ def match(
     if id is not None:
         names = {"case_id": ids_of(cases, case_ids, case_rows), "pool_id": ids_of(pool, pool_ids, pairs["pool_row"])}
         pairs, unmatched = names | pairs, {"case_id": ids_of(cases, case_ids, unmatched["case_row"])} | unmatched
-    balance = balance_columns(both, distance.schema_, len(cases), case_rows, pool_rows)
-    library = cases.frame_library
-    return Matching(
-        build_table(pairs, library), build_table(unmatched, library), build_table(balance, library), distance
-    )
+    balance, library = Balance(both, distance.schema_, len(cases), case_rows, pool_rows), cases.frame_library
+    return Matching(build_table(pairs, library), build_table(unmatched, library), distance, balance, library)
 
 
 def _identifiers(both: Table, size: int, metric: Metric, id: Name | None) -> list[Name]:

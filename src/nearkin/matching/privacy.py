@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.checks import check_overlap
 from nearkin.distances import Distance, Metric
 from nearkin.engine.plan import Ints
 from nearkin.engine.search import Index
-from nearkin.estimator import check_overlap
 from nearkin.matching.inputs import filled_table, fit_without, ids_of, position_of
 from nearkin.table import Name, Table, TableLike, build_table
 

@@ -154,13 +154,8 @@ def _try_row(market: Market, at: int, row: int, length: float) -> None:
 @step
 def _try_all_rows(market: Market, at: int, base: float) -> None:
     """Try the rows that a list is too short for. Those are mostly ties, which other groups have tried already."""
-    plan, shelf, queries, scratch, end = (
-        market.plan,
-        market.shelf,
-        market.queries,
-        market.search.scratch,
-        market.search.end[0],
-    )
+    plan, shelf, queries = market.plan, market.shelf, market.queries
+    scratch, end = market.search.scratch, market.search.end[0]
     end.tried = True
     for first in range(queries.starts[at] // WIDTH, (queries.stops[at] + WIDTH - 1) // WIDTH, WIDTH):
         tiles = tiles_in_reach(plan, shelf, queries, at, first, end.length - base)
