@@ -1,6 +1,7 @@
 """The learned distance, and the estimators that use it by default."""
 
 import pickle
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -130,6 +131,21 @@ def test_k_is_not_chosen_by_profiles_that_know_the_answer(metric):
     rng = np.random.default_rng(0)
     table, y = {"code": [f"c{code}" for code in rng.integers(0, 900, 600)], "x": rng.random(600)}, rng.random(600) < 0.4
     assert nk.KNeighborsClassifier(metric=metric).fit(table, y).n_neighbors_ > 20
+
+
+@pytest.mark.parametrize("estimator", [nk.KNeighborsClassifier, nk.KNeighborsRegressor])
+def test_votes_are_counted_a_block_at_a_time(estimator, monkeypatch):
+    table, risk = patients(3000)
+    model = estimator(255, metric="gower").fit(table, risk.round())
+    expected = model.predict(table), model.predict(None)
+    monkeypatch.setattr("nearkin.neighbors.predict._VOTES_AT_ONCE", 255 * 70)
+    tracemalloc.start()
+    found = model.predict(table), model.predict(None)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_array_equal(found, expected)
+    assert peak < 8 * 255 * len(table) / 2
+    assert model.predict(table[:0]).shape == (0,)
 
 
 def test_explanations_add_up_to_the_predictions():

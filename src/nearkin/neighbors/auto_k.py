@@ -15,7 +15,7 @@ _FOLDS = 5
 _AS_GOOD = 1.02
 
 
-class Trial(NamedTuple):
+class HeldOut(NamedTuple):
     """Some fitted rows, and their nearest among the others."""
 
     rows: Ints
@@ -24,11 +24,11 @@ class Trial(NamedTuple):
 
 
 def most_neighbours(rows: int) -> int:
-    """Return how many neighbours a trial needs."""
+    """Return how many neighbours the largest candidate needs."""
     return max(1, min(_CANDIDATES[-1], rows // 2))
 
 
-def trial_rows(target: Target, in_folds: bool) -> list[Ints]:
+def held_out_rows(target: Target, in_folds: bool) -> list[Ints]:
     """Return the rows to try: all at once, or in folds of whole groups that leave most rows to learn from."""
     rows = len(target.values)
     if not in_folds:
@@ -39,20 +39,20 @@ def trial_rows(target: Target, in_folds: bool) -> list[Ints]:
     return [part for part in parts if 0 < len(part) < rows]
 
 
-def best_k(trials: Iterable[Trial], target: Target, weighting: Weighting) -> int:
+def best_k(parts: Iterable[HeldOut], target: Target, weighting: Weighting) -> int:
     """Return the k whose predictions, or class probabilities, have the least squared error."""
     candidates = [k for k in _CANDIDATES if k <= most_neighbours(len(target.values))]
     errors = np.zeros(len(candidates))
-    for trial in trials:
-        errors += [_squared_error(trial, k, target, weighting) for k in candidates]
+    for part in parts:
+        errors += [_squared_error(part, k, target, weighting) for k in candidates]
     if weighting == "softmax":  # far rows fade out by themselves, and keep rare classes from a probability of 0
         return candidates[np.flatnonzero(errors <= errors.min() * _AS_GOOD)[-1]]
     return candidates[errors.argmin()]
 
 
-def _squared_error(trial: Trial, k: int, target: Target, weighting: Weighting) -> float:
-    shares, positions = vote_shares(trial.distances[:, :k], weighting), trial.positions[:, :k]
-    truth = target.values[trial.rows]
+def _squared_error(part: HeldOut, k: int, target: Target, weighting: Weighting) -> float:
+    shares, positions = vote_shares(part.distances[:, :k], weighting), part.positions[:, :k]
+    truth = target.values[part.rows]
     if not target.classes:
         return float(np.square(weighted_means(shares, positions, target.values) - truth).sum())
     errors = class_probabilities(shares, positions, target.values, target.classes)

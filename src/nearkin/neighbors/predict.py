@@ -8,15 +8,18 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.frozen import FrozenEstimator
 
+from nearkin.checks import check_count
 from nearkin.dispatch import on_dask
 from nearkin.distances import Metric
 from nearkin.engine.plan import Floats, Ints
 from nearkin.engine.search import Groups, Index
-from nearkin.estimator import check_count
-from nearkin.neighbors.auto_k import Trial, best_k, most_neighbours, trial_rows
+from nearkin.engine.threads import slices
+from nearkin.neighbors.auto_k import HeldOut, best_k, held_out_rows, most_neighbours
 from nearkin.neighbors.search import Searcher
 from nearkin.neighbors.votes import Weighting, class_probabilities, resolve_weighting, vote_shares, weighted_means
 from nearkin.table import Table, TableLike, Target, as_table, build_table
+
+_VOTES_AT_ONCE = 1 << 22  # each takes about 40 bytes while it is counted
 
 
 class _Predictor(Searcher):
@@ -59,24 +62,30 @@ class _Predictor(Searcher):
         self.n_neighbors_ = chosen or best_k(self._leave_one_out(table, target), target, self.weighting_)
         return self
 
-    def _leave_one_out(self, table: Table, target: Target) -> Iterator[Trial]:
+    def _leave_one_out(self, table: Table, target: Target) -> Iterator[HeldOut]:
         """Search for some fitted rows among those of other groups, under a distance that hasn't seen their targets."""
         flattered = self.metric_.needs_y and not isinstance(self.metric, FrozenEstimator)
         k = most_neighbours(len(table))
-        for rows in trial_rows(target, in_folds=flattered):
+        for rows in held_out_rows(target, in_folds=flattered):
             index = self._index
             if flattered and (fair := self.metric_.unaware_of(rows, table, target)) is not self.metric_:
                 index = Index(fair.plan_, fair.encode(table), self.n_jobs)
             groups = Groups(target.groups[rows], target.groups)
             found = index.nearest(index.rows[rows], k, min_overlap=self.min_overlap, groups=groups, n_jobs=self.n_jobs)
-            yield Trial(rows, *found)
+            yield HeldOut(rows, *found)
 
     def _default_k(self) -> int:
         return self.n_neighbors_
 
-    def _votes(self, X: TableLike | None) -> tuple[Floats, Ints]:
-        distances, positions = self._nearest(X)
-        return vote_shares(distances, self.weighting_), positions
+    def _votes(self, X: TableLike | None) -> Iterator[tuple[Floats, Ints]]:
+        """Yield the neighbours' shares of the vote and their positions, for a block of queries at a time."""
+        (queries, own), k = self._queries(X), self._checked_k(X, None)
+        for block in slices(len(queries), _VOTES_AT_ONCE // k) or [slice(0)]:
+            groups = own and Groups(own.queries[block], own.rows)
+            distances, positions = self._index.nearest(
+                queries[block], k, min_overlap=self.min_overlap, groups=groups, n_jobs=self.n_jobs
+            )
+            yield vote_shares(distances, self.weighting_), positions
 
     @on_dask("explain")
     def explain(self, rows: TableLike) -> TableLike:
@@ -132,12 +141,15 @@ class KNeighborsClassifier(ClassifierMixin, _Predictor):
     @on_dask("predict_proba")
     def predict_proba(self, X: TableLike | None) -> Floats:
         """Return each class's share of the vote. With None, each fitted row is predicted from the others."""
-        return class_probabilities(*self._votes(X), self._targets, len(self.classes_))
+        return np.concatenate([*self._probabilities(X)])
+
+    def _probabilities(self, X: TableLike | None) -> Iterator[Floats]:
+        return (class_probabilities(*votes, self._targets, len(self.classes_)) for votes in self._votes(X))
 
     @on_dask("predict_classes")
     def predict(self, X: TableLike | None) -> NDArray[Any]:
         """Return the class with most of the vote. A tie goes to the class with the nearest member."""
-        winners = self.predict_proba(X).argmax(axis=1)
+        winners = np.concatenate([block.argmax(axis=1) for block in self._probabilities(X)])
         return np.asarray(self.classes_[winners])
 
 
@@ -152,4 +164,4 @@ class KNeighborsRegressor(RegressorMixin, _Predictor):
     @on_dask("predict_numbers")
     def predict(self, X: TableLike | None) -> Floats:
         """Return the predictions. With None, each fitted row is predicted from the others."""
-        return weighted_means(*self._votes(X), self._targets)
+        return np.concatenate([weighted_means(*votes, self._targets) for votes in self._votes(X)])

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from nearkin.distances import Distance
-from nearkin.engine.plan import Floats, Ints
+from nearkin.engine.plan import Flags, Floats, Ints
 from nearkin.messages import check_choice
 
 Weighting: TypeAlias = str | Callable[[Floats], Floats]
@@ -38,7 +38,7 @@ def vote_shares(distances: Floats, weighting: Weighting) -> Floats:
     return np.asarray(weights / np.where(totals > 0, totals, 1.0))
 
 
-def _checked(returned: Floats, votes: np.ndarray) -> Floats:
+def _checked(returned: Floats, votes: Flags) -> Floats:
     weights = np.asarray(returned, np.float64)
     if weights.shape != votes.shape or not (weights[votes] >= 0).all():
         raise ValueError("The `weights` function must return a weight that is not negative for each distance it gets.")

@@ -21,7 +21,7 @@ _FIRST_SCALE = 8.0
 _FIRST_ROWS = 1024  # the neighbours of the first steps, which only need to find the rough shape
 
 
-class Problem(NamedTuple):
+class Lesson(NamedTuple):
     """The cells to learn on: first the warped ones, then the fixed ones. The rows must be in random order."""
 
     warps: Warps
@@ -59,21 +59,19 @@ def _prior_slope(log_scales: Floats, trust: Floats) -> Floats:
     return 0.5 * scales + trust * alike + (1 - trust) * 3 * scales / (scales + 0.4)
 
 
-def descend(problem: Problem, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def descend(lesson: Lesson, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Return the scale of each cell, and the parameters of the curves."""
-    target, warped, rows = problem.target, problem.warps.shape[0], len(problem.folds)
-    columns, facts = np.empty((len(problem.mismatches), padded(rows))), np.full((2, padded(rows)), math.nan)
-    facts[0] = np.resize(target.values if target.classes else outcomes(target), padded(rows))
-    facts[1, :rows] = target.groups
+    target, warped, rows = lesson.target, lesson.warps.shape[0], len(lesson.folds)
+    columns, groups = np.empty((len(lesson.mismatches), padded(rows))), np.full((1, padded(rows)), math.nan)
+    targets = np.resize(target.values if target.classes else outcomes(target), groups.shape).astype(np.float64)
+    groups[0, :rows] = target.groups
     plan = Plan.of([Term()] * len(columns), 1).given(gaps=False)
-    members = [np.flatnonzero(problem.folds == fold) for fold in range(len(problem.fixed))]
+    members = [np.flatnonzero(lesson.folds == fold) for fold in range(len(lesson.fixed))]
 
-    trust = expit(1.5 * (np.maximum(problem.evidence, -9) - 2.5))
+    trust = expit(1.5 * (np.maximum(lesson.evidence, -9) - 2.5))
     first = (trust + 0.5) / 1.5
-    log_scales, curves = (
-        _Adam(np.log(_FIRST_SCALE * first / np.sqrt(first.sum()))),
-        _Adam(np.zeros(problem.warps.shape)),
-    )
+    log_scales = _Adam(np.log(_FIRST_SCALE * first / np.sqrt(first.sum())))
+    curves = _Adam(np.zeros(lesson.warps.shape))
     variance = 1.0  # of the errors in a numeric target
 
     for step in range(_STEPS):
@@ -81,9 +79,9 @@ def descend(problem: Problem, rng: np.random.Generator) -> tuple[Floats, Floats]
         anchors = members[fold].take(turn * _BATCH + np.arange(min(_BATCH, len(members[fold]))), mode="wrap")
         growth = max(1, rows / _FIRST_ROWS) ** min(1, max(0, 2.5 * progress - 0.5))
         scales = np.exp(log_scales.values)
-        plan.terms["scale"], plan.terms["cap"] = scales, np.where(problem.mismatches, scales, math.inf)
-        columns[:warped], columns[warped:] = problem.warps.cells(curves.values), problem.fixed[fold]
-        sample = Sample(columns, facts, padded(min(rows, round(_FIRST_ROWS * growth))), target.classes > 0)
+        plan.terms["scale"], plan.terms["cap"] = scales, np.where(lesson.mismatches, scales, math.inf)
+        columns[:warped], columns[warped:] = lesson.warps.cells(curves.values), lesson.fixed[fold]
+        sample = Sample(columns, targets, groups, padded(min(rows, round(_FIRST_ROWS * growth))), target.classes > 0)
         found = slopes(plan, sample, anchors, warped, rng.random(len(anchors)))
 
         # Scaled up to the log likelihood of all rows, so that the priors count for less in a larger table.
@@ -91,5 +89,5 @@ def descend(problem: Problem, rng: np.random.Generator) -> tuple[Floats, Floats]
             variance += 0.2 * (max(2 * found.loss[0] / len(anchors), 1e-9) - variance)
         whole, rate = rows / len(anchors) / variance, _RATE * min(1.0, 1.6 * (1.1 - progress))
         log_scales.step(whole * found.scales + _prior_slope(log_scales.values, trust), rate)
-        curves.step(whole * problem.warps.slopes(curves.values, found.cells) + curves.values, rate / 2)
+        curves.step(whole * lesson.warps.slopes(curves.values, found.cells) + curves.values, rate / 2)
     return np.exp(log_scales.settled), curves.settled

@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from nearkin.distances.base import Distance
-from nearkin.distances.learned.lesson import CodeAndProfile, learn_rules
 from nearkin.distances.learned.profiles import outcomes
+from nearkin.distances.learned.rules import CodeAndProfile, learn_rules
 from nearkin.distances.observed import Observed, Rule
 from nearkin.distances.weights import Weights, given_weights
 from nearkin.engine import pairs
@@ -93,5 +93,5 @@ class LearnedDistance(Distance):
         for at, rule in enumerate(self.rules_):
             if isinstance(step := rule.steps[-1], CodeAndProfile) and len(rule.terms) > 1:
                 (values,) = self.schema_.values(table, [rule.field])
-                fair.rules_[at] = rule._replace(steps=(CodeAndProfile.of(step.profiles, values[others], results),))
+                fair.rules_[at] = rule._replace(steps=(CodeAndProfile.of(step.profiler, values[others], results),))
         return self if all(a is b for a, b in zip(fair.rules_, self.rules_, strict=True)) else fair

@@ -39,8 +39,8 @@ def evidence(codes: Ints, outcomes: Floats) -> float:
     return (ratio - 1) * math.sqrt(freedom * max(1, len(outcomes) - 1) / 2)
 
 
-class Profiles:
-    """Each category's mean outcome, shrunk toward that of all rows, along the few axes on which categories differ."""
+class Profiler:
+    """Gives a category its mean outcome, shrunk toward that of all rows, on the few axes where categories differ."""
 
     def __init__(self, codes: Ints, labels: int, outcomes: Floats) -> None:
         self.labels = labels
@@ -55,7 +55,7 @@ class Profiles:
         kept = kept[: _MOST_AXES if freedom > 1 else 0]  # for two categories, a mismatch says it all
         self.axes = axes[:, kept].T / np.sqrt(12 * variances[kept, None])  # spread as a rank from 0 to 1 is
 
-    def of(self, codes: Ints, outcomes: Floats) -> Floats:
+    def profiles(self, codes: Ints, outcomes: Floats) -> Floats:
         """Return (axis, code) from these rows alone. A category that they lack is average, at 0."""
         counts, sums = _totals(codes, self.labels, outcomes)
         return self.axes @ ((sums - counts * outcomes.mean(axis=1, keepdims=True)) / (counts + self.smoothing))

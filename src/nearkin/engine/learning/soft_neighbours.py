@@ -25,7 +25,8 @@ class Sample(NamedTuple):
     """The rows to learn from. Arrays are by column, and padded to whole vectors."""
 
     columns: Floats
-    facts: Floats  # the targets and the groups
+    targets: Floats  # one line
+    groups: Floats  # one line
     rows: int  # only this many are neighbours for now
     classes: bool
 
@@ -57,8 +58,8 @@ def slopes(plan: Plan, sample: Sample, anchors: Ints, moving: int, luck: Floats)
 
 @inlined
 def _outcomes(sample: Sample, anchor: int, start: int) -> Lanes:
-    targets = load(sample.facts, 0, start)
-    return where(targets == sample.facts[0, anchor], 1.0, 0.0) if sample.classes else targets
+    targets = load(sample.targets, 0, start)
+    return where(targets == sample.targets[0, anchor], 1.0, 0.0) if sample.classes else targets
 
 
 @kernel
@@ -73,7 +74,7 @@ def _add_slopes(
         if sample.classes:
             loss, slope = -math.log(prediction + _FLOOR), -1 / (prediction + _FLOOR)
         else:
-            slope = prediction - sample.facts[0, anchor]
+            slope = prediction - sample.targets[0, anchor]
             loss = slope * slope / 2
         found.loss[0] += loss
         for direction in (1.0, -1.0):
@@ -85,9 +86,9 @@ def _add_slopes(
 @step
 def _vote(sample: Sample, anchor: int, distances: Floats, i: int, scratch: Floats) -> tuple[float, float]:
     """Leave the votes of the other groups' rows in `scratch[0]`, and return their sum and their prediction."""
-    lowest, own = splat(math.inf), sample.facts[1, anchor]
+    lowest, own = splat(math.inf), sample.groups[0, anchor]
     for start in range(0, sample.rows, WIDTH):
-        groups = load(sample.facts, 1, start)  # NaN in the padding
+        groups = load(sample.groups, 0, start)  # NaN in the padding
         store(distances, i, start, where((groups < own) | (groups > own), load(distances, i, start), math.inf))
         lowest = lesser(lowest, load(distances, i, start))
     nearest = least_of(lowest)

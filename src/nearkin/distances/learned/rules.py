@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nearkin.distances.learned.descent import Problem, descend, padded
-from nearkin.distances.learned.profiles import Profiles, evidence, outcomes
+from nearkin.distances.learned.descent import Lesson, descend, padded
+from nearkin.distances.learned.profiles import Profiler, evidence, outcomes
 from nearkin.distances.learned.warps import Warps
 from nearkin.distances.observed import Observed, Rule
 from nearkin.distances.recode import Curves, Lookup
@@ -27,28 +27,28 @@ def _codes(values: Floats, labels: int) -> Ints:
 class CodeAndProfile:
     """The cells of a category: its own code, with gaps as one more label, and then its profile."""
 
-    profiles: Profiles
+    profiler: Profiler
     lookup: Lookup
 
     @classmethod
-    def of(cls, profiles: Profiles, values: Floats, results: Floats) -> "CodeAndProfile":
+    def of(cls, profiler: Profiler, values: Floats, results: Floats) -> "CodeAndProfile":
         """Take the profiles from some rows' values and outcomes."""
-        return cls(profiles, Lookup(profiles.of(_codes(values, profiles.labels - 2), results)))
+        return cls(profiler, Lookup(profiler.profiles(_codes(values, profiler.labels - 2), results)))
 
     def __call__(self, values: Floats) -> Floats:
         """Return (cell, row)."""
         return np.vstack([np.nan_to_num(values, nan=-1), self.lookup(values)])
 
 
-def _fixed_cells(column: Observed, profiles: Profiles | None, results: Floats, folds: Ints) -> Floats:
+def _fixed_cells(column: Observed, profiler: Profiler | None, results: Floats, folds: Ints) -> Floats:
     """Return (fold, cell, row). The first cell is a mismatch: of categories, or of having a gap."""
     count = folds.max() + 1
-    if profiles is None:
+    if profiler is None:
         gaps = np.isnan(column.values)
         return np.broadcast_to(gaps.astype(np.float64), (count, int(gaps.any()), len(gaps)))
     known = [(folds != fold) | (count == 1) for fold in range(count)]
     return np.array(
-        [CodeAndProfile.of(profiles, column.values[rows], results[:, rows])(column.values) for rows in known]
+        [CodeAndProfile.of(profiler, column.values[rows], results[:, rows])(column.values) for rows in known]
     )
 
 
@@ -74,14 +74,14 @@ def learn_rules(columns: Sequence[Observed], target: Target, rows: Ints, rng: np
     results, folds = all_results[:, rows], sample.folds(_FOLDS)
     results -= results.mean(axis=1, keepdims=True)
     sampled = [replace(column, values=column.values[rows]) for column in columns]
-    profiles = {
-        at: Profiles(_codes(column.values, len(column.field.labels)), len(column.field.labels) + 2, all_results)
+    profilers = {
+        at: Profiler(_codes(column.values, len(column.field.labels)), len(column.field.labels) + 2, all_results)
         for at, column in enumerate(columns)
         if column.field.is_category
     }
-    warped = [at for at, column in enumerate(sampled) if at not in profiles and column.range]
+    warped = [at for at, column in enumerate(sampled) if at not in profilers and column.range]
     warps = Warps([sampled[at] for at in warped], padded(len(rows)))
-    fixed = [_fixed_cells(column, profiles.get(at), results, folds) for at, column in enumerate(sampled)]
+    fixed = [_fixed_cells(column, profilers.get(at), results, folds) for at, column in enumerate(sampled)]
     places = [(at, cell) for at, cells in enumerate(fixed) for cell in range(cells.shape[1])]
     owners = np.array(warped + [at for at, _ in places], np.int64)
 
@@ -91,16 +91,16 @@ def learn_rules(columns: Sequence[Observed], target: Target, rows: Ints, rng: np
         mismatches = [False] * len(warped) + [cell == 0 for _, cell in places]
         telling = [_evidence(column, results) for column in sampled]
         scales, parameters = descend(
-            Problem(warps, cells, mismatches, [telling[at] for at in owners], folds, sample), rng
+            Lesson(warps, cells, mismatches, [telling[at] for at in owners], folds, sample), rng
         )
 
     curves = dict(zip(warped, zip(warps.knots, warps.heights(parameters), strict=True), strict=True))
     rules = []
     for at, column in enumerate(columns):
         own = scales[owners == at].tolist()
-        if at in profiles:
+        if at in profilers:
             terms = Term(scale=own[0], cap=own[0]), *(Term(scale=scale) for scale in own[1:])
-            rules.append(column.rule(*terms, last=CodeAndProfile.of(profiles[at], column.values, all_results)))
+            rules.append(column.rule(*terms, last=CodeAndProfile.of(profilers[at], column.values, all_results)))
         else:
             rules.append(_ordered_rule(column, own, curves.get(at)))
     return rules
