@@ -44,7 +44,9 @@ def test_the_table_comes_back_as_it_was_but_filled(form):
 
 @pytest.mark.parametrize("name", ["gower-codes", "heom-2", "hvdm-2"])
 @pytest.mark.parametrize(("seed", "gaps"), [(0, 0.1), (1, 0.4), (2, 0.45)])
-def test_cells_come_from_the_nearest_donors(name, seed, gaps):
+@pytest.mark.parametrize("donors_per_query", [0, 1000], ids=["shared index", "own index"])
+def test_cells_come_from_the_nearest_donors(name, seed, gaps, donors_per_query, monkeypatch):
+    monkeypatch.setattr("nearkin.impute.imputer._DONORS_PER_QUERY", donors_per_query)
     fitted, classes, queries, settings = CASES[name].sample(seed, 150, 40, 8, gaps)
     imputer = nk.KNNImputer(3, metric=CASES[name].make(**settings), min_overlap=0).fit(fitted, classes)
     filled, checked = imputer.transform(queries), 0

@@ -1,25 +1,23 @@
-"""Fill the gaps of a table from its nearest rows."""
+"""Find the donors of each gap."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from nearkin.dispatch import on_dask
 from nearkin.distances import Metric, make_metric
-from nearkin.engine.plan import Floats, Ints
-from nearkin.engine.search import Index
+from nearkin.engine.plan import Flags, Floats, Ints
+from nearkin.engine.search import Groups, Index
 from nearkin.estimator import output_container
+from nearkin.impute.donors import Donors
 from nearkin.messages import listing, warn
 from nearkin.neighbors.search import Searcher
-from nearkin.neighbors.votes import Weighting, exact_mean, resolve_weighting, vote_shares
-from nearkin.table import Field, Table, TableLike, as_frame, as_table, with_cells
-from nearkin.table.columns import Column, sort_labels
+from nearkin.neighbors.votes import Weighting, resolve_weighting, vote_shares
+from nearkin.table import Table, TableLike, as_frame, as_table, with_cells
 
-_DAY = 86_400.0
+_DONORS_PER_QUERY = 20  # indexing this many rows takes about as long as a search loses without that
 
 
 class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Searcher):
@@ -79,7 +77,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Searcher):
         found = self._find_donors(self._index, self._donors, rows, gaps)
         return self._as_output(table, self._filled(table, gaps, found))
 
-    def _gaps(self, table: Table) -> NDArray[np.bool_]:
+    def _gaps(self, table: Table) -> Flags:
         """Return the gaps that can be filled, by (column, row)."""
         fields = [donors.field for donors in self._donors]
         gaps = np.array([np.isnan(values) for values in self.metric_.schema_.values(table, fields)])
@@ -89,7 +87,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Searcher):
         return gaps
 
     def _find_donors(
-        self, index: Index, columns: Sequence["Donors"], rows: Floats, gaps: NDArray[np.bool_]
+        self, index: Index, columns: Sequence[Donors], rows: Floats, gaps: Flags
     ) -> Iterator[tuple[Floats, Floats]]:
         """Yield, for the gaps of each column, the distances and values of their nearest donors in an index."""
         # One search with some neighbours to spare serves most cells of all columns.
@@ -100,7 +98,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Searcher):
             distances, positions = self._nearest_donors(index, donors, rows[missing], shared[0][own], shared[1][own])
             yield distances, donors.values[positions]
 
-    def _filled(self, table: Table, gaps: NDArray[np.bool_], found: Iterable[tuple[Floats, ...]]) -> TableLike:
+    def _filled(self, table: Table, gaps: Flags, found: Iterable[tuple[Floats, ...]]) -> TableLike:
         places = self.metric_.schema_.locate(table, [donors.field for donors in self._donors])
         cells = {
             at: (np.flatnonzero(missing), donors.fill(vote_shares(distances, self.weighting_), values))
@@ -109,11 +107,12 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Searcher):
         }
         return with_cells(table, cells)
 
-    def _search(self, index: Index, queries: Floats, k: int) -> tuple[Floats, Ints]:
-        return index.nearest(queries, min(k, len(index.rows)), min_overlap=self.min_overlap, n_jobs=self.n_jobs)
+    def _search(self, index: Index, queries: Floats, k: int, groups: Groups | None = None) -> tuple[Floats, Ints]:
+        k = min(k, len(index.rows))
+        return index.nearest(queries, k, min_overlap=self.min_overlap, groups=groups, n_jobs=self.n_jobs)
 
     def _nearest_donors(
-        self, index: Index, donors: "Donors", queries: Floats, distances: Floats, positions: Ints
+        self, index: Index, donors: Donors, queries: Floats, distances: Floats, positions: Ints
     ) -> tuple[Floats, Ints]:
         """Pick the donors among the queries' nearest rows, and search among the donors alone where they are too few."""
         k = min(self.n_neighbors, donors.count)
@@ -123,11 +122,17 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Searcher):
         distances = np.take_along_axis(np.where(gives, distances, np.nan), first, axis=1)
         positions = np.take_along_axis(positions, first, axis=1)
         if len(short):
-            rows = np.flatnonzero(~np.isnan(donors.values))
-            own = Index(self.metric_.plan_, index.rows[rows], self.n_jobs)
-            distances[short], found = self._search(own, queries[short], k)
-            positions[short] = rows[found]
+            distances[short], positions[short] = self._search_donors(index, donors, queries[short], k)
         return distances, positions
+
+    def _search_donors(self, index: Index, donors: Donors, queries: Floats, k: int) -> tuple[Floats, Ints]:
+        """Search past the rows that lack the cell, or for many queries, in an index without them."""
+        lacking = np.isnan(donors.values)
+        if len(queries) * _DONORS_PER_QUERY < donors.count:
+            return self._search(index, queries, k, Groups(np.ones(len(queries), np.int64), lacking.astype(np.int64)))
+        rows = np.flatnonzero(~lacking)
+        distances, found = self._search(Index(self.metric_.plan_, index.rows[rows], self.n_jobs), queries, k)
+        return distances, rows[found]
 
     def _as_output(self, table: Table, filled: TableLike) -> TableLike:
         """Under `set_output`, scikit-learn names the columns by position, so they must be in the fitted order."""
@@ -141,68 +146,3 @@ def warn_unfilled(names: Sequence[Any]) -> None:
     """Tell of any columns that have no donors."""
     if names:
         warn(f"No fitted row has a value in {listing(names)}, so the gaps there are left as they are.")
-
-
-class Filler:
-    """How a column's gaps are filled from the values of their donors."""
-
-    field: Field
-    count: int  # of the fitted rows that have a value
-    grain: float | None  # what all their values are multiples of
-
-    def overall(self) -> tuple[Floats, Ints]:
-        """Return the fitted rows' distinct values and their counts, or for a quantity, their mean and their count."""
-        raise NotImplementedError
-
-    def fill(self, shares: Floats, values: Floats) -> list[Any]:
-        """Return the value for each row of donors' shares and values."""
-        voted = shares.any(axis=1)
-        filled = np.empty(len(shares))
-        filled[voted] = self._centres(shares[voted], np.nan_to_num(values[voted]))
-        if not voted.all():
-            values, counts = self.overall()
-            order = np.argsort(-counts, kind="stable")[: 1 if self.field.is_category else None]
-            filled[~voted] = self._centres(counts[None, order] / self.count, values[None, order])
-        return self.field.decode(filled).tolist()
-
-    def _centres(self, shares: Floats, values: Floats) -> Floats:
-        if self.field.is_quantity:
-            means = values[:, 0] + (shares * (values - values[:, :1])).sum(axis=1)
-            return np.round(means / self.grain) * self.grain if self.grain else means
-        if self.field.kind == "ordinal":
-            order = np.argsort(values, axis=1, kind="stable")
-            values = np.take_along_axis(values, order, axis=1)
-            scores = np.take_along_axis(shares, order, axis=1).cumsum(axis=1) >= 0.5 - 1e-9
-        else:  # the first of the best scores is the tied label with the nearest donor
-            scores = np.column_stack(
-                [(shares * (values == label[:, None])).cumsum(axis=1)[:, -1] for label in values.T]
-            )
-        return values[np.arange(len(values)), scores.argmax(axis=1)]
-
-
-class Donors(Filler):
-    """One column of the fitted rows."""
-
-    def __init__(self, field: Field, values: Floats) -> None:
-        self.field, self.values = field, values
-        present = self.present()
-        self.count = len(present)
-        grains = (_DAY, 1.0) if field.unit in ("date", "duration") else (1.0,)
-        self.grain = next((grain for grain in grains if (np.round(present / grain) * grain == present).all()), None)
-
-    @classmethod
-    def of(cls, field: Field, column: Column) -> Self:
-        """Keep a whole column."""
-        if field.kind == "nominal":  # a frozen distance may not know all of these labels
-            field = replace(field, labels=tuple(sort_labels(column.as_labels().without(field.gaps).used())))
-        return cls(field, field.encode(column).copy())
-
-    def present(self) -> Floats:
-        """Return the values that are not gaps."""
-        return self.values[~np.isnan(self.values)]
-
-    def overall(self) -> tuple[Floats, Ints]:
-        """Count or average the values."""
-        if self.field.is_quantity:
-            return np.array([exact_mean(self.present())]), np.array([self.count])
-        return np.unique(self.present(), return_counts=True)
