@@ -48,6 +48,21 @@ def test_categories_get_their_squared_loadings():
     assert list(weights.values()) == pytest.approx(3 * np.linalg.eigh(links).eigenvectors[:, -1] ** 2)
 
 
+def test_a_pair_of_columns_counts_by_the_rows_that_have_both():
+    rng = np.random.default_rng(2)
+    codes = (rng.integers(3, size=(600, 1)) + (rng.random((600, 4)) < 0.3)) % [2, 3, 4, 3.0]
+    codes[rng.random(codes.shape) < [0, 0.1, 0.3, 0.5]] = np.nan
+
+    def link(a, b):
+        a, b = codes[~np.isnan(codes[:, a] + codes[:, b])][:, [a, b]].astype(int).T
+        chance = (len(set(a)) - 1) * (len(set(b)) - 1) / (2 * len(a))
+        return np.sqrt((mutual_info_score(a, b) - chance) * len(a) / len(codes))
+
+    links = [[link(a, b) * (a != b) for a in range(4)] for b in range(4)]
+    weights = cluster_weights(codes, kinds=["nominal"] * 4)
+    assert list(weights.values()) == pytest.approx(4 * np.linalg.eigh(links).eigenvectors[:, -1] ** 2)
+
+
 def test_a_long_tail_is_divided_by_its_squared_kurtosis():
     even = np.linspace(0, 1, 200)
     tail = np.exp(10 * even)

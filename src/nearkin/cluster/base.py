@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 
+from nearkin.checks import check_count
 from nearkin.cluster.inputs import as_fitted, generators, read_weights
 from nearkin.dispatch import on_dask
 from nearkin.distances import Distance, Metric
@@ -15,9 +16,10 @@ from nearkin.engine.clustering.cloud import Cloud
 from nearkin.engine.clustering.lloyd import Clustering, cost_of
 from nearkin.engine.clustering.seeds import Space, TooFewRowsError, random_rows, spread_rows
 from nearkin.engine.plan import Floats, Ints, has_gaps
-from nearkin.estimator import MetricEstimator, check_count
+from nearkin.estimator import MetricEstimator
 from nearkin.messages import check_choice, listing
 from nearkin.table import Field, Table, TableLike, as_table
+from nearkin.table.frames import FRAMELESS
 
 
 class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, MetricEstimator):
@@ -80,7 +82,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     def _centre_table(self) -> TableLike:
         schema = self.metric_.schema_
         columns = {field.position: (field, values) for field, values in self._values.items()}
-        if not schema.named or schema.library in ("numpy", "python"):
+        if not schema.named or schema.library in FRAMELESS:
             # These columns are known by their positions, so the unused ones stay, as gaps.
             gaps = np.full(self.n_clusters, math.nan)
             columns = {f.position: (Field(f.name, f.position, "quantitative"), gaps) for f in schema.fields} | columns
@@ -88,8 +90,8 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         return replace(schema, fields=fields).build({f.name: v for f, v in zip(fields, values, strict=True)})
 
     def _cloud(self, distance: Distance, rows: Floats, centres: Floats | None = None) -> Cloud:
-        plan = distance.plan_.given(has_gaps(rows) or (centres is not None and has_gaps(centres)))
-        return Cloud(plan, rows, np.ones(len(rows)), self.n_jobs, self._min_overlap())
+        gaps = distance.takes_gaps and (has_gaps(rows) or (centres is not None and has_gaps(centres)))
+        return Cloud(distance.plan_.given(gaps), rows, np.ones(len(rows)), self.n_jobs, self._min_overlap())
 
     def _streams(self) -> list[np.random.Generator]:
         """Return a random stream for each start."""

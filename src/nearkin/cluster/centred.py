@@ -28,7 +28,7 @@ class CentredClusterer(Clusterer):
         """Return the cloud with a filler for the gaps of centres, how to find centres, and those given by `init`."""
         rules = [self._centre_rule(rule, cloud, cell, means) for cell, rule in enumerate(self.metric_.rules_)]
         # A row's distance is a mean over the cells that it has, so the fewer those are, the more each counts.
-        masses = cloud.weights / np.where(cloud.shares > 0, cloud.shares, 1)
+        masses = cloud.weights / np.where(cloud.shares > 0, cloud.shares, 1) if cloud.plan.gappy else cloud.weights
         centring = Centring(cloud, np.array(rules), masses, self.n_clusters)
         given = None if isinstance(self.init, str) else self._encode(self.init)
         if given is not None and len(given) != self.n_clusters:
@@ -41,12 +41,13 @@ class CentredClusterer(Clusterer):
 
     def _best_start(self, cloud: Cloud, start: Callable[[Cloud, np.random.Generator], Clustering]) -> Clustering:
         """Run the starts: side by side if they are small, and otherwise each on all threads."""
-        streams = self._streams()
+        if len(streams := self._streams()) == 1:
+            return start(cloud, streams[0])
         results: Iterable[Clustering] = (start(cloud, rng) for rng in streams)
-        if len(streams) > 1 and cloud.rows.size * self.n_clusters <= 2 * TERMS_PER_BLOCK:
+        if cloud.rows.size * self.n_clusters <= 2 * TERMS_PER_BLOCK:
             serial = replace(cloud, n_jobs=1)
             results = run_blocks(lambda rng: start(serial, rng), streams, self.n_jobs)
-        return min(results, key=lambda result: _norm(result.distances, cloud.weights, self._power()))
+        return min(results, key=lambda result: _inertia_order(result.distances, cloud.weights, self._power()))
 
     def _centre_values(self, table: Table) -> dict[Field, Floats]:
         return {rule.field: rule.values(cell) for rule, cell in zip(self.metric_.rules_, self._centres.T, strict=True)}
@@ -88,7 +89,7 @@ def _span(cloud: Cloud, cell: int) -> float:
     return np.fmax.reduce(values) - np.fmin.reduce(values)
 
 
-def _norm(distances: Floats, weights: Floats, p: float) -> float:
+def _inertia_order(distances: Floats, weights: Floats, p: float) -> float:
     """Return a number that ranks starts as their inertia does, but can't overflow."""
     largest = distances.max()
     if p <= 2 or p == math.inf or not largest:

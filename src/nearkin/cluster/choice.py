@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
+from nearkin.checks import check_count
 from nearkin.cluster.base import Clusterer
 from nearkin.cluster.inputs import as_fitted, generators, is_precomputed
 from nearkin.cluster.kmeans import KMeans
@@ -16,7 +17,6 @@ from nearkin.cluster.silhouette import sampled, silhouettes
 from nearkin.distances import Metric, fit_metric
 from nearkin.engine.clustering.seeds import TooFewRowsError
 from nearkin.engine.plan import Floats, Ints
-from nearkin.estimator import check_count
 from nearkin.messages import listing, warn
 from nearkin.table import TableLike, as_table, build_table
 

@@ -4,13 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.checks import check_count, check_positive
 from nearkin.cluster.centred import CentredClusterer
 from nearkin.distances import Metric
-from nearkin.distances.scales import check_positive
 from nearkin.engine.clustering.cloud import Cloud
 from nearkin.engine.clustering.lloyd import Clustering, cost_of, lloyd
 from nearkin.engine.plan import Ints
-from nearkin.estimator import check_count
 from nearkin.messages import check_choice
 
 

@@ -6,18 +6,18 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import Tags
 
+from nearkin.checks import check_count, check_overlap
 from nearkin.cluster.base import Clusterer
 from nearkin.cluster.inputs import is_precomputed, read_matrix, read_weights
 from nearkin.dispatch import on_dask
 from nearkin.distances import Metric
 from nearkin.distances.base import check_fitted
-from nearkin.engine.clustering.cloud import Precomputed
 from nearkin.engine.clustering.lloyd import Clustering
 from nearkin.engine.clustering.pam import Medoids
+from nearkin.engine.clustering.precomputed import Precomputed
 from nearkin.engine.clustering.seeds import Space, sample_rows
 from nearkin.engine.plan import Floats, Ints
 from nearkin.engine.threads import run_blocks
-from nearkin.estimator import check_count, check_overlap
 from nearkin.table import Field, Table, TableLike
 
 _WHOLE_MATRIX_UP_TO = 3000  # rows

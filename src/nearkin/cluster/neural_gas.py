@@ -4,16 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.checks import check_count, check_positive
 from nearkin.cluster.centred import CentredClusterer
 from nearkin.distances import Metric
-from nearkin.distances.scales import check_positive
 from nearkin.engine.clustering.centres import Centring
 from nearkin.engine.clustering.cloud import Assignment, Cloud
 from nearkin.engine.clustering.gas import OnlineGas, batch_epoch, decay
 from nearkin.engine.clustering.lloyd import Clustering, settle
 from nearkin.engine.clustering.seeds import draw
 from nearkin.engine.plan import Floats, Ints
-from nearkin.estimator import check_count
 from nearkin.messages import check_choice
 
 

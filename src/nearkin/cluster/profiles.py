@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearkin.checks import check_count
 from nearkin.cluster.inputs import read_labels
 from nearkin.engine.plan import Floats, Ints
-from nearkin.estimator import check_count
-from nearkin.table import Field, Kinds, Name, Schema, TableLike, as_table, build_table
-from nearkin.table.columns import from_quantity
+from nearkin.table import Field, Kinds, Name, Schema, TableLike, as_table, tidy_table
+from nearkin.table.columns import DAY, from_quantity
 
 _NOTABLE = 0.1  # the least effect that is put into words
-_LATER = {"number": ("lower", "higher"), "duration": ("shorter", "longer")}
+_DIRECTIONS = {"number": ("lower", "higher"), "duration": ("shorter", "longer")}
 
 
 class Trait(NamedTuple):
@@ -86,10 +86,9 @@ def cluster_profiles(X: TableLike, labels: Any, *, kinds: Kinds = None, top: int
         cluster: "; ".join(str(trait) for trait in own[:top] if abs(trait.effect) >= _NOTABLE) or "nothing stands out"
         for cluster, own in traits.items()
     }
-    rows = [(cluster, sizes[cluster], *trait) for cluster, own in traits.items() for trait in own]
+    lines = [(cluster, sizes[cluster], *trait) for cluster, own in traits.items() for trait in own]
     header = "cluster", "size", *Trait._fields
-    tidy = {name: np.fromiter((row[at] for row in rows), object) for at, name in enumerate(header)}
-    return Profiles(sizes, traits, descriptions, build_table(tidy, table.frame_library))
+    return Profiles(sizes, traits, descriptions, tidy_table(header, lines, table.frame_library))
 
 
 def _traits(field: Field, values: Floats, members: list[Ints]) -> Iterator[Trait | None]:
@@ -126,7 +125,7 @@ def _order_trait(
     field: Field, name: str, values: Floats, inside: Floats, outside: Floats
 ) -> tuple[float, str, str, str]:
     effect = float((inside * (2 * np.cumsum(outside) - outside - 1)).sum())  # Cliff's delta
-    trait = f"{_LATER.get(field.unit, ('earlier', 'later'))[effect > 0]} {name}"
+    trait = f"{_DIRECTIONS.get(field.unit, ('earlier', 'later'))[effect > 0]} {name}"
     low, high = (np.searchsorted(np.cumsum(inside), 0.5 + side) for side in (-1e-9, 1e-9))
     other_low, other_high = (np.searchsorted(np.cumsum(outside), 0.5 + side) for side in (-1e-9, 1e-9))
     if not field.is_quantity:
@@ -146,7 +145,7 @@ def _order_trait(
 def _quantities(field: Field, *pair: float) -> list[str]:
     """Write two values of a column, with enough digits to tell them apart."""
     if field.unit != "number":
-        step = 86_400 if field.unit == "date" and abs(pair[0] - pair[1]) >= 2 * 86_400 else 1
+        step = DAY if field.unit == "date" and abs(pair[0] - pair[1]) >= 2 * DAY else 1
         return [
             str(from_quantity(value // step * step, field.unit)).removesuffix(" 00:00:00" * (step > 1))
             for value in pair

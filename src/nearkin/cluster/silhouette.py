@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.checks import check_count
 from nearkin.cluster.inputs import as_fitted, generators, is_precomputed, read_labels, read_matrix
 from nearkin.distances import Metric, fit_metric
 from nearkin.engine.clustering.silhouette import given_mean_distances, mean_distances
 from nearkin.engine.plan import Floats, Ints, Plan
-from nearkin.estimator import check_count
 from nearkin.table import TableLike, as_table
 
 

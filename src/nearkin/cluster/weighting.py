@@ -1,8 +1,10 @@
 """Weigh columns for clustering, from the table alone."""
 
-from itertools import combinations
+from itertools import pairwise
 
 import numpy as np
+from scipy.sparse import coo_array, csr_array
+from scipy.special import xlogy
 
 from nearkin.distances.observed import Observed, observe
 from nearkin.engine.plan import Floats, Ints
@@ -30,7 +32,8 @@ def cluster_weights(X: TableLike, *, kinds: Kinds = None) -> dict[Name, float]:
     schema = Schema.fit(table, kinds)
     columns = [column.on_its_scale() for column in observe(schema, table, None)]
     rows = np.random.default_rng(0).permutation(len(table))[:_MOST_ROWS]
-    weights = _shares([_binned(column)[rows] for column in columns]) * [_tail_factor(column) for column in columns]
+    codes = np.column_stack([_binned(column)[rows] for column in columns])
+    weights = _leading_shares(codes) * [_tail_factor(column) for column in columns]
     return {column.field.name: float(weight) for column, weight in zip(columns, weights / weights.mean(), strict=True)}
 
 
@@ -43,33 +46,37 @@ def _binned(column: Observed) -> Ints:
     return np.append(codes, -1)[np.searchsorted(values, column.values)]  # NaN sorts last
 
 
-def _shares(codes: list[Ints]) -> Floats:
-    """Return each column's squared loading on the leading factor, relative to the largest."""
-    links = np.zeros((len(codes), len(codes)))
-    for a, b in combinations(range(len(codes)), 2):
-        links[a, b] = links[b, a] = np.sqrt(_information(codes[a], codes[b]))  # grows as a correlation does
+def _leading_shares(codes: Ints) -> Floats:
+    """Return each column's squared loading on the leading factor, relative to the largest, for codes by row."""
+    links = np.sqrt(_information(codes))  # grows as a correlation does
+    np.fill_diagonal(links, 0)
     if not links.any():
-        return np.ones(len(codes))
+        return np.ones(len(links))
     shares: Floats = np.linalg.eigh(links).eigenvectors[:, -1] ** 2
     return np.maximum(shares / shares.max(), _LEAST_SHARE)
 
 
-def _information(a: Ints, b: Ints) -> float:
-    """Return the mutual information beyond what chance gives. A row with a gap in either column adds none."""
-    both = (a >= 0) & (b >= 0)
-    if not both.any():
-        return 0.0
-    a, b = a[both], b[both]
-    left, right, joint = (np.unique(codes, return_counts=True)[1] for codes in (a, b, a * (b.max() + 1) + b))
-    if min(len(left), len(right)) < 2:
-        return 0.0
-    chance = (len(left) - 1) * (len(right) - 1) / (2 * len(a))
-    return max(0.0, _entropy(left) + _entropy(right) - _entropy(joint) - chance) * float(both.mean())
+def _information(codes: Ints) -> Floats:
+    """Return the mutual information of each two columns beyond what chance gives. A gap in either adds none."""
+    (rows, width), present = codes.shape, codes >= 0
+    starts = np.append(0, np.cumsum(codes.max(axis=0) + 1))
+    owners, offsets = np.repeat(np.arange(width), np.diff(starts)), np.append(0, np.cumsum(present.sum(axis=1)))
+    one_hot = csr_array((np.ones(offsets[-1]), (codes + starts[:-1])[present], offsets), (rows, len(owners)))
+    by_code = one_hot.T.tocsr()
+    joints = ((by_code[start:stop] @ one_hot).tocoo() for start, stop in pairwise(starts))
+    return np.array([_information_with(joint, owners, width) for joint in joints]) / rows
 
 
-def _entropy(counts: Ints) -> float:
-    shares = counts / counts.sum()
-    return float(-shares @ np.log(shares))
+def _information_with(joint: coo_array, owners: Ints, width: int) -> Floats:
+    """Return rows times information, given the counts of one column's codes (down) with those of all (across)."""
+    columns = owners[joint.col]
+    down = np.bincount(columns * joint.shape[0] + joint.row, joint.data, width * joint.shape[0])
+    down = down.reshape(width, joint.shape[0])
+    across, rows = np.bincount(joint.col, joint.data, len(owners)), down.sum(axis=1)
+    together = np.bincount(columns, xlogy(joint.data, joint.data), width) + xlogy(rows, rows)
+    apart = xlogy(down, down).sum(axis=1) + np.bincount(owners, xlogy(across, across), width)
+    freedom = (np.count_nonzero(down, axis=1) - 1) * (np.bincount(owners, across > 0, width) - 1)
+    return np.where(freedom > 0, np.maximum(together - apart - freedom / 2, 0.0), 0.0)
 
 
 def _tail_factor(column: Observed) -> float:

@@ -1,4 +1,4 @@
-"""Plots for judging a clustering. Each draws on the axes that it is given, or on new ones, and returns them."""
+"""Plots for judging a clustering."""
 
 import textwrap
 from typing import Any
@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from nearkin.checks import check_count
 from nearkin.cluster import KChoice, Profiles, Recovery
 from nearkin.cluster.choice import STABLE
 from nearkin.cluster.inputs import read_labels
 from nearkin.cluster.profiles import Trait
-from nearkin.estimator import check_count
 from nearkin.plot.axes import BLUE, GREY, ORANGE, as_text, axes_or_new
 
 _POINTS = 400  # of one cluster's outline
@@ -34,12 +34,8 @@ def silhouettes(values: Any, labels: Any, *, ax: Axes | None = None) -> Axes:
     ax.set_yticks(
         middles, [f"{as_text(name)} ({size:,})" for name, size in zip(clusters, np.bincount(codes), strict=True)]
     )
-    ax.set(
-        xlabel="silhouette",
-        ylabel="cluster (rows)",
-        xlim=(min(values.min() - 0.02, -0.1), 1),
-        ylim=(start, -0.02 * start),
-    )
+    lowest = min(values.min() - 0.02, -0.1)
+    ax.set(xlabel="silhouette", ylabel="cluster (rows)", xlim=(lowest, 1), ylim=(start, -0.02 * start))
     ax.legend(loc="lower right", frameon=False)
     return ax
 
@@ -65,16 +61,8 @@ def confusion(recovery: Recovery, *, ax: Axes | None = None) -> Axes:
     order = np.argsort(matches, kind="stable")
     counts = recovery.confusion[:, order]
     ax = axes_or_new(ax, (min(3 + 0.7 * len(clusters), 14), min(1.8 + 0.5 * len(classes), 12)))
-    _heat_map(
-        ax,
-        counts,
-        [[f"{count:,}" for count in row] for row in counts],
-        classes,
-        [clusters[at] for at in order],
-        "Blues",
-        0,
-        counts.max(),
-    )
+    texts = [[f"{count:,}" for count in row] for row in counts]
+    _heat_map(ax, counts, texts, classes, [clusters[at] for at in order], "Blues", 0, counts.max())
     for across, down in enumerate(matches[order]):
         if down < len(classes):
             ax.bar(across, 0.92, 0.94, down - 0.46, fill=False, edgecolor=ORANGE, linewidth=2)

@@ -6,19 +6,17 @@ that move. A cell of many values is sorted once, and then dealt out to the clust
 
 import functools
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
 from numpy.typing import NDArray
 
 from nearkin.engine.clustering.cloud import Cloud
 from nearkin.engine.clustering.minimisers import MEAN, MODE, minimiser
 from nearkin.engine.jit import inlined, kernel
-from nearkin.engine.lanes import WIDTH, address, call, primitive
+from nearkin.engine.lanes import WIDTH, prefetch
 from nearkin.engine.memory import require_memory
-from nearkin.engine.plan import Floats, Ints, Plan
+from nearkin.engine.plan import Flags, Floats, Ints, Plan
 from nearkin.engine.threads import run_blocks, slices
 
 _FEW_COUNTS = 1 << 14
@@ -42,7 +40,7 @@ class Tally(NamedTuple):
     errors: Floats  # what rounding took from the sums, so that an outlier that leaves a cluster leaves no trace
     masses: Floats  # of the rows that have the cell
     counts: Floats  # (cluster, bin)
-    changed: NDArray[np.bool_]
+    changed: Flags
 
 
 class Sorted(NamedTuple):
@@ -119,12 +117,12 @@ class Ledger:
 
     def move_to(self, labels: Ints, n_jobs: int | None) -> int:
         """Move the rows to the clusters that their labels name, and return how many were elsewhere."""
-        of = self._centring
+        rows, masses, bins = self._centring.rows, self._centring.masses, self._centring.bins
 
         def work(at: int) -> int:
             run = self._runs[at]
             moved = np.empty(run.stop - run.start, np.int64)
-            return _move(of.rows, of.masses, of.bins, self._parts[at], self._labels, labels, run.start, moved)
+            return _move(rows, masses, bins, self._parts[at], self._labels, labels, run.start, moved)
 
         return sum(run_blocks(work, range(len(self._runs)), n_jobs))
 
@@ -170,14 +168,6 @@ def add_row(rows: Floats, row: int, mass: float, bins: Bins, tally: Tally, clust
     tally.changed[cluster] = True
 
 
-@primitive(types.none, types.Array, types.intp, types.intp)
-def _prefetch(builder: ir.IRBuilder, array: Any, row: ir.Value, cell: ir.Value) -> None:
-    """`_prefetch(array, row, cell)`: start to bring `array[row, cell]` into the cache."""
-    to_read_data_often = map(ir.IntType(32), (0, 3, 1))
-    pointer = builder.bitcast(address(builder, array, row, cell), ir.IntType(8).as_pointer())
-    call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, *to_read_data_often)
-
-
 @kernel
 def _move(
     rows: Floats, masses: Floats, bins: Bins, tally: Tally, tallied: Ints, labels: Ints, first: int, moved: Ints
@@ -188,8 +178,7 @@ def _move(
         moved[count] = row
         count += tallied[np.uint64(row)] != labels[np.uint64(row)]
     for at in range(count):
-        for cell in range(0, rows.shape[1] + 7, 8):  # the few rows that move are far apart in memory
-            _prefetch(rows, moved[min(at + 8, count - 1)], cell)
+        prefetch(rows, moved[min(at + 8, count - 1)])  # the few rows that move are far apart in memory
         row = moved[at]
         if tallied[row] >= 0:
             add_row(rows, row, -masses[row], bins, tally, tallied[row])
@@ -217,9 +206,7 @@ def _from_tally(plan: Plan, rules: Ints, bins: Bins, tally: Tally, centres: Floa
 
 
 @kernel
-def _deal(
-    cell: Sorted, labels: NDArray[np.int32], changed: NDArray[np.bool_], starts: Ints, ends: Ints, dealt: Floats
-) -> None:
+def _deal(cell: Sorted, labels: NDArray[np.int32], changed: Flags, starts: Ints, ends: Ints, dealt: Floats) -> None:
     """List each changed cluster's distinct values with their masses, from its start in `dealt` to its end."""
     for at in range(len(cell.rows)):
         cluster = labels[cell.rows[at]]
@@ -236,7 +223,7 @@ def _from_dealt(
     plan: Plan,
     cell: int,
     rule: int,
-    changed: NDArray[np.bool_],
+    changed: Flags,
     starts: Ints,
     ends: Ints,
     dealt: Floats,

@@ -8,17 +8,16 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from nearkin.engine.clustering.screen import Screen
-from nearkin.engine.jit import inlined, kernel, step
-from nearkin.engine.lanes import WIDTH, Lanes, gather, greater, lesser, splat, store, where
+from nearkin.engine.jit import kernel, step
+from nearkin.engine.lanes import WIDTH, Lanes, greater, lesser, splat, store, transpose, where
 from nearkin.engine.memory import require_memory
 from nearkin.engine.pairs import by_column
 from nearkin.engine.plan import Floats, Ints, Plan, has_gaps
-from nearkin.engine.terms import add_terms, distances, raised, shared_weight
+from nearkin.engine.terms import SLACK, add_terms, distances, raised, shared_weight
 from nearkin.engine.threads import run_blocks, slices
 
 INCOMPARABLE = 1.0  # what a pair with nothing to compare counts as
 TERMS_PER_BLOCK = 1 << 23
-_ROUNDING = 1 - 1e-9  # shrinks a value by more than rounding can have stretched it
 
 
 class Assignment(NamedTuple):
@@ -55,13 +54,11 @@ class Cloud:
 
     def subset(self, ids: Ints) -> Self:
         """Return the rows at some ascending positions."""
-        return (
-            self
-            if len(ids) == len(self)
-            else replace(self, rows=self.rows[ids], weights=self.weights[ids], screen=None)
-        )
+        if len(ids) == len(self):
+            return self
+        return replace(self, rows=self.rows[ids], weights=self.weights[ids], screen=None)
 
-    measured_on = subset
+    measured_on = subset  # a centre is its cells, so any subset can be measured against it
 
     def filled(self, rows: Floats) -> Floats:
         """Return rows with the filler in their gaps."""
@@ -150,73 +147,15 @@ class Cloud:
         return slices(len(self), WIDTH * math.ceil(TERMS_PER_BLOCK / WIDTH / max(1, centres) / self.rows.shape[1]))
 
 
-@dataclass(frozen=True)
-class Precomputed:
-    """Rows that are known only by their distances to the fitted rows. A centre is the position of one of those."""
-
-    matrix: Floats
-    weights: Floats
-    n_jobs: int | None = None
-
-    def __len__(self) -> int:
-        return len(self.matrix)
-
-    def subset(self, ids: Ints) -> Self:
-        """Return the rows at some ascending positions."""
-        if len(ids) == len(self):
-            return self
-        return replace(self, matrix=self.matrix[np.ix_(ids, ids)], weights=self.weights[ids])
-
-    def measured_on(self, ids: Ints) -> Self:
-        """Return some of the rows, with their distances to all centres."""
-        return replace(self, matrix=self.matrix[ids], weights=self.weights[ids])
-
-    @cached_property
-    def floors(self) -> Floats:
-        """Each row's distance to itself."""
-        return counted(self.matrix.diagonal())
-
-    def from_rows(self, ids: Ints) -> Floats:
-        """Return the distances from some of the rows, as centres, to all rows."""
-        return counted(self.matrix.take(ids, axis=1).T)
-
-    from_centres = from_rows
-
-    def centres_at(self, ids: Ints) -> Ints:
-        """Return some of the rows as centres."""
-        return ids
-
-    def to_own(self, centres: Ints, labels: Ints) -> Floats:
-        """Return the distance from each row to the centre that its label names."""
-        return counted(self.matrix[np.arange(len(self)), centres[labels]])
-
-    def nearest(self, centres: Ints) -> Ints:
-        """Return the position of each row's nearest centre."""
-        return self.from_centres(centres).argmin(axis=0)
-
-
-def counted(found: Floats) -> Floats:
-    """Return a copy of given distances as clustering counts them."""
-    found = np.array(found, np.float64, order="C")
-    found[np.isnan(found)] = INCOMPARABLE
-    return found
-
-
 @step
 def apart(plan: Plan, centre: Floats, rows: Floats, start: int, min_overlap: float) -> Lanes:
     """Return the distances between a centre and sixteen rows, as clustering counts them."""
     total, compared = add_terms(plan, centre, rows, start)
     found = distances(plan, centre, rows, start, total, compared, -1)
     if min_overlap and plan.averaged:
-        needed = shared_weight(plan, rows, rows, start) * (min_overlap * _ROUNDING)
+        needed = shared_weight(plan, rows, rows, start) * (min_overlap / SLACK)
         found = where(shared_weight(plan, centre, rows, start) < needed, INCOMPARABLE, found)
     return where(found >= 0.0, found, INCOMPARABLE)
-
-
-@inlined
-def _gather_tile(rows: Floats, ids: Ints, tile: Floats) -> None:
-    for cell in range(rows.shape[1]):
-        store(tile, cell, 0, gather(rows, ids, cell))
 
 
 @kernel
@@ -243,19 +182,19 @@ def _fill_own(
         count = min(WIDTH, len(rows) - start)
         for lane in range(count):
             ids[0, lane], ids[1, lane] = labels[start + lane], start + lane
-        _gather_tile(centres, ids[0], tiles[0])
-        _gather_tile(rows, ids[1], tiles[1])
+        transpose(centres, ids[0], tiles[0], 0)
+        transpose(rows, ids[1], tiles[1], 0)
         store(tiles[0], 0, 0, apart(plan, tiles[0], tiles[1], 0, min_overlap))
         for lane in range(count):
             out[start + lane] = tiles[0, 0, lane]
 
 
 @kernel
-def _list_expired(of: Assignment, due: Ints) -> int:
+def _list_expired(assignment: Assignment, due: Ints) -> int:
     count = 0
-    for row in range(len(of.labels)):
+    for row in range(len(assignment.labels)):
         due[count] = row
-        count += not of.expiries[row] > of.drifts[of.labels[row]]
+        count += not assignment.expiries[row] > assignment.drifts[assignment.labels[row]]
     return count
 
 
@@ -265,7 +204,7 @@ def _assign(
 ) -> None:
     count = len(due) - WIDTH
     for start in range(0, count, WIDTH):
-        _gather_tile(rows, due[start:], tile)
+        transpose(rows, due[start:], tile, 0)
         label, best, second = splat(0.0), splat(math.inf), splat(math.inf)
         for at in range(len(centres)):
             found = apart(plan, centres[at], tile, 0, overlaps[at])
@@ -273,7 +212,7 @@ def _assign(
             best, second = lesser(found, best), lesser(greater(found, best), second)
         p = min(plan.p, 1.0)  # below 1, it is the p-th power that obeys the triangle inequality
         store(tile, 0, 0, label)
-        store(tile, 1, 0, raised(second, p) * _ROUNDING - raised(best, p))
+        store(tile, 1, 0, raised(second, p) * (1 / SLACK) - raised(best, p))
         for lane in range(min(WIDTH, count - start)):
             row, nearest = due[start + lane], int(tile[0, lane])
             to.labels[row] = nearest

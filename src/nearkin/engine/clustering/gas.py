@@ -64,8 +64,8 @@ class OnlineGas:
 
     def show(self, ids: Ints, rates: Floats, reaches: Floats) -> None:
         """Let the rows pull in turn, each with its learning rate and its reach in ranks."""
-        of = self._centring
-        _show(of.plan, of.rows, of.rules, of.bins, self._state, ids, rates, reaches)
+        centring = self._centring
+        _show(centring.plan, centring.rows, centring.rules, centring.bins, self._state, ids, rates, reaches)
 
 
 @inlined

@@ -5,7 +5,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from nearkin.engine.clustering.cloud import Cloud, Precomputed
+from nearkin.engine.clustering.cloud import Cloud
+from nearkin.engine.clustering.precomputed import Precomputed
 from nearkin.engine.plan import Floats, Ints
 
 Space: TypeAlias = Cloud | Precomputed

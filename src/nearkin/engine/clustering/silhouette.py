@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from nearkin.engine.clustering.cloud import TERMS_PER_BLOCK, apart, counted
+from nearkin.engine.clustering.cloud import TERMS_PER_BLOCK, apart
+from nearkin.engine.clustering.precomputed import counted
 from nearkin.engine.jit import kernel
 from nearkin.engine.lanes import WIDTH, load, splat, total_of, where
 from nearkin.engine.pairs import by_column
