@@ -327,6 +327,7 @@ def test_folds_run_on_a_dask_cluster():
         ({"scoring": "acuracy"}, "Did you mean 'accuracy'"),
         ({"scoring": ["accuracy", "r2"]}, "is for regression"),
         ({"scoring": lambda model, rows, truth: model.predict(rows[:2])}, "the very table"),
+        ({"scoring": {"mean_rank": "accuracy"}}, "is taken"),
         ({"n_neighbors": 121}, "more than the 120 rows"),
         ({"n_neighbors": [3, 0]}, "at least 1"),
         ({"cv": 1}, "at least 2 folds"),

@@ -1,6 +1,8 @@
 """The tests of significance give the worked examples, and agree with SciPy where it has them."""
 
 import math
+import subprocess
+import sys
 from itertools import product
 
 import numpy as np
@@ -11,6 +13,7 @@ from scipy import stats
 
 import nearkin as nk
 from nearkin.evaluation import statistics
+from nearkin.evaluation.screening import association
 
 
 def test_corrected_t():
@@ -81,4 +84,11 @@ def test_cramers_v_screens_the_nominal_columns():
     assert result.iloc[0, 1:].tolist() == approx([3, 0.3637, 0.0050], abs=5e-5)
     assert result.iloc[1, 2:].isna().all()
     assert nk.cramers_v(np.eye(4), [0, 0, 1, 1]).shape == (0, 4)
-    assert statistics.association([[10, 20], [0, 0], [20, 10]]).statistic == approx(1 / 3)  # without Yates' correction
+    assert association([[10, 20], [0, 0], [20, 10]]).v == approx(1 / 3)  # without Yates' correction
+
+
+def test_cramers_v_loads_none_of_the_cross_validation():
+    code = "import sys, nearkin; nearkin.cramers_v; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "nearkin.evaluation.screening" in loaded
+    assert not {"sklearn.model_selection", "nearkin.evaluation.statistics", "jinja2"} & set(loaded)

@@ -1,9 +1,8 @@
-"""Experiments that tell which distance suits a table."""
+"""Experiments that tell which distance suits a table.
 
-from nearkin.evaluation.comparison import Comparison
-from nearkin.evaluation.experiment import compare
-from nearkin.evaluation.norms import neighbor_counts, relative_contrast
-from nearkin.evaluation.recovery import recovery_by_norm
-from nearkin.evaluation.screening import cramers_v
+The names in `__init__.pyi` are imported when they are first used, as `cramers_v` needs none of what `compare` loads.
+"""
 
-__all__ = ["Comparison", "compare", "cramers_v", "neighbor_counts", "recovery_by_norm", "relative_contrast"]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

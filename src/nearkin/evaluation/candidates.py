@@ -69,15 +69,10 @@ def with_kinds(metric: Metric, kinds: Mapping[Name, Any], names: list[Name]) -> 
     if isinstance(metric, FrozenEstimator):
         return metric
     distance = make_metric(metric)
-    distance.kinds = {**kinds, **declared_kinds(distance.kinds, names)}
+    distance.kinds = {**kinds, **per_column("kinds", distance.kinds, names)}
     return distance
-
-
-def declared_kinds(kinds: Kinds, names: list[Name]) -> dict[Name, Any]:
-    """Return the kinds that the user gave, by column."""
-    return {} if kinds is None else per_column("kinds", kinds, names)
 
 
 def settled_kinds(schema: Schema, kinds: Kinds) -> dict[Name, Any]:
     """Return a kind for every column, so that a later fit on some of the rows infers none."""
-    return {field.name: field.kind for field in schema.fields} | declared_kinds(kinds, schema.names)
+    return {field.name: field.kind for field in schema.fields} | per_column("kinds", kinds, schema.names)

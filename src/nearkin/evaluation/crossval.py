@@ -7,17 +7,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone, is_clusterer
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from nearkin.distances import Metric, make_metric
+from nearkin.distances.observed import Observed, observe
 from nearkin.engine.plan import Floats, Ints
+from nearkin.engine.threads import limited_to
 from nearkin.evaluation.candidates import MAJORITY, MEAN, ONE_CLUSTER, ONE_HOT, needs_classes, with_kinds
 from nearkin.evaluation.folds import Fold
 from nearkin.evaluation.gaps import fill_gaps
 from nearkin.evaluation.problem import Problem
 from nearkin.evaluation.scores import Predicted, Score, tally
 from nearkin.neighbors.votes import class_probabilities, vote_shares, weighted_means
-from nearkin.table import Name, Schema, Table, as_table, stack
+from nearkin.table import Name, Schema, Table, Target, as_table, stack
 from nearkin.table.infer import infer_kind
 
 Predictions = tuple[NDArray[Any], Floats | None]  # for each row; and each class's share of its vote
@@ -45,31 +48,52 @@ class Setup:
     scorers: Mapping[str, Any]
 
     @property
+    def predicted_classes(self) -> NDArray[Any] | None:
+        """The classes, unless the predictions are numbers or clusters."""
+        return None if is_clusterer(self.estimator) else self.problem.classes
+
+    @property
     def blind(self) -> str:
         """The name of the baseline that ignores the columns."""
         return ONE_CLUSTER if is_clusterer(self.estimator) else MEAN if self.problem.classes is None else MAJORITY
 
 
+class _Split:
+    """A fold's rows. What is observed of the training rows serves every distance that has no kinds of its own."""
+
+    def __init__(self, table: Table, fold: Fold, kinds: Mapping[Name, Any], target: Target) -> None:
+        self.train, self.test = table.take(fold.train), table.take(fold.test)
+        self._kinds, self._target = kinds, target
+        self._observed: tuple[Schema, list[Observed]] | None = None
+
+    def unfitted(self, metric: Metric) -> Metric:
+        """Return the distance with the fold's kinds, for the estimator to fit."""
+        return with_kinds(metric, self._kinds, self.train.names)
+
+    def fitted(self, metric: Metric) -> Metric:
+        """Return the distance fitted and frozen, if it can share the observations."""
+        if isinstance(metric, FrozenEstimator) or (distance := make_metric(metric)).kinds is not None:
+            return self.unfitted(metric)
+        if self._observed is None:
+            schema = Schema.fit(self.train, self._kinds)
+            self._observed = schema, observe(schema, self.train, self._target)
+        return FrozenEstimator(distance.fit_columns(*self._observed))
+
+
 def run_fold(setup: Setup, fold: Fold, threads: int) -> dict[str, Attempt | str]:
     """Return each distance's attempt, or the reason why it doesn't apply."""
-    table, parts = _transformed(setup, fold)
-    kinds = {
-        name: setup.kinds[name] if name in setup.kinds else infer_kind(name, table.column(at).take(parts.train))
-        for at, name in enumerate(table.names)
-    }
-    filled, empty = fill_gaps(table, Schema.fit(table, kinds).used, parts.train)
-    as_given = [table.take(rows) for rows in parts], kinds
-    complete = (
-        as_given if filled is table else ([filled.take(rows) for rows in parts], kinds | dict.fromkeys(empty, "ignore"))
-    )
+    as_given, complete = _splits(setup, fold)
 
     def attempt(metric: Metric) -> Attempt:
         if setup.problem.classes is None and needs_classes(metric):
             raise ValueError("Class profiles need classes, and the target is a quantity.")
-        (train, test), known = chosen = as_given if make_metric(metric).takes_gaps else complete
-        model = _fit(setup, with_kinds(metric, known, table.names), train, fold.train, threads)
-        scores = _score(setup, fold.test, _predict(setup, model, test, fold.train))
-        return Attempt(*scores, model.metric_.weights_, chosen is not as_given)
+        split = as_given if make_metric(metric).takes_gaps else complete
+        with limited_to(threads):
+            # An estimator that chooses k has to refit the distance without the rows that it tries.
+            metric = split.unfitted(metric) if setup.ks == [None] else split.fitted(metric)
+        model = _fit(setup, metric, split.train, fold.train, threads)
+        scores = _score(setup, fold.test, _predict(setup, model, split.test, fold.train))
+        return Attempt(*scores, model.metric_.weights_, split is not as_given)
 
     # What stops the plainest distance is wrong with the table or the options, and is raised.
     attempts: dict[str, Attempt | str] = {ONE_HOT: attempt(setup.candidates[ONE_HOT])}
@@ -80,6 +104,21 @@ def run_fold(setup: Setup, fold: Fold, threads: int) -> dict[str, Attempt | str]
         except ValueError as error:
             attempts[name] = str(error)
     return attempts
+
+
+def _splits(setup: Setup, fold: Fold) -> tuple[_Split, _Split]:
+    """Return the fold's rows as they are, and with their gaps filled. Without gaps, the two are one."""
+    table, parts = _transformed(setup, fold)
+    kinds = {
+        name: setup.kinds[name] if name in setup.kinds else infer_kind(name, table.column(at).take(parts.train))
+        for at, name in enumerate(table.names)
+    }
+    target = setup.problem.target_of(fold.train)
+    as_given = _Split(table, parts, kinds, target)
+    filled, empty = fill_gaps(table, Schema.fit(table, kinds).used, parts.train)
+    if filled is table:
+        return as_given, as_given
+    return as_given, _Split(filled, parts, kinds | dict.fromkeys(empty, "ignore"), target)
 
 
 def _transformed(setup: Setup, fold: Fold) -> tuple[Table, Fold]:
@@ -130,9 +169,8 @@ def _score(setup: Setup, rows: Ints, by_k: Iterator[Predictions]) -> tuple[Float
     problem, tallies, scored = setup.problem, [], []
     scorers = [scorer for scorer in setup.scorers.values() if not isinstance(scorer, Score)]
     table, truth = (problem.table.take(rows).native, problem.given_targets(rows)) if scorers else (None, None)
-    classes = None if is_clusterer(setup.estimator) else problem.classes
     for predictions, shares in by_k:
         tallies.append(tally(problem, rows, predictions))
-        model = Predicted(setup.estimator, table, classes, predictions, shares)
+        model = Predicted(setup.estimator, table, setup.predicted_classes, predictions, shares)
         scored.append([scorer(model, table, truth) for scorer in scorers])
     return np.array(tallies), np.array(scored, np.float64)

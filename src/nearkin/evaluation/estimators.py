@@ -5,9 +5,9 @@ from typing import Any
 from sklearn.base import is_clusterer, is_regressor
 from sklearn.pipeline import Pipeline
 
-from nearkin.estimator import MetricEstimator, check_count
+from nearkin.checks import check_count, one_or_more
+from nearkin.estimator import MetricEstimator
 from nearkin.evaluation.scores import implied_task
-from nearkin.evaluation.tidy import one_or_more
 
 _DEFAULT_K = 3
 _DEFAULT_CURVE = 1, 3, 5, 9, 15

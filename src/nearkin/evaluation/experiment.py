@@ -10,11 +10,10 @@ import joblib
 from sklearn.base import clone, is_clusterer
 from sklearn.pipeline import Pipeline
 
+from nearkin.checks import check_count, check_positive
 from nearkin.distances import make_metric
-from nearkin.distances.scales import check_positive
 from nearkin.engine.threads import thread_count
-from nearkin.estimator import check_count
-from nearkin.evaluation.candidates import Metrics, declared_kinds, name_candidates, settled_kinds
+from nearkin.evaluation.candidates import Metrics, name_candidates, settled_kinds
 from nearkin.evaluation.comparison import Comparison
 from nearkin.evaluation.crossval import Setup, run_fold
 from nearkin.evaluation.estimators import read_ks, split_pipeline, wanted_task
@@ -26,7 +25,9 @@ from nearkin.evaluation.trial import Trial, describe_columns, gather
 from nearkin.messages import check_choice, listing
 from nearkin.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from nearkin.progress import progress_bar
-from nearkin.table import Kinds, Name, Schema, TableLike, as_table
+from nearkin.table import Kinds, Name, Schema, TableLike, as_table, per_column
+
+_WORTH_THREADS = 24_000  # cells
 
 
 class _Job(NamedTuple):
@@ -147,7 +148,7 @@ def _read_columns(
     table = problem.table
     if steps is not None:
         table = as_table(clone(steps).fit_transform(table.native, problem.given_targets()))
-    declared = declared_kinds(kinds, table.names)
+    declared = per_column("kinds", kinds, table.names)
     if (own := problem.own_column) is not None and own not in declared:
         if own not in table.names:
             raise ValueError(f"The target is also the column {own!r} of the table. Drop it from there.")
@@ -158,11 +159,19 @@ def _read_columns(
     return declared if movable else settled_kinds(schema, declared), describe_columns(table, schema, problem)
 
 
+def _worker_count(jobs: list[_Job], n_jobs: int | None) -> int:
+    """Return how many folds run at once. Those of small tables are mostly Python, so threads would only wait."""
+    if n_jobs is not None:
+        return thread_count(n_jobs)
+    small = all(len(job.problem.table) * len(job.columns) < _WORTH_THREADS for job in jobs)
+    return joblib.parallel.get_active_backend()[1] or (1 if small else thread_count(None))
+
+
 def _run(jobs: list[_Job], setups: list[Setup], n_jobs: int | None, progress: bool) -> Iterator[Trial]:
     """Run the folds of all tables as one batch. Threads that no fold gets are left to the searches."""
     work = [(setup, fold) for job, setup in zip(jobs, setups, strict=True) for fold in job.folds]
-    workers = (n_jobs is None and joblib.parallel.get_active_backend()[1]) or thread_count(n_jobs)
-    threads = max(1, thread_count(n_jobs) // len(work))
+    workers = _worker_count(jobs, n_jobs)
+    threads = max(1, thread_count(n_jobs) // (1 if workers == 1 else len(work)))
     with progress_bar("Comparing distances", len(work), show=progress) as advance, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Only one class is present")  # for each distance, k and fold; see the notes
         parallel = joblib.Parallel(workers, prefer="threads", return_as="generator")

@@ -11,14 +11,13 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
+from nearkin.checks import check_count, one_or_more
 from nearkin.distances import HEOM
 from nearkin.engine.plan import Floats
-from nearkin.estimator import check_count
 from nearkin.evaluation.candidates import settled_kinds
 from nearkin.evaluation.problem import read_problem
-from nearkin.evaluation.tidy import one_or_more, tidy_table
 from nearkin.neighbors import NearestNeighbors
-from nearkin.table import Kinds, Schema, TableLike, as_table
+from nearkin.table import Kinds, Schema, TableLike, as_table, tidy_table
 
 Powers = float | Iterable[float]
 Scales = str | Iterable[str | None] | None

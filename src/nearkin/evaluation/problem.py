@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from nearkin.distances.base import MOST_CLASSES
 from nearkin.engine.plan import Ints
 from nearkin.messages import listing
-from nearkin.table import Name, Table, TableLike, as_table, read_classes, read_groups
+from nearkin.table import Name, Table, TableLike, Target, as_table, read_classes, read_groups
 from nearkin.table.columns import Column
 from nearkin.table.fields import as_numbers
 from nearkin.table.infer import infer_kind
@@ -32,6 +32,13 @@ class Problem:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, table=as_table(state["table"]))
+
+    def target_of(self, rows: Ints) -> Target:
+        """Return the target of some rows as an estimator reads it, so with only the classes that they have."""
+        groups = None if self.groups is None else self.groups[rows]
+        if self.classes is None:
+            return Target.of_numbers(self.targets[rows], groups, len(rows))
+        return Target.of_classes(self.targets[rows], groups, len(rows))[1]
 
     def given_targets(self, rows: Ints | slice = slice(None)) -> NDArray[Any]:
         """Return targets as the user spelled them."""

@@ -8,17 +8,16 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
+from nearkin.checks import check_count, one_or_more
 from nearkin.cluster import KMeans, NeuralGas, class_recovery
 from nearkin.distances import HEOM
-from nearkin.estimator import check_count
 from nearkin.evaluation.candidates import settled_kinds
 from nearkin.evaluation.norms import Powers, Scales
 from nearkin.evaluation.problem import read_problem
 from nearkin.evaluation.statistics import margin
-from nearkin.evaluation.tidy import one_or_more, tidy_table
 from nearkin.messages import check_choice
 from nearkin.progress import progress_bar
-from nearkin.table import Kinds, Schema, TableLike
+from nearkin.table import Kinds, Schema, TableLike, tidy_table
 
 _AS_IN_THE_PAPER = {
     "k-means": KMeans(centers="mean", init="random", n_init=1),

@@ -11,11 +11,10 @@ from nearkin.evaluation.candidates import BLIND
 from nearkin.evaluation.ranking import Ranking
 from nearkin.evaluation.scores import Score
 from nearkin.evaluation.statistics import Friedman
-from nearkin.evaluation.tidy import tidy_table
 from nearkin.evaluation.trial import Trial
 from nearkin.evaluation.verdict import verdict
 from nearkin.messages import listing
-from nearkin.table import TableLike
+from nearkin.table import TableLike, tidy_table
 
 
 class Results:

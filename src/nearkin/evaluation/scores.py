@@ -58,6 +58,7 @@ SCORES = {
         "regression", "mean absolute error", lambda t: t[..., 4] / t[..., 0], True, -1, (0.0, math.inf)
     ),
 }
+_OTHER_COLUMNS = "table", "metric", "k", "fold", "low", "high", "p", "mean_rank"  # of the tables of results
 _FEW_ROWS = 10  # R² is erratic in a smaller fold, and far too low on average
 
 
@@ -108,15 +109,7 @@ def read_scoring(scoring: Any, task: str) -> dict[str, Any]:
             scorer = SCORES.get(scorer) or get_scorer(scorer)
         if isinstance(scorer, Score) and scorer.task != task:
             raise ValueError(f"The score {name!r} is for {scorer.task}, but the task is {task}.")
-        if scorers.setdefault(name, scorer) is not scorer or name in (
-            "table",
-            "metric",
-            "k",
-            "fold",
-            "low",
-            "high",
-            "p",
-        ):
+        if scorers.setdefault(name, scorer) is not scorer or name in _OTHER_COLUMNS:
             raise ValueError(f"The name {name!r} is taken. Give `scoring` as a mapping of other names to scores.")
     if not scorers:
         raise ValueError("`scoring` is empty. Name at least one score, or leave it out.")

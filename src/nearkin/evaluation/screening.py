@@ -1,17 +1,36 @@
 """Which nominal columns bear on the class."""
 
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import chdtrc  # scipy.stats would take longer to load than a table takes to describe
 
 from nearkin.distances.observed import Observed
 from nearkin.evaluation.problem import Problem, read_problem
-from nearkin.evaluation.statistics import Outcome, association
-from nearkin.evaluation.tidy import tidy_table
-from nearkin.table import Field, Kinds, Schema, Table, TableLike, Target
+from nearkin.table import Field, Kinds, Schema, Table, TableLike, Target, tidy_table
 
 
-def screen(table: Table, field: Field, problem: Problem) -> Outcome:
+class Association(NamedTuple):
+    """Cramér's V, and the p-value of Pearson's chi-square test."""
+
+    v: float
+    p: float
+
+
+def association(counts: ArrayLike) -> Association:
+    """Test counts by (value, class). Empty rows and columns are dropped; if just one is left, both results are NaN."""
+    table = np.asarray(counts, np.float64)
+    table = table[table.any(axis=1)][:, table.any(axis=0)]
+    if min(table.shape) < 2:
+        return Association(math.nan, math.nan)
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+    chi2, (down, across) = float(((table - expected) ** 2 / expected).sum()), np.subtract(table.shape, 1)
+    return Association(math.sqrt(chi2 / table.sum() / min(down, across)), float(chdtrc(down * across, chi2)))
+
+
+def screen(table: Table, field: Field, problem: Problem) -> Association:
     """Return Cramér's V between a column's categories and the classes, over the rows where it has no gap."""
     target = Target(problem.targets, int(problem.targets.max()) + 1, np.arange(len(table)))
     column = Observed(field, field.encode(table.column(field.position)), target)

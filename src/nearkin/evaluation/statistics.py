@@ -1,12 +1,11 @@
-"""Tests of whether methods differ, on one table or across several, and of whether a column bears on the class."""
+"""Tests of whether methods differ, on one table or across several."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import stats
-from scipy.stats import contingency
+from scipy import special, stats
 
 from nearkin.engine.plan import Floats
 from nearkin.messages import check_choice
@@ -58,7 +57,7 @@ def corrected_t(differences: ArrayLike, test_share: float) -> Outcome:
         return Outcome(math.nan, math.nan)
     mean, error = float(values.mean()), _standard_error(values, test_share)
     t = mean / error if error else math.copysign(math.inf, mean) if mean else 0.0
-    return Outcome(t, float(2 * stats.t.sf(abs(t), len(values) - 1)))
+    return Outcome(t, float(2 * special.stdtr(len(values) - 1, -abs(t))))
 
 
 def margin(scores: ArrayLike, test_share: float = 0.0, level: float = 0.95) -> float:
@@ -66,7 +65,7 @@ def margin(scores: ArrayLike, test_share: float = 0.0, level: float = 0.95) -> f
     values = _denoised(scores)
     if len(values) < 2:
         return math.nan
-    return float(stats.t.ppf((1 + level) / 2, len(values) - 1)) * _standard_error(values, test_share)
+    return float(special.stdtrit(len(values) - 1, (1 + level) / 2)) * _standard_error(values, test_share)
 
 
 def wilcoxon(differences: ArrayLike, method: str = "auto") -> Outcome:
@@ -124,16 +123,3 @@ def friedman(scores: ArrayLike, alpha: float = 0.05) -> Friedman:
     f = math.inf if math.isclose(chi2, n * (k - 1)) else (n - 1) * chi2 / (n * (k - 1) - chi2)
     p, f_p = stats.chi2.sf(chi2, k - 1), stats.f.sf(f, k - 1, (k - 1) * (n - 1))
     return Friedman(chi2, float(p), f, float(f_p), ranks, critical_difference(k, n, alpha))
-
-
-def association(counts: ArrayLike) -> Outcome:
-    """Return Cramér's V for counts by (value, class), and the p-value of Pearson's chi-square test.
-
-    Empty rows and columns are dropped. If a single row or column is left, both are NaN.
-    """
-    table = np.asarray(counts, np.int64)
-    table = table[table.any(axis=1)][:, table.any(axis=0)]
-    if min(table.shape) < 2:
-        return Outcome(math.nan, math.nan)
-    p = stats.chi2_contingency(table, correction=False).pvalue
-    return Outcome(float(contingency.association(table, "cramer")), float(p))

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
-from sklearn.base import is_clusterer
 from sklearn.frozen import FrozenEstimator
 
 from nearkin.engine.plan import Floats
@@ -69,10 +68,8 @@ def gather(
         notes.append(f"Gaps were filled with the medians and modes of each fold's training rows for {listing(filled)}.")
     if frozen := [method for method, metric in setup.candidates.items() if isinstance(metric, FrozenEstimator)]:
         notes.append(f"Not refitted in each fold, and so flattered if fitted on these rows: {listing(frozen)}.")
-    classes = None if is_clusterer(setup.estimator) else setup.problem.classes
-    sizes = (
-        {} if classes is None else dict(zip(classes.tolist(), np.bincount(setup.problem.targets).tolist(), strict=True))
-    )
+    classes, targets = setup.predicted_classes, setup.problem.targets
+    sizes = {} if classes is None else dict(zip(classes.tolist(), np.bincount(targets).tolist(), strict=True))
     return Trial(
         name=name,
         folds=len(folds),
