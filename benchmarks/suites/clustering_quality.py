@@ -5,8 +5,13 @@ that reject gaps get medians and modes in their place. Every method has 10 start
 the first set of tables only. Our settings were chosen on that set, and the second played no part in the choice.
 """
 
+import os
+import warnings
+from unittest.mock import patch
+
 import mixdist
 import numpy as np
+from joblib import Parallel, delayed
 from kmodes.kprototypes import KPrototypes
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
@@ -18,6 +23,7 @@ from nearkin.cluster import cluster_weights
 
 ROWS = 1500  # of a larger table, a sample: kmodes is slow
 SEEDS = 3
+KEEP_FREED_MEMORY = {"MALLOC_TOP_PAD_": str(1 << 26)}  # or KAMILA spends half its time on glibc's page faults
 HELD_OUT = (
     "attrition",
     "hpc_data",
@@ -71,18 +77,23 @@ def sample(table, classes):
     return table.iloc[rows], classes.iloc[rows]
 
 
+def score(method, table, classes, seed):
+    with warnings.catch_warnings(action="ignore", category=nk.NearkinWarning):
+        return adjusted_rand_score(classes, METHODS[method](table, classes.nunique(), seed))
+
+
 def agreement(samples, methods):
-    for method, cluster in methods.items():
-        seeds = range(1 if cluster is k_prototypes else SEEDS)
-        scores = {
-            name: np.mean([adjusted_rand_score(y, cluster(table, y.nunique(), seed)) for seed in seeds])
-            for name, (table, y) in samples.items()
-        }
-        scores["mean"] = np.mean(list(scores.values()))
-        yield {"method": method} | {name: f"{score:.3f}" for name, score in scores.items()}
+    """Nothing is timed here, so the fits run side by side, in a process for each core."""
+    for method in methods:
+        seeds = range(1 if METHODS[method] is k_prototypes else SEEDS)
+        fits = (delayed(score)(method, *pair, seed) for pair in samples.values() for seed in seeds)
+        with patch.dict(os.environ, KEEP_FREED_MEMORY):
+            means = np.reshape(Parallel(n_jobs=-1)(fits), (len(samples), -1)).mean(axis=1)
+        scores = dict(zip(samples, means, strict=True)) | {"mean": means.mean()}
+        yield {"method": method} | {name: f"{value:.3f}" for name, value in scores.items()}
 
 
 def run():
     yield from agreement({name: sample(*tables.mixed(name)) for name in tables.MIXED}, METHODS)
-    quick = {method: cluster for method, cluster in METHODS.items() if cluster is not k_prototypes}
+    quick = [method for method, cluster in METHODS.items() if cluster is not k_prototypes]
     yield from agreement({name: sample(*prediction_tables.load(name)) for name in HELD_OUT}, quick)
