@@ -1,6 +1,5 @@
 """The base of every estimator that takes a `metric`."""
 
-import numbers
 from typing import Any, Self
 
 from sklearn import get_config
@@ -9,24 +8,9 @@ from sklearn.utils import Tags
 
 from nearkin.distances import METRICS, Metric, fit_metric, make_metric
 from nearkin.distances.base import check_fitted, takes_tables
-from nearkin.distances.scales import check_positive
 from nearkin.engine.plan import Floats
 from nearkin.engine.threads import limited_to
 from nearkin.table import Table, TableLike
-
-
-def check_count(what: str, value: Any) -> int:
-    """Return a whole number of at least 1, or raise a ValueError that says what it was for."""
-    if not isinstance(value, numbers.Integral) or isinstance(value, bool) or value < 1:
-        raise ValueError(f"{what} must be a whole number of at least 1, not {value!r}.")
-    return int(value)
-
-
-def check_overlap(min_overlap: Any) -> float:
-    """Return `min_overlap` if it is a share, or raise a ValueError."""
-    if check_positive("min_overlap", min_overlap, zero=True) > 1:
-        raise ValueError(f"min_overlap is a share, from 0 to 1, not {min_overlap!r}.")
-    return float(min_overlap)
 
 
 def output_container(transformer: Any) -> str:

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.checks import check_count
 from nearkin.distances import Gower
 from nearkin.engine import pairs
 from nearkin.engine.memory import require_memory
 from nearkin.engine.plan import Floats, Plan
 from nearkin.engine.threads import run_blocks, slices
-from nearkin.estimator import check_count
 from nearkin.messages import listing
 from nearkin.table import Field, Name, Table, TableLike, as_table, stack
 from nearkin.table.columns import Column, Numbers

@@ -31,6 +31,8 @@ def suggestion(given: object, choices: Iterable[object]) -> str:
 def check_choice(what: str, given: object, choices: Iterable[object]) -> None:
     """Raise a ValueError that suggests the near miss, unless the value is one of the choices."""
     choices = list(choices)
+    if isinstance(given, str) and given in choices:  # as for each column of a table, so this must be quick
+        return
     if not any(isinstance(given, str) == isinstance(choice, str) and given == choice for choice in choices):
         raise ValueError(f"Unknown {what} {given!r}. {suggestion(given, choices)}")
 

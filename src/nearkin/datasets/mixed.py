@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
-from nearkin.distances.scales import check_positive
+from nearkin.checks import check_positive
 from nearkin.engine.memory import require_memory
 from nearkin.table import TableLike, build_table
 

@@ -5,9 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from nearkin.checks import check_positive
 from nearkin.distances.base import Distance
 from nearkin.distances.observed import Observed, Rule
-from nearkin.distances.scales import Scale, check_positive, reciprocal, setting_of
+from nearkin.distances.scales import Scale, reciprocal, setting_of
 from nearkin.distances.weights import Weights
 from nearkin.engine.plan import ASYMMETRIC, BETWEEN, REACH, Term
 from nearkin.messages import check_choice

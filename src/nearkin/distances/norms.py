@@ -1,9 +1,10 @@
 """Distances that are a norm of the columns' gaps, and need no classes."""
 
+from nearkin.checks import check_positive
 from nearkin.distances.base import Distance
 from nearkin.distances.observed import Observed, Rule
 from nearkin.distances.recode import AfterKnown
-from nearkin.distances.scales import Scale, check_positive
+from nearkin.distances.scales import Scale
 from nearkin.distances.weights import Weights
 from nearkin.engine.plan import Term
 from nearkin.table import Kinds

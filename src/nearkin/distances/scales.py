@@ -1,10 +1,10 @@
 """What a gap between quantities is divided by: the standardisations of Milligan and Cooper (1988)."""
 
 import math
-import numbers
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
+from nearkin.checks import check_positive
 from nearkin.distances.observed import Observed
 from nearkin.messages import check_choice
 
@@ -25,15 +25,6 @@ _DIVISORS: dict[str | None, Callable[[Observed], float]] = {
 def setting_of(column: Observed, setting: Any, default: Any) -> Any:
     """Return a column's own value of a setting that may be a mapping by column."""
     return setting.get(column.field.name, default) if isinstance(setting, Mapping) else setting
-
-
-def check_positive(what: str, value: Any, *, zero: bool = False, infinity: bool = False) -> float:
-    """Return a positive number as a float, or raise a ValueError that says what it was for."""
-    real = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    if not (real and (value > 0 or (zero and value == 0)) and (infinity or value < math.inf)):
-        wanted = "a number that is not negative" if zero else "a positive number"
-        raise ValueError(f"{what} must be {wanted}{'' if infinity else ', and finite'}, not {value!r}.")
-    return float(value)
 
 
 def reciprocal(divisor: float) -> float:

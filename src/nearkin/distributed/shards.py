@@ -16,6 +16,7 @@ from dask.sizeof import sizeof
 from dask.utils import parse_bytes
 from numpy.typing import NDArray
 
+from nearkin.checks import check_overlap
 from nearkin.dispatch import Remote
 from nearkin.distances import Distance
 from nearkin.distributed.partitions import Partitions
@@ -25,7 +26,6 @@ from nearkin.distributed.workers import Workers, homes, running_on
 from nearkin.engine.plan import Floats
 from nearkin.engine.search import Index
 from nearkin.engine.threads import slices
-from nearkin.estimator import check_overlap
 from nearkin.table import Table
 
 _SHARD_SIZE = "256 MiB"  # of cells

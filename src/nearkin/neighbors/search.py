@@ -7,13 +7,13 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
+from nearkin.checks import check_count, check_overlap, check_positive
 from nearkin.dispatch import is_dask, is_remote, on_dask
 from nearkin.distances import Metric
 from nearkin.distances.base import check_fitted
-from nearkin.distances.scales import check_positive
 from nearkin.engine.plan import Floats, Ints
 from nearkin.engine.search import Groups, Index, fill_positions
-from nearkin.estimator import MetricEstimator, check_count, check_overlap
+from nearkin.estimator import MetricEstimator
 from nearkin.messages import check_choice
 from nearkin.table import TableLike, as_table
 
