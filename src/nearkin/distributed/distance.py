@@ -12,7 +12,7 @@ from nearkin.distances.observed import observe
 from nearkin.distances.weights import given_weights
 from nearkin.distributed.partitions import Partitions
 from nearkin.distributed.statistics import Source
-from nearkin.distributed.survey import fit_schema
+from nearkin.distributed.survey import survey
 from nearkin.distributed.targets import Targets, lesson
 from nearkin.engine.threads import limited_to
 from nearkin.estimator import MetricEstimator
@@ -37,7 +37,7 @@ def fit_metric(estimator: MetricEstimator, table: Partitions, y: Any, groups: An
 def _fit(distance: Distance, table: Partitions, y: Any, groups: Any) -> Distance:
     distance._power()
     distance._require_target(y)
-    schema = fit_schema(table, distance.kinds)
+    schema, moments = survey(table, distance.kinds)
     given_weights(distance.weights, schema)
     if isinstance(distance, LearnedDistance):
         rng = np.random.default_rng(check_random_state(clone(distance).random_state).randint(2**31))
@@ -47,4 +47,4 @@ def _fit(distance: Distance, table: Partitions, y: Any, groups: Any) -> Distance
     if distance.needs_y:
         targets = y if isinstance(y, Targets) else Targets.of_classes(table, y)
         distance._read_target(targets.of_rows(np.empty(0, np.int64)), None, 0)  # refuses numbers, and too many classes
-    return distance.fit_columns(schema, Source(table, schema, clone(distance), targets).columns())
+    return distance.fit_columns(schema, Source(table, schema, moments, clone(distance), targets).columns())

@@ -17,9 +17,8 @@ from nearkin.distributed.partitions import Partitions, call
 from nearkin.distributed.results import as_frame, check_lazy_output
 from nearkin.distributed.search import Lists, best_of
 from nearkin.distributed.shards import Shard, fit_shards
-from nearkin.distributed.statistics import join_counts
+from nearkin.distributed.summaries import join_counts, mean_of_parts, sum_in_parts
 from nearkin.distributed.survey import all_labels
-from nearkin.distributed.targets import mean_of_parts, sum_in_parts
 from nearkin.distributed.tasks import Task, computed, merged, shared, snapshot
 from nearkin.engine.plan import Floats, Ints
 from nearkin.impute import Donors, Filler, KNNImputer, warn_unfilled
@@ -79,7 +78,7 @@ def fit_imputer(estimator: KNNImputer, X: Any, y: Any = None) -> KNNImputer:
         schema = replace(schema, fields=tuple(own.get(field.name, field) for field in schema.fields))
     fields, values = schema.used, table.map(_values, table.each(schema))
     shards = fit_shards(estimator, table, values, lambda columns: list(map(Donors, fields, columns)))
-    (estimator._donors,) = computed([merged(_join_stocks, next(shards.in_turn()).visit_all(_take_stock))])
+    estimator._donors = merged(_join_stocks, next(shards.in_turn()).visit_all(_take_stock)).compute()
     return estimator
 
 

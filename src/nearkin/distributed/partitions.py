@@ -1,6 +1,6 @@
 """A Dask table as a list of tasks, and what comes beside it cut to the same lengths."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, pairwise
@@ -15,8 +15,8 @@ import pandas as pd
 from nearkin.dispatch import is_dask
 from nearkin.distributed.pieces import bounds_of, count_rows, fetch, joined, recut, take
 from nearkin.distributed.results import as_arrays
-from nearkin.distributed.tasks import Task, computed, kept, merged, shared, snapshot, task
-from nearkin.distributed.workers import Workers
+from nearkin.distributed.tasks import Task, kept, merged, shared, snapshot, task
+from nearkin.distributed.workers import Workers, homes, running_on
 from nearkin.engine.plan import Ints
 from nearkin.table import Name, Table, as_table
 from nearkin.table.columns import Column
@@ -43,6 +43,7 @@ class Partitions:
             raise ValueError(f"Expected a 2D table of rows and columns, but got a Dask {type(X).__name__}.")
         self.parts = _pieces(self.frame)
         self._sources = self.parts  # what `map` reads: the same, or their columns where those are held
+        self._homes: Mapping[str, Collection[str]] = {}
         self.empty = as_table(self.frame._meta)
 
     def __len__(self) -> int:
@@ -65,18 +66,19 @@ class Partitions:
 
     def map(self, work: Callable[..., Any], /, *beside: Sequence[Any], **settings: Any) -> list[Task]:
         """Return `work(table, ...)` for each partition, with its own item of each list beside it."""
-        return [
-            task(_InPartition(work, number), *inputs, **settings)
-            for number, inputs in enumerate(zip(self._sources, *beside, strict=True))
-        ]
+        tasks = []
+        for number, (source, *inputs) in enumerate(zip(self._sources, *beside, strict=True)):
+            with running_on(self._homes.get(source.key, ())):
+                tasks.append(task(_InPartition(work, number), source, *inputs, **settings))
+        return tasks
 
     def first_pass(self, work: Callable[[Table], Any], merge: Callable[[list[Any]], Any], hold: Sequence[int]) -> Any:
         """Return the merged results of all partitions, and count the rows. Hold some columns, if they are small."""
         workers = Workers.now()
         room = workers.thread_memory * workers.threads * _SHARE_OF_MEMORY / len(self.parts)
         looks = kept(self.map(_look, work=work, hold=hold, room=room))
-        (whole,) = computed([merged(_join_reports, [look.report for look in looks], merge=merge)])
-        self.lengths = whole.lengths
+        whole = merged(_join_reports, [look.report for look in looks], merge=merge).compute()
+        self.lengths, self._homes = whole.lengths, homes(looks)
         self._sources = [look if held else part for look, held, part in zip(looks, whole.held, self.parts, strict=True)]
         return whole.result
 
@@ -147,7 +149,7 @@ class _Look:
     size: int
 
     def __sizeof__(self) -> int:
-        return self.size  # by which Dask brings tasks to the columns, and not the columns to them
+        return self.size  # for Dask, which moves and spills by it
 
 
 def _look(table: Table, work: Callable[[Table], Any], hold: Sequence[int], room: float) -> _Look:

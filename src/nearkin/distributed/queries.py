@@ -54,13 +54,13 @@ def run(estimator: Any, X: Any, search: Search, example: Any) -> Any:
         return task(_finish, merged(_merge, copy.visit_all(_search, block, steps), by=search.merge), steps, start=start)
 
     if X is None:
-        size, answers, bounds = _block_size(sum(shards.lengths), shards, search.width), [], [0]
-        for at, length in enumerate(shards.lengths):
-            for rows, copy in zip(slices(length, size), copies, strict=False):
-                answers.append(answer(copy, copy.visit(at, _own_block, rows=rows), bounds[-1]))
-                bounds.append(bounds[-1] + rows.stop - rows.start)
-        lengths = shards.partition_lengths
-        return as_arrays(recut(answers, np.array(bounds), bounds_of(lengths)), lengths, example)
+        total, lengths = shards.rows[-1].stop, shards.partition_lengths
+        size, answers, starts = _block_size(total, shards, search.width), [], []
+        for at, rows in enumerate(shards.rows):
+            for own, copy in zip(slices(len(rows), size), copies, strict=False):
+                starts.append(rows[own].start)
+                answers.append(answer(copy, copy.visit(at, _own_block, rows=own), starts[-1]))
+        return as_arrays(recut(answers, np.array([*starts, total]), bounds_of(lengths)), lengths, example)
     if is_dask(X):
         table = Partitions(X)
         estimator._encode(table.empty)
@@ -78,8 +78,9 @@ def _block_size(rows: int, shards: Shards, width: int) -> int:
     """
     workers = Workers.now()
     most = max(1, int(workers.task_bytes / _NEIGHBOUR_BYTES / width))
-    at_once = math.ceil(workers.threads / len(shards.lengths))
-    return max(min(_FEWEST_ROWS, most), math.ceil(rows / at_once / max(1, math.ceil(rows / at_once / most))))
+    at_once = math.ceil(workers.threads / len(shards.rows))
+    rounds = max(1, math.ceil(rows / at_once / most))
+    return max(min(_FEWEST_ROWS, most), math.ceil(rows / at_once / rounds))
 
 
 def _block_of(table: Table, distance: Any, owner: str) -> Block:

@@ -20,9 +20,9 @@ from nearkin.checks import check_overlap
 from nearkin.dispatch import Remote
 from nearkin.distances import Distance
 from nearkin.distributed.partitions import Partitions
-from nearkin.distributed.pieces import count_rows, joined
-from nearkin.distributed.tasks import Task, kept, shared, task
-from nearkin.distributed.workers import Workers, homes, running_on
+from nearkin.distributed.pieces import joined
+from nearkin.distributed.tasks import Task, shared, task
+from nearkin.distributed.workers import Workers, finished, homes, running_on
 from nearkin.engine.plan import Floats
 from nearkin.engine.search import Index
 from nearkin.engine.threads import slices
@@ -55,10 +55,12 @@ def _encode(table: Table, distance: Distance) -> Floats:
 
 
 def _build_index(
-    distance: Distance, cells: list[Floats], carried: list[NDArray[Any]], start: int, wrap: Callable[[Any], Any]
+    distance: Distance, cells: list[Floats], carried: list[NDArray[Any]], rows: range, wrap: Callable[[Any], Any]
 ) -> Shard:
+    if sum(map(len, cells)) != len(rows):
+        raise ValueError("The partitions had other rows when they were read again. Persist the table first.")
     index = Index(distance.plan_, as_kernels_take(joined(cells)))
-    return Shard(start, index, wrap(np.concatenate(carried, axis=-1)) if carried else None)
+    return Shard(rows.start, index, wrap(np.concatenate(carried, axis=-1)) if carried else None)
 
 
 def as_kernels_take(cells: Floats) -> Floats:
@@ -105,24 +107,22 @@ class Shards(Remote):
         workers, bounds = Workers.now(), table.bounds.tolist()
         runs = _runs(table, len(distance.plan_.terms), workers)
         self.distance, self.partition_lengths = shared(distance), table.lengths
-        self.lengths = [bounds[run[-1] + 1] - bounds[run[0]] for run in runs]
+        self.rows = [range(bounds[run[0]], bounds[run[-1] + 1]) for run in runs]  # the positions in each shard
         cells = table.map(_encode, [self.distance] * len(table.parts))
 
-        def build(run: list[int], place: list[str]) -> Task:
-            own_cells, own_carried = [cells[at] for at in run], [carried[at] for at in run if carried]
-            with running_on(place):
-                return task(_build_index, self.distance, own_cells, own_carried, start=bounds[run[0]], wrap=wrap)
-
-        copies = max(1, len(workers.addresses) // len(runs))
-        places = workers.addresses if len(runs) <= len(workers.addresses) else []  # with more, Dask chooses better
-        self.built = kept([build(run, places[at : at + 1]) for at, run in enumerate(runs * copies)])
-        if count_rows(self.built) != self.lengths * copies:
-            raise ValueError("The partitions had other rows when they were read again. Persist the table first.")
+        # With more shards than workers, each had better be built where its cells happen to be.
+        places = workers.addresses if len(runs) <= len(workers.addresses) else []
+        builds = []
+        for at, (run, rows) in enumerate(list(zip(runs, self.rows, strict=True)) * max(1, len(places) // len(runs))):
+            own = [cells[part] for part in run], [carried[part] for part in run if carried]
+            with running_on(places[at : at + 1]):
+                builds.append(task(_build_index, self.distance, *own, rows=rows, wrap=wrap))
+        self.built = finished(builds)
 
     def in_turn(self) -> Iterator[Copy]:
         """Yield the copies over and over, one for each block of queries."""
         found = homes(self.built)
-        return cycle(Copy(self.built[own], found) for own in slices(len(self.built), len(self.lengths)))
+        return cycle(Copy(self.built[own], found) for own in slices(len(self.built), len(self.rows)))
 
 
 def fit_shards(estimator: Any, table: Partitions, *carried: Any) -> Shards:

@@ -1,10 +1,10 @@
 """Columns whose statistics are merged from the partitions. A distance fits on them as on any others."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,50 +13,12 @@ from nearkin.distances.observed import Observed, observe
 from nearkin.distances.recode import Recode
 from nearkin.distances.weights import given_weights
 from nearkin.distributed.partitions import Partitions
+from nearkin.distributed.summaries import Moments, join_counts, join_moments
 from nearkin.distributed.targets import Targets
-from nearkin.distributed.tasks import Task, computed, kept, merged, task
+from nearkin.distributed.tasks import Task, kept, merged, task
 from nearkin.engine.plan import Floats, Ints
-from nearkin.table import Schema, Table, Target, as_table
-
-
-class Moments(NamedTuple):
-    """The statistics of some values that merge without a second look at them."""
-
-    size: int = 0
-    low: float = math.inf
-    high: float = -math.inf
-    total: float = 0.0
-    above_low: float = 0.0  # the mean, counted from the least value, so that large values with small gaps keep them
-    squares: float = 0.0  # about the mean
-
-    @classmethod
-    def of(cls, column: Observed) -> Self:
-        """Measure a column in memory."""
-        if not (size := len(column.present)):
-            return cls()
-        gaps = column.present - column.low
-        gaps -= (mean := float(gaps.mean()))
-        return cls(size, column.low, column.high, column.sum, mean, float(np.square(gaps, out=gaps).sum()))
-
-    def joined(self, other: "Moments") -> "Moments":
-        """Return the moments of both, by the update of Chan, Golub and LeVeque."""
-        if not (self.size and other.size):
-            return self if self.size else other
-        size, low = self.size + other.size, min(self.low, other.low)
-        step = (other.low - self.low) + (other.above_low - self.above_low)
-        mean = (self.low - low) + self.above_low + step * (other.size / size)
-        squares = self.squares + other.squares + step**2 * (self.size * other.size / size)
-        return Moments(size, low, max(self.high, other.high), self.total + other.total, mean, squares)
-
-
-def _join_moments(parts: Sequence[Moments]) -> Moments:
-    return reduce(Moments.joined, parts)
-
-
-def join_counts(parts: Sequence[tuple[Floats, Ints]]) -> tuple[Floats, Ints]:
-    """Merge lists of distinct values and their counts."""
-    values, codes = np.unique(np.concatenate([part[0] for part in parts]), return_inverse=True)
-    return values, np.bincount(codes, np.concatenate([part[1] for part in parts])).astype(np.int64)
+from nearkin.table import Field, Name, Schema, Table, Target, as_table
+from nearkin.table.fields import LARGEST
 
 
 def _first_steps(column: Observed) -> tuple[Recode, ...]:
@@ -72,20 +34,30 @@ def _observe(table: Table, schema: Schema, codes: Ints | None = None, classes: i
     return observe(schema, table, None if codes is None else Target(codes, classes, codes[:0]))
 
 
-def _measure(table: Table, schema: Schema, distance: Distance) -> list[Moments]:
-    """Measure the ordered columns. Hardly any distance asks for the moments of a category's codes."""
-    weights = given_weights(distance.weights, schema)
-    fields = [field for field in schema.used if not (field.is_category and distance.takes_gaps)]
-    measured = {}
-    for column in map(Observed, fields, schema.values(table, fields)):
+def _moments_of(column: Observed) -> Moments:
+    return Moments.of(column.values)
+
+
+def _measure(table: Table, schema: Schema, fields: Sequence[Field], distance: Distance) -> list[Moments]:
+    columns, weights = (
+        list(map(Observed, fields, schema.values(table, fields))),
+        given_weights(distance.weights, schema),
+    )
+    for column in columns:
         if weights[column.field.name]:
             distance._check_gaps(column.field.name, column.values)
-        measured[column.field.name] = Moments.of(_after(_first_steps(column), column))
-    return [measured.get(field.name, Moments()) for field in schema.used]
+    return [_moments_of(_after(_first_steps(column), column)) for column in columns]
 
 
 def _join_measures(parts: Sequence[list[Moments]]) -> list[Moments]:
-    return list(map(_join_moments, zip(*parts, strict=True)))
+    return list(map(join_moments, zip(*parts, strict=True)))
+
+
+def _needs_measuring(field: Field, surveyed: Moments | None) -> bool:
+    """Plain numbers have been measured by the survey, and hardly any distance asks for the moments of categories."""
+    if field.kind == "quantitative" and surveyed:
+        return max(-surveyed.low, surveyed.high) > LARGEST  # which the pass then tells of, with its place
+    return not field.is_category
 
 
 def _ask(columns: list[Observed], at: int, steps: Sequence[Recode], question: Callable[[Observed], Any]) -> Any:
@@ -93,13 +65,27 @@ def _ask(columns: list[Observed], at: int, steps: Sequence[Recode], question: Ca
 
 
 class Source:
-    """The rows behind the columns. Moments take one pass; the rest is only prepared if a distance asks for it."""
+    """The rows behind the columns. Moments take at most one pass; the rest is only prepared if a distance asks."""
 
-    def __init__(self, table: Partitions, schema: Schema, distance: Distance, targets: Targets | None) -> None:
+    def __init__(
+        self,
+        table: Partitions,
+        schema: Schema,
+        surveyed: Mapping[Name, Moments],
+        distance: Distance,
+        targets: Targets | None,
+    ) -> None:
         self.table, self.schema, self.targets = table, schema, targets
         self.target = targets.of_rows(np.empty(0, np.int64)) if targets else None
-        self._schemas = table.each(schema)
-        (self.moments,) = computed([merged(_join_measures, table.map(_measure, self._schemas, distance=distance))])
+        self._schemas, self.moments = table.each(schema), dict(surveyed)
+        fields = [
+            own for own in schema.used if not distance.takes_gaps or _needs_measuring(own, surveyed.get(own.name))
+        ]
+        if fields:
+            measures = table.map(_measure, self._schemas, table.each(fields), distance=distance)
+            self.moments.update(
+                zip([own.name for own in fields], merged(_join_measures, measures).compute(), strict=True)
+            )
 
     def columns(self) -> list["Merged"]:
         """Return the used columns."""
@@ -119,7 +105,7 @@ class Source:
     def ask(self, at: int, steps: Sequence[Recode], question: Callable[[Observed], Any], merge: Any) -> Any:
         """Put a question to each partition of a recoded column, and merge the answers."""
         answers = [task(_ask, part, at=at, steps=steps, question=question) for part in self._observed]
-        return computed([merged(merge, answers)])[0]
+        return merged(merge, answers).compute()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,8 +128,8 @@ class Merged(Observed):
     def _moments(self) -> Moments:
         first = _first_steps(self._unrecoded)
         if not self._unrecoded.field.is_category and list(map(id, self.taken)) == list(map(id, first)):
-            return self.source.moments[self.at]
-        return self.source.ask(self.at, self.taken, Moments.of, _join_moments)
+            return self.source.moments[self._unrecoded.field.name]
+        return self.source.ask(self.at, self.taken, _moments_of, join_moments)
 
     @cached_property
     def _sampled(self) -> Observed:

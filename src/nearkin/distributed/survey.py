@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.distributed.partitions import Partitions, table_of
+from nearkin.distributed.summaries import Moments, join_moments
 from nearkin.distributed.tasks import computed, merged
 from nearkin.spellings import READER_GAPS
 from nearkin.table import Kinds, Name, Schema, Table, per_column, stack
@@ -35,14 +36,15 @@ class Digest(NamedTuple):
     filled: int
     words: Counter[str]  # how many of the filled rows have each word that may be a gap
     complete: bool  # whether it has every label
+    moments: Moments | None = None  # if it has only numbers
 
 
 def _digest(column: Column, most: int) -> Digest:
     """Keep up to so many labels. At 0, numbers are left as numbers, and one stands for all."""
     if isinstance(column, Numbers) and not most:
-        gaps = np.isnan(column.values)
-        filled = len(gaps) - int(np.count_nonzero(gaps))
-        return Digest(column.take(np.array([gaps.argmin()] if filled else [], np.int64)), filled, Counter(), not filled)
+        moments = Moments.of(column.values)
+        one = replace(column, values=np.array([moments.low] if moments.size else []))
+        return Digest(one, moments.size, Counter(), not moments.size, moments)
     labelled, most = column.as_labels(), most or _LABELS_AT_FIRST
     codes, labels = labelled.codes, labelled.labels
     counts = np.bincount(codes if codes.min(initial=0) >= 0 else codes[codes >= 0], minlength=len(labels))
@@ -55,7 +57,7 @@ def _digest(column: Column, most: int) -> Digest:
     return Digest(replace(short, categorical=labelled.categorical), int(counts.sum()), by_word, len(others) <= most)
 
 
-def _survey(table: Table, limits: Mapping[int, int]) -> dict[int, Digest]:
+def _digests(table: Table, limits: Mapping[int, int]) -> dict[int, Digest]:
     return {at: _digest(table.column(at), most) for at, most in limits.items()} if len(table) else {}
 
 
@@ -67,7 +69,8 @@ def _merge(surveys: Sequence[dict[int, Digest]], limits: Mapping[int, int], name
             whole = _digest(stack([table_of([names[at]], {0: column}, 0) for column in columns]).column(0), most)
             complete = whole.complete and all(digest.complete for digest in digests)
             words = sum((digest.words for digest in digests), Counter[str]())
-            result[at] = Digest(whole.column, sum(digest.filled for digest in digests), words, complete)
+            moments = join_moments([digest.moments for digest in digests if digest.moments]) if whole.moments else None
+            result[at] = Digest(whole.column, sum(digest.filled for digest in digests), words, complete, moments)
     return result
 
 
@@ -94,9 +97,11 @@ def _on_common_levels(name: Name, columns: list[Column]) -> list[Column]:
 
 def all_labels(table: Partitions, positions: Sequence[int]) -> dict[int, Column]:
     """Return a digest with every label for each of some columns."""
+    if not positions:
+        return {}
     limits = dict.fromkeys(positions, MOST_LABELS)
-    surveys = table.map(_survey, limits=limits)
-    (digests,) = computed([merged(_merge, surveys, limits=limits, names=table.empty.names)]) if positions else [{}]
+    whole = merged(_merge, table.map(_digests, limits=limits), limits=limits, names=table.empty.names)
+    digests = whole.compute()
     for at, digest in digests.items():
         if not digest.complete:
             raise ValueError(
@@ -129,8 +134,8 @@ def _count_filled(table: Table, gaps: frozenset[str]) -> int:
     return len(table.column(0).as_labels().without(gaps).used())
 
 
-def fit_schema(table: Partitions, kinds: Kinds) -> Schema:
-    """Learn the fields of the whole table: in one pass, and a second for any column with very many labels."""
+def survey(table: Partitions, kinds: Kinds) -> tuple[Schema, dict[Name, Moments]]:
+    """Learn the fields and the moments of plain numbers: in one pass, and a second for very many labels."""
     names = table.empty.names
     declared = {} if kinds is None else per_column("kinds", kinds, names)
     limits = {}
@@ -139,7 +144,7 @@ def fit_schema(table: Partitions, kinds: Kinds) -> Schema:
         if isinstance(kind, str) and kind != "ignore":
             limits[at] = _LABELS_AT_FIRST * _has_labels(kind)
     used = [at for at, name in enumerate(names) if at in limits or not isinstance(declared[name], str)]
-    digests = table.first_pass(partial(_survey, limits=limits), partial(_merge, limits=limits, names=names), used)
+    digests = table.first_pass(partial(_digests, limits=limits), partial(_merge, limits=limits, names=names), used)
     columns, lacking = {}, []
     for at, digest in digests.items():
         name = names[at]
@@ -147,7 +152,8 @@ def fit_schema(table: Partitions, kinds: Kinds) -> Schema:
         if not digest.complete and _has_labels(kind := declared.get(name) or infer_kind(name, columns[at])):
             lacking.append(at)
             declared[name] = kind
-    return Schema.fit(table_of(names, columns | all_labels(table, lacking), len(table)), declared)
+    schema = Schema.fit(table_of(names, columns | all_labels(table, lacking), len(table)), declared)
+    return schema, {names[at]: digest.moments for at, digest in digests.items() if digest.moments}
 
 
 def _has_labels(kind: str) -> bool:

@@ -1,7 +1,5 @@
 """Read the targets of a partitioned table where they are, and merge what is needed of them all."""
 
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,23 +8,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from nearkin.distributed.partitions import Partitions
+from nearkin.distributed.summaries import mean_of_parts, sum_in_parts
 from nearkin.distributed.tasks import Task, computed, kept, task
-from nearkin.engine.plan import Floats, Ints
+from nearkin.engine.plan import Ints
 from nearkin.table import Table, Target, as_table, read_classes, read_groups, read_numbers
-
-
-def sum_in_parts(values: Floats) -> list[float]:
-    """Return a few floats whose exact sum is that of the values, so that sums merge without rounding."""
-    terms, parts = values.tolist(), list[float]()
-    while part := math.fsum(terms):
-        parts.append(part)
-        terms.append(-part)
-    return parts
-
-
-def mean_of_parts(sums: Sequence[list[float]], count: int) -> float:
-    """Return the `exact_mean` of all values from `sum_in_parts` of each share of them."""
-    return math.fsum(part for parts in sums for part in parts) / count
 
 
 def _cut(table: Partitions, y: Any) -> list[Task]:

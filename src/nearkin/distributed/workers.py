@@ -1,4 +1,4 @@
-"""What the cluster has to work with, and where its tasks should run."""
+"""What the cluster has to work with, and where its results are."""
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, Self
 
 from dask.base import annotate
 from dask.system import CPU_COUNT
-from distributed import get_client
+from distributed import get_client, wait
 
-from nearkin.distributed.tasks import Task
+from nearkin.distributed.tasks import Task, kept
 from nearkin.engine.memory import free_bytes
 
 _SHARE_OF_MEMORY = 1 / 32  # building or moving a result takes several times its size, between spills
@@ -42,9 +42,18 @@ def _client() -> Any:
         return None
 
 
-def homes(kept: Sequence[Task]) -> Mapping[str, Collection[str]]:
+def finished(collections: Sequence[Any]) -> list[Any]:
+    """Compute tasks or arrays and leave them on the workers. Any error is raised now."""
+    held = kept(collections)
+    for future in wait(held).done if _client() else ():
+        if future.status != "finished":
+            future.result()
+    return held
+
+
+def homes(held: Sequence[Task]) -> Mapping[str, Collection[str]]:
     """Return the addresses of the workers that now hold some results, by key."""
-    return client.who_has(client.futures_of(kept)) if (client := _client()) else {}
+    return client.who_has(client.futures_of(held)) if (client := _client()) else {}
 
 
 def running_on(addresses: Collection[str]) -> AbstractContextManager[Any]:

@@ -20,9 +20,10 @@ from nearkin.cli.results import (
     tell_short,
 )
 from nearkin.cli.scheduler.folder import Folder, Stored
-from nearkin.cli.scheduler.inputs import Input, connected, finished, for_fit, label, read_inputs, with_targets
+from nearkin.cli.scheduler.inputs import Input, connected, for_fit, label, read_inputs, with_targets
 from nearkin.cli.waiting import working
 from nearkin.distributed.tasks import computed
+from nearkin.distributed.workers import finished
 from nearkin.files import check_output, holds_types, write_table
 
 _ENOUGH_TARGETS = 100  # distinct ones from each piece, to tell classes from a quantity
@@ -44,7 +45,7 @@ def neighbors(job: Job, address: str, file: str, query: str | None, k: int | Non
             job.tell_kinds(head, distance.kinds_)
             check_columns(distance, head, asked.document)
             search = NearestNeighbors(k, metric=frozen(distance)).fit(fitted.for_search(distance))
-            distances, positions = finished(*search.kneighbors(queries and queries.for_search(distance)))
+            distances, positions = finished(search.kneighbors(queries and queries.for_search(distance)))
         lacking = np.isnan(distances)
         lines, short = computed([(~lacking).sum(), lacking[:, -1].sum()])
         tell_short(int(short))
@@ -76,7 +77,7 @@ def predict(
         classes = pl.Series(name, getattr(model, "classes_", np.empty(0)).tolist()).cast(values.dtype).to_frame()
         predictions = Predictions(job, model, Stored(head.name, classes, classes), each_class)
         with working("Predicting", measured=False):
-            results = asked.results(*finished(predictions.method(asked.for_search(model.metric_))))
+            results = asked.results(*finished([predictions.method(asked.for_search(model.metric_))]))
         if why:
             check_output(why, count * model.n_neighbors_, 6)
             write_table(_explanations(job, model, known, asked, holds_types(why)), why)

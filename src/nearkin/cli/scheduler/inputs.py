@@ -10,14 +10,13 @@ from typing import Any
 
 import polars as pl
 from dask.system import CPU_COUNT
-from distributed import Client, KilledWorker, LocalCluster, wait
+from distributed import Client, KilledWorker, LocalCluster
 
 from nearkin.cli.fitting import kinds_in
 from nearkin.cli.job import Job, Paths
 from nearkin.cli.notes import counted, say
 from nearkin.cli.scheduler.folder import POSITION, Folder, Stored
 from nearkin.distances import Distance
-from nearkin.distributed.tasks import kept
 from nearkin.files import Document
 
 _HEAD = 1000  # rows
@@ -80,15 +79,6 @@ class Input:
         """Bring `finished` arrays here, in the same `blocks`."""
         for block in range(len(self.folder.pieces)) if self.folder else [slice(None)]:
             yield [array.blocks[block].compute() for array in arrays]
-
-
-def finished(*arrays: Any) -> list[Any]:
-    """Compute Dask arrays and leave them on the workers, so that any error comes before anything is written."""
-    held = kept(arrays)
-    for future in wait(held).done:
-        if future.status != "finished":
-            future.result()
-    return held
 
 
 def label(job: Job) -> pl.Expr:
