@@ -26,7 +26,7 @@ from sklearn.frozen import FrozenEstimator
 import nearkin as nk
 from nearkin.cli import run
 from nearkin.cli.scheduler import folder as folders
-from nearkin.distributed import survey
+from nearkin.distributed import shards, survey
 from nearkin.distributed.tasks import task
 from nearkin.engine.threads import thread_count
 from nearkin.messages import NearkinWarning
@@ -296,8 +296,8 @@ def test_indexes_are_built_once_and_searched_where_they_are(client):
     with get_task_stream(client) as fitting:
         search = nk.NearestNeighbors().fit(cut(table, [500, 1000, 1500]))
     assert names_in(fitting).count("build_index") == 4
-    shards = client.futures_of(search._index.built)
-    homes = client.who_has(shards)
+    built = client.futures_of(search._index.ready_for(0).built)
+    homes = client.who_has(built)
     with get_task_stream(client) as idle:
         results = search.kneighbors(cut(table)), search.kneighbors()
     assert not idle.data
@@ -305,7 +305,32 @@ def test_indexes_are_built_once_and_searched_where_they_are(client):
         dask.compute(results)
     assert names_in(searching).count("search") == 4 * (len(CUTS) + 1 + 4)
     assert "build_index" not in names_in(searching)
-    assert client.who_has(shards) == homes
+    assert client.who_has(built) == homes
+
+
+def test_workers_share_the_rows_for_few_queries_and_the_queries_for_many(client, monkeypatch):
+    monkeypatch.setattr(shards, "_WORTH_A_WORKER", 1000)
+    table, y = patients(2000), np.arange(2000) % 3
+    local = nk.KNeighborsClassifier(4, metric="gower").fit(table, y)
+    with dask.config.set({"nearkin.shard-size": "1 GB"}):
+        spread = clone(local).fit(cut(table, [500, 1000, 1500]), y)
+    for queries, builds, lengths in [
+        (table[:40], 2, 1000),
+        (table[:9], 0, 1000),
+        (table[:40], 2, 2000),
+        (None, 0, 2000),
+    ]:
+        with get_task_stream(client) as stream:
+            assert_same(spread.predict_proba(queries), local.predict_proba(queries))
+        assert names_in(stream).count("build_index") == builds
+        assert [task(len, shard).compute() for shard in spread._index.ready_for(0).built] == [lengths] * 2
+
+
+def test_rows_that_change_between_passes_are_refused(in_process):
+    lengths = iter([30, 31])
+    table = dd.from_delayed([dask.delayed(lambda: patients()[: next(lengths)])()], patients()[:0], verify_meta=False)
+    with pytest.raises(ValueError, match="other rows when it was read again"):
+        nk.NearestNeighbors(metric=FrozenEstimator(nk.Gower().fit(patients()))).fit(table)
 
 
 def test_a_lazy_result_outlives_its_model(client):
@@ -454,7 +479,7 @@ def test_a_worker_killed_in_mid_search_changes_nothing(client):
         running = client.compute([distances, positions])
         time.sleep(0.2)
         assert not any(future.done() for future in running)
-        (holders,) = client.who_has(client.futures_of(search._index.built[0])).values()
+        (holders,) = client.who_has(client.futures_of(search._index.ready_for(0).built[0])).values()
         for address in holders:
             os.kill(processes[address], signal.SIGKILL)
         distributed.Event("killed", client).set()

@@ -1,5 +1,6 @@
 """Fill gaps from partitioned donors. Each shard names its nearest donors for each gap, and the best of all give."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -78,7 +79,7 @@ def fit_imputer(estimator: KNNImputer, X: Any, y: Any = None) -> KNNImputer:
         schema = replace(schema, fields=tuple(own.get(field.name, field) for field in schema.fields))
     fields, values = schema.used, table.map(_values, table.each(schema))
     shards = fit_shards(estimator, table, values, lambda columns: list(map(Donors, fields, columns)))
-    estimator._donors = merged(_join_stocks, next(shards.in_turn()).visit_all(_take_stock)).compute()
+    estimator._donors = merged(_join_stocks, next(shards.ready_for(0).in_turn()).visit_all(_take_stock)).compute()
     return estimator
 
 
@@ -98,8 +99,8 @@ def _fill(table: Table, imputer: KNNImputer, gaps: Gaps, found: list[Lists]) -> 
     return imputer._filled(table, gaps[1], found)
 
 
-def _donors_for(estimator: Any, gaps: Sequence[Task], imputer: Task) -> list[Task]:
-    copies, k = estimator._index.in_turn(), estimator.n_neighbors
+def _donors_for(estimator: Any, gaps: Sequence[Task], imputer: Task, rows: float = math.inf) -> list[Task]:
+    copies, k = estimator._index.ready_for(rows).in_turn(), estimator.n_neighbors
     return [merged(_best_donors, next(copies).visit_all(_search_donors, own, imputer), k=k) for own in gaps]
 
 
@@ -110,7 +111,7 @@ def impute(estimator: KNNImputer, X: Any) -> TableLike:
     if not is_dask(X):
         local = as_table(X)
         own = _find_gaps(local, estimator)
-        (found,) = computed(_donors_for(estimator, [shared(own)], shared(twin)))
+        (found,) = computed(_donors_for(estimator, [shared(own)], shared(twin), len(local)))
         return estimator._as_output(local, _fill(local, estimator, own, found))
     check_lazy_output(estimator)
     table = Partitions(X)

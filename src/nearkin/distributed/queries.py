@@ -10,7 +10,7 @@ from nearkin.dispatch import is_dask
 from nearkin.distributed.partitions import Partitions
 from nearkin.distributed.pieces import bounds_of, recut
 from nearkin.distributed.results import as_arrays
-from nearkin.distributed.shards import Copy, Shard, Shards, as_kernels_take
+from nearkin.distributed.shards import Copy, Layout, Shard, Shards, as_kernels_take
 from nearkin.distributed.tasks import Task, merged, shared, task
 from nearkin.distributed.workers import Workers
 from nearkin.engine.plan import Floats
@@ -48,37 +48,39 @@ class Search(NamedTuple):
 def run(estimator: Any, X: Any, search: Search, example: Any) -> Any:
     """Return lazy arrays like the example, which is one or a tuple, with a row for each query."""
     shards: Shards = estimator._index
-    copies, steps = shards.in_turn(), shared(search)
+    steps = shared(search)
 
     def answer(copy: Copy, block: Task, start: int | None = None) -> Task:
         return task(_finish, merged(_merge, copy.visit_all(_search, block, steps), by=search.merge), steps, start=start)
 
     if X is None:
-        total, lengths = shards.rows[-1].stop, shards.partition_lengths
-        size, answers, starts = _block_size(total, shards, search.width), [], []
-        for at, rows in enumerate(shards.rows):
+        layout, lengths = shards.ready_for(math.inf), shards.partition_lengths
+        size, copies, answers, starts = _block_size(sum(lengths), layout, search.width), layout.in_turn(), [], []
+        for at, rows in enumerate(layout.rows):
             for own, copy in zip(slices(len(rows), size), copies, strict=False):
                 starts.append(rows[own].start)
                 answers.append(answer(copy, copy.visit(at, _own_block, rows=own), starts[-1]))
-        return as_arrays(recut(answers, np.array([*starts, total]), bounds_of(lengths)), lengths, example)
+        return as_arrays(recut(answers, np.array([*starts, sum(lengths)]), bounds_of(lengths)), lengths, example)
     if is_dask(X):
         table = Partitions(X)
         estimator._encode(table.empty)
         blocks = table.map(_block_of, [shards.distance] * len(table.parts), owner=type(estimator).__name__)
-        return as_arrays(list(map(answer, copies, blocks)), None, example)
+        return as_arrays(list(map(answer, shards.ready_for(math.inf).in_turn(), blocks)), None, example)
     cells = estimator._encode(X)
-    cuts = [cells[rows] for rows in slices(len(cells), _block_size(len(cells), shards, search.width))] or [cells]
-    return as_arrays([answer(next(copies), shared(Block(cut))) for cut in cuts], list(map(len, cuts)), example)
+    layout = shards.ready_for(len(cells))
+    cuts = [cells[rows] for rows in slices(len(cells), _block_size(len(cells), layout, search.width))] or [cells]
+    blocks = [shared(Block(cut)) for cut in cuts]
+    return as_arrays(list(map(answer, layout.in_turn(), blocks)), list(map(len, cuts)), example)
 
 
-def _block_size(rows: int, shards: Shards, width: int) -> int:
+def _block_size(rows: int, layout: Layout, width: int) -> int:
     """Make blocks only as small as keeps all threads busy and fits in memory.
 
     The more queries a block has, the more work they share, and each block may bring every shard back from disk.
     """
     workers = Workers.now()
     most = max(1, int(workers.task_bytes / _NEIGHBOUR_BYTES / width))
-    at_once = math.ceil(workers.threads / len(shards.rows))
+    at_once = math.ceil(workers.threads / len(layout.rows))
     rounds = max(1, math.ceil(rows / at_once / most))
     return max(min(_FEWEST_ROWS, most), math.ceil(rows / at_once / rounds))
 

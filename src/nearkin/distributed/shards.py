@@ -2,6 +2,7 @@
 
 A search visits every shard, and a tree of twice the rows takes far less than twice the time. So shards are as large as
 is safe, however small the partitions. If that leaves workers without one, they build copies and share the queries.
+Only while there are few queries, and building would take longer than searching, do they share the rows.
 """
 
 import math
@@ -20,8 +21,8 @@ from nearkin.checks import check_overlap
 from nearkin.dispatch import Remote
 from nearkin.distances import Distance
 from nearkin.distributed.partitions import Partitions
-from nearkin.distributed.pieces import joined
-from nearkin.distributed.tasks import Task, shared, task
+from nearkin.distributed.pieces import bounds_of, joined
+from nearkin.distributed.tasks import Task, kept, shared, task
 from nearkin.distributed.workers import Workers, finished, homes, running_on
 from nearkin.engine.plan import Floats
 from nearkin.engine.search import Index
@@ -29,6 +30,8 @@ from nearkin.engine.threads import slices
 from nearkin.table import Table
 
 _SHARD_SIZE = "256 MiB"  # of cells
+_WORTH_A_WORKER = 32 << 20  # bytes of cells, which take a tenth of a second to index
+_ROWS_A_QUERY = 32  # with more, the queries are few; from experiment
 
 
 @dataclass(frozen=True)
@@ -50,17 +53,17 @@ def _size_of_shard(shard: Shard) -> int:
     return sizeof(columns) + sum(sizeof(array) for part in vars(shard.index).values() for array in part)
 
 
-def _encode(table: Table, distance: Distance) -> Floats:
+def _encode(table: Table, distance: Distance, length: int) -> Floats:
+    if len(table) != length:
+        raise ValueError("There were other rows when it was read again. Persist the table first.")
     return distance.encode(table)
 
 
 def _build_index(
-    distance: Distance, cells: list[Floats], carried: list[NDArray[Any]], rows: range, wrap: Callable[[Any], Any]
+    distance: Distance, cells: list[Floats], carried: list[NDArray[Any]], start: int, wrap: Callable[[Any], Any]
 ) -> Shard:
-    if sum(map(len, cells)) != len(rows):
-        raise ValueError("The partitions had other rows when they were read again. Persist the table first.")
     index = Index(distance.plan_, as_kernels_take(joined(cells)))
-    return Shard(rows.start, index, wrap(np.concatenate(carried, axis=-1)) if carried else None)
+    return Shard(start, index, wrap(np.concatenate(carried, axis=-1)) if carried else None)
 
 
 def as_kernels_take(cells: Floats) -> Floats:
@@ -68,11 +71,9 @@ def as_kernels_take(cells: Floats) -> Floats:
     return np.require(cells, requirements=["C", "W"])
 
 
-def _runs(table: Partitions, width: int, workers: Workers) -> list[list[int]]:
-    """Deal the partitions that have rows into a run for each shard, of about equal size."""
-    size = min(parse_bytes(dask.config.get("nearkin.shard-size", _SHARD_SIZE)), workers.task_bytes)
-    count, bounds = math.ceil(8 * width * len(table) / max(1, size)), table.bounds.tolist()
-    filled = [at for at, length in enumerate(table.lengths) if length]
+def _runs(lengths: Sequence[int], count: int) -> list[list[int]]:
+    """Deal the partitions that have rows into at most so many runs, of about equal size."""
+    bounds, filled = bounds_of(lengths).tolist(), [at for at, length in enumerate(lengths) if length]
     by_middles = groupby(filled, lambda at: (bounds[at] + bounds[at + 1]) * count // (2 * bounds[-1]))
     return [list(run) for _, run in by_middles]
 
@@ -93,6 +94,18 @@ class Copy(NamedTuple):
         return [self.visit(at, work, *inputs) for at in range(len(self.shards))]
 
 
+class Layout(NamedTuple):
+    """One way to cut the rows into shards."""
+
+    rows: list[range]  # the positions in each shard
+    built: list[Task]  # copy after copy
+
+    def in_turn(self) -> Iterator[Copy]:
+        """Yield the copies over and over, one for each block of queries."""
+        found = homes(self.built)
+        return cycle(Copy(self.built[own], found) for own in slices(len(self.built), len(self.rows)))
+
+
 class Shards(Remote):
     """Handles on the shards, which stay on their workers for as long as this lives."""
 
@@ -104,25 +117,40 @@ class Shards(Remote):
         wrap: Callable[[Any], Any] = np.asarray,
     ) -> None:
         table.require_rows()
-        workers, bounds = Workers.now(), table.bounds.tolist()
-        runs = _runs(table, len(distance.plan_.terms), workers)
-        self.distance, self.partition_lengths = shared(distance), table.lengths
-        self.rows = [range(bounds[run[0]], bounds[run[-1] + 1]) for run in runs]  # the positions in each shard
-        cells = table.map(_encode, [self.distance] * len(table.parts))
+        self.distance, self.partition_lengths, self._wrap = shared(distance), table.lengths, wrap
+        self._cells = table.map(_encode, [self.distance] * len(table.parts), table.lengths)
+        self._carried, self._asked = list(carried), 0.0
 
-        # With more shards than workers, each had better be built where its cells happen to be.
-        places = workers.addresses if len(runs) <= len(workers.addresses) else []
-        builds = []
-        for at, (run, rows) in enumerate(list(zip(runs, self.rows, strict=True)) * max(1, len(places) // len(runs))):
-            own = [cells[part] for part in run], [carried[part] for part in run if carried]
+        workers, size = Workers.now(), 8 * len(distance.plan_.terms) * len(table)
+        largest = min(parse_bytes(dask.config.get("nearkin.shard-size", _SHARD_SIZE)), workers.task_bytes)
+        count = math.ceil(size / max(1, largest))
+        self._large = _runs(table.lengths, count)
+        self._small = _runs(table.lengths, max(count, min(len(workers.addresses), size // _WORTH_A_WORKER)))
+        self._layout: Layout | None = None
+        if self._small == self._large:
+            finished(self.ready_for(math.inf).built)
+        else:  # the first search decides
+            held = finished([*self._cells, *carried])
+            self._cells, self._carried = held[: len(table.parts)], held[len(table.parts) :]
+
+    def ready_for(self, queries: float) -> Layout:
+        """Return the shards for so many more queries, and start to build them if that hasn't been done."""
+        self._asked += queries
+        few = self._asked * _ROWS_A_QUERY < sum(self.partition_lengths)
+        if self._layout is None or (self._cells and not few):
+            self._layout = self._build(self._small if few else self._large)
+            if not few:
+                self._cells, self._carried = [], []
+        return self._layout
+
+    def _build(self, runs: list[list[int]]) -> Layout:
+        addresses, bounds, builds = Workers.now().addresses, bounds_of(self.partition_lengths).tolist(), []
+        places = addresses if len(runs) <= len(addresses) else []  # with more shards, wherever their cells are
+        for at, run in enumerate(runs * max(1, len(places) // len(runs))):
+            cells, carried = [self._cells[part] for part in run], [self._carried[part] for part in run if self._carried]
             with running_on(places[at : at + 1]):
-                builds.append(task(_build_index, self.distance, *own, rows=rows, wrap=wrap))
-        self.built = finished(builds)
-
-    def in_turn(self) -> Iterator[Copy]:
-        """Yield the copies over and over, one for each block of queries."""
-        found = homes(self.built)
-        return cycle(Copy(self.built[own], found) for own in slices(len(self.built), len(self.rows)))
+                builds.append(task(_build_index, self.distance, cells, carried, start=bounds[run[0]], wrap=self._wrap))
+        return Layout([range(bounds[run[0]], bounds[run[-1] + 1]) for run in runs], kept(builds))
 
 
 def fit_shards(estimator: Any, table: Partitions, *carried: Any) -> Shards:
