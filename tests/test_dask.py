@@ -460,14 +460,16 @@ def test_mistakes_on_the_command_line(cluster, shell, tmp_path):
     assert "part.9.parquet can't be read as Parquet" in shell("neighbors rows --scheduler local", status=1)[1][0]
 
 
-def test_a_worker_killed_in_mid_search_changes_nothing(client):
+@pytest.mark.parametrize("shard_size", [0, "1 GB"])
+def test_a_worker_killed_in_mid_search_changes_nothing(client, shard_size):
     table = patients(3000)
     expected = nk.NearestNeighbors().fit(table).kneighbors(table)
-    search = nk.NearestNeighbors().fit(cut(table, [700, 1500, 2200]))
+    with dask.config.set({"nearkin.shard-size": shard_size}):
+        search = nk.NearestNeighbors().fit(cut(table, [700, 1500, 2200]))
     processes = client.run(os.getpid)
 
     def held_back(partition):
-        while not distributed.Event("killed").is_set():
+        while not distributed.Event(f"killed {shard_size}").is_set():
             time.sleep(0.01)
         return partition
 
@@ -482,7 +484,7 @@ def test_a_worker_killed_in_mid_search_changes_nothing(client):
         (holders,) = client.who_has(client.futures_of(search._index.ready_for(0).built[0])).values()
         for address in holders:
             os.kill(processes[address], signal.SIGKILL)
-        distributed.Event("killed", client).set()
+        distributed.Event(f"killed {shard_size}", client).set()
         found = client.gather(running)
     assert "build_index" in names_in(stream)
     assert_array_equal(found, expected)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import dask
+import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -57,23 +58,31 @@ def write(parts, folder):
     return folder
 
 
-def race(work, folder, queries, shard_size=None):
+def without_search(folder, shape):
+    """Have Dask read the files, and hand back two arrays of a result's size that hold nothing."""
+    parts, size = dd.read_parquet(folder).to_delayed(), (shape[0] // FILES, shape[1])
+    blank = dask.delayed(lambda part, dtype: np.ones(size, dtype))
+    chunks = [[da.from_delayed(blank(part, dtype), size, dtype) for part in parts] for dtype in (float, int)]
+    return dask.compute(*map(da.concatenate, chunks))
+
+
+def race(work, folder, queries):
     """Time reading the files, fitting, searching and having the result in this process."""
     local_time, expected = timed(
-        lambda: nk.NearestNeighbors(K, n_jobs=2).fit(pd.read_parquet(folder)).kneighbors(queries), budget=4, most=3
+        lambda: nk.NearestNeighbors(K, n_jobs=2).fit(pd.read_parquet(folder)).kneighbors(queries), budget=8, most=5
     )
-    with dask.config.set({} if shard_size is None else {"nearkin.shard-size": shard_size}):
-        cluster_time, found = timed(
-            lambda: dask.compute(*nk.NearestNeighbors(K).fit(dd.read_parquet(folder)).kneighbors(queries)), 4, 3
-        )
+    cluster_time, found = timed(
+        lambda: dask.compute(*nk.NearestNeighbors(K).fit(dd.read_parquet(folder)).kneighbors(queries)), 8, 5
+    )
     assert all(map(np.array_equal, found, expected)), work
     ratio = cluster_time / local_time
     return {
         "work": work,
         "two threads": seconds(local_time),
         "two workers": seconds(cluster_time),
+        "of which Dask alone": seconds(timed(lambda: without_search(folder, found[0].shape))[0]),
         "ratio": f"{ratio:.2f}x",
-        "target": verdict(ratio, at_most=1.5 if shard_size is None else None),
+        "target": verdict(ratio, at_most=1.5),
     }
 
 
@@ -87,7 +96,6 @@ def million_rows(root):
     with two_workers(root):
         yield race("make_mixed (5 + 5), each of a million rows", mixed, None)
         yield race("uniform (10 + 10), 10,000 queries in a million rows", uniform, queries)
-        yield race(f"the same, with an index for each of the {FILES} files", uniform, queries, shard_size=0)
         yield race(
             "uniform (10 + 10), 100,000 queries in a million rows", uniform, tables.uniform(100_000, 10, 10, seed=1)
         )

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from nearkin.dispatch import is_dask
-from nearkin.distributed.pieces import bounds_of, count_rows, fetch, joined, recut, take
+from nearkin.distributed.pieces import bounds_of, count_rows, fetch, joined, pieces_of, recut, take
 from nearkin.distributed.results import as_arrays
 from nearkin.distributed.tasks import Task, kept, merged, shared, snapshot, task
 from nearkin.distributed.workers import Workers, homes, running_on
@@ -26,14 +26,6 @@ _SHARE_OF_MEMORY = 1 / 8  # of all workers', for columns that are held during a 
 _LABEL_BYTES = 64
 
 
-def _pieces(collection: Any) -> list[Task]:
-    if isinstance(collection, da.Array):
-        return list(collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1)).to_delayed().ravel())
-    # Tuning would join small files, and results would no longer line up with the caller's partitions.
-    with dask.config.set({"optimization.tune.active": False}):
-        return list(collection.to_delayed())
-
-
 class Partitions:
     """The partitions of a Dask table. Each pass over them reads them anew, unless they are held."""
 
@@ -41,7 +33,7 @@ class Partitions:
         self.frame = dd.from_dask_array(X) if isinstance(X, da.Array) and X.ndim == 2 else X
         if not isinstance(self.frame, dd.DataFrame):
             raise ValueError(f"Expected a 2D table of rows and columns, but got a Dask {type(X).__name__}.")
-        self.parts = _pieces(self.frame)
+        self.parts = pieces_of(self.frame)
         self._sources = self.parts  # what `map` reads: the same, or their columns where those are held
         self._homes: Mapping[str, Collection[str]] = {}
         self.empty = as_table(self.frame._meta)
@@ -89,7 +81,7 @@ class Partitions:
     def beside(self, what: str, values: Any) -> list[Task]:
         """Cut values that come one for each row as the table is cut. They go by position, never by index."""
         if is_dask(values):
-            pieces = _pieces(values)
+            pieces = pieces_of(values)
             bounds = bounds_of(count_rows(pieces))
             self._check_length(what, bounds[-1])
             return recut(pieces, bounds, self.bounds)

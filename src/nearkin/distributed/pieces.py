@@ -8,11 +8,22 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
+import dask
+import dask.array as da
 import numpy as np
 import pandas as pd
 
 from nearkin.distributed.tasks import Task, computed, task
 from nearkin.engine.plan import Ints
+
+
+def pieces_of(collection: Any) -> list[Task]:
+    """Return the pieces of a Dask array, series or frame."""
+    if isinstance(collection, da.Array):
+        return list(collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1)).to_delayed().ravel())
+    # Tuning would join small files, and results would no longer line up with the caller's partitions.
+    with dask.config.set({"optimization.tune.active": False}):
+        return list(collection.to_delayed())
 
 
 def bounds_of(lengths: Iterable[int]) -> Ints:

@@ -19,8 +19,9 @@ from nearkin.cli.results import (
     nothing_to_predict,
     tell_short,
 )
+from nearkin.cli.scheduler.connection import connected
 from nearkin.cli.scheduler.folder import Folder, Stored
-from nearkin.cli.scheduler.inputs import Input, connected, for_fit, label, read_inputs, with_targets
+from nearkin.cli.scheduler.inputs import Input, for_fit, label, read_inputs, with_targets
 from nearkin.cli.waiting import working
 from nearkin.distributed.tasks import computed
 from nearkin.distributed.workers import finished
