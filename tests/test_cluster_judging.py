@@ -70,6 +70,20 @@ def test_choose_k_leaves_out_what_the_rows_cannot_fill():
         assert nk.choose_k([["a"], ["b"], ["c"]] * 4, [2, 3, 4, 5]).ks.tolist() == [2, 3]
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_quantitys_trait_is_cliffs_delta_beside_both_medians(seed):
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(6, size=80)
+    values = np.where(np.arange(80) < 1, np.nan, 2.0 * rng.integers(8, size=80) + 4 * labels)
+    for cluster, (trait,) in nk.cluster_profiles({"x": values}, labels).traits.items():
+        inside, outside = values[1:][labels[1:] == cluster], values[1:][labels[1:] != cluster]
+        if "missing" not in trait.trait:
+            assert trait.effect == pytest.approx(np.sign(inside[:, None] - outside).mean())
+            kind, shown = trait.inside.split()
+            typical = [getattr(np, kind)(side) for side in (inside, outside)]
+            assert [float(shown), float(trait.outside)] == pytest.approx(typical, abs=0.051)
+
+
 def test_profiles_in_words():
     table = {
         "age": [20, 30, 40, 50, 60, 70],

@@ -10,7 +10,7 @@ from nearkin.checks import check_count
 from nearkin.cluster import KChoice, Profiles, Recovery
 from nearkin.cluster.choice import STABLE
 from nearkin.cluster.inputs import read_labels
-from nearkin.cluster.profiles import Trait
+from nearkin.cluster.traits import Trait
 from nearkin.plot.axes import BLUE, GREY, ORANGE, as_text, axes_or_new
 
 _POINTS = 400  # of one cluster's outline
