@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nearkin.engine.plan import Floats, Ints
 from nearkin.neighbors.votes import exact_mean
@@ -37,14 +38,15 @@ class Filler:
         if self.field.is_quantity:
             means = values[:, 0] + (shares * (values - values[:, :1])).sum(axis=1)
             return np.round(means / self.grain) * self.grain if self.grain else means
+        scores: NDArray[Any]
         if self.field.kind == "ordinal":
             order = np.argsort(values, axis=1, kind="stable")
             values = np.take_along_axis(values, order, axis=1)
             scores = np.take_along_axis(shares, order, axis=1).cumsum(axis=1) >= 0.5 - 1e-9
         else:  # the first of the best scores is the tied label with the nearest donor
-            scores = np.column_stack(
-                [(shares * (values == label[:, None])).cumsum(axis=1)[:, -1] for label in values.T]
-            )
+            ballots = values + np.arange(len(values))[:, None] * len(self.field.labels)
+            tallies = np.unique(ballots.ravel(), return_inverse=True)[1]
+            scores = np.bincount(tallies, shares.ravel())[tallies].reshape(shares.shape)
         return values[np.arange(len(values)), scores.argmax(axis=1)]
 
 

@@ -11,6 +11,7 @@ from sklearn.frozen import FrozenEstimator
 from nearkin.checks import check_count
 from nearkin.dispatch import on_dask
 from nearkin.distances import Metric
+from nearkin.distances.base import check_fitted
 from nearkin.engine.plan import Floats, Ints
 from nearkin.engine.search import Groups, Index
 from nearkin.engine.threads import slices
@@ -77,10 +78,10 @@ class _Predictor(Searcher):
     def _default_k(self) -> int:
         return self.n_neighbors_
 
-    def _votes(self, X: TableLike | None) -> Iterator[tuple[Floats, Ints]]:
+    def _votes(self, X: TableLike | None, classes: int = 0) -> Iterator[tuple[Floats, Ints]]:
         """Yield the neighbours' shares of the vote and their positions, for a block of queries at a time."""
         (queries, own), k = self._queries(X), self._checked_k(X, None)
-        for block in slices(len(queries), _VOTES_AT_ONCE // k) or [slice(0)]:
+        for block in slices(len(queries), _VOTES_AT_ONCE // max(k, classes)) or [slice(0)]:
             groups = own and Groups(own.queries[block], own.rows)
             distances, positions = self._index.nearest(
                 queries[block], k, min_overlap=self.min_overlap, groups=groups, n_jobs=self.n_jobs
@@ -144,7 +145,9 @@ class KNeighborsClassifier(ClassifierMixin, _Predictor):
         return np.concatenate([*self._probabilities(X)])
 
     def _probabilities(self, X: TableLike | None) -> Iterator[Floats]:
-        return (class_probabilities(*votes, self._targets, len(self.classes_)) for votes in self._votes(X))
+        check_fitted(self, "_index")
+        classes = len(self.classes_)
+        return (class_probabilities(*votes, self._targets, classes) for votes in self._votes(X, classes))
 
     @on_dask("predict_classes")
     def predict(self, X: TableLike | None) -> NDArray[Any]:
