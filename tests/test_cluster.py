@@ -232,3 +232,9 @@ def test_medoids_take_distances_that_need_classes(metric):
 def test_errors_name_their_cause(model, message):
     with pytest.raises(ValueError, match=message):
         model.fit(pd.DataFrame({"x": [0, 1, 5, 6], "kind": list("aabb"), "flag": [0, 1, 0, 1]}), [0, 0, 1, 1])
+
+
+def test_a_fit_on_distances_forgets_the_table_before_it():
+    model = nk.KMedoids(2).fit({"x": [0, 1, 9]})
+    model.set_params(metric="precomputed").fit(1 - np.eye(3))
+    assert not {"metric_", "feature_names_in_"} & vars(model).keys()

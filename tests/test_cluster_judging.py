@@ -123,3 +123,8 @@ def test_plots_draw_on_the_given_axes_and_keep_text_as_text(blobs):
         assert plot(*arguments, ax=ax) is ax
         ax.figure.savefig(picture, format="svg")
         assert text in picture.getvalue()
+
+
+def test_recovery_needs_classes():
+    with pytest.raises(ValueError, match="`y` must have a value for each row"):
+        nk.class_recovery(None, [0, 1])

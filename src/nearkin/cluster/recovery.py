@@ -1,5 +1,6 @@
 """How well clusters recover known classes."""
 
+from collections.abc import Sized
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,8 @@ def class_recovery(y: Any, labels: Any, *, method: str = "matching") -> Recovery
     from scipy.optimize import linear_sum_assignment  # slow to load, and only needed here
 
     check_choice("method", method, ["matching", "purity"])
+    if not isinstance(y, Sized) or isinstance(y, str):
+        raise ValueError(f"`y` must have a value for each row, but is {y!r}.")
     if not len(y):
         raise ValueError("There are no rows whose classes could be recovered.")
     (classes, class_codes), (clusters, codes) = read_labels(y, len(y), "y"), read_labels(labels, len(y))
