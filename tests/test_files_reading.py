@@ -296,6 +296,13 @@ def test_the_quick_way_to_read_a_column_agrees_with_the_thorough_one():
     assert compared > 50
 
 
+def test_the_penguins_have_the_same_gaps_in_each_library():
+    penguins = nk.datasets.load_penguins()
+    assert penguins.null_count().row(0) == (0, 0, 2, 2, 2, 2, 11, 0)
+    assert_frame_equal(pl.from_arrow(nk.datasets.load_penguins("pyarrow")), penguins)
+    assert tuple(nk.datasets.load_penguins("pandas").isna().sum()) == penguins.null_count().row(0)
+
+
 def test_headers():
     assert table(",a,b\nr1,x,y\n").columns == ["Unnamed: 0", "a", "b"]
     assert table('"a" "b"\n"1" 5 6\n', separator=" ").to_dicts() == [{"Unnamed: 0": 1, "a": 5, "b": 6}]

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-import polars as pl
-
-from nearkin.table import TableLike, build_table
+from nearkin.files import read_table
+from nearkin.table import TableLike
 
 
 def load_penguins(library: str = "polars") -> TableLike:
@@ -16,5 +15,4 @@ def load_penguins(library: str = "polars") -> TableLike:
     Args:
         library: "polars", "pandas" or "pyarrow".
     """
-    penguins = pl.read_csv(Path(__file__).with_name("penguins.csv"), null_values="NA")
-    return penguins if library == "polars" else build_table({c.name: c.to_numpy() for c in penguins}, library)
+    return read_table(Path(__file__).with_name("penguins.csv"), library=library)
