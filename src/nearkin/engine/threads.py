@@ -1,13 +1,14 @@
 """Run blocks of work on threads.
 
-A pool lives for one call. That makes it safe to call from several threads and after `fork`.
+Threads live for one call. That makes it safe to call from several threads and after `fork`.
 """
 
 import operator
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
-from contextvars import ContextVar
+from contextvars import Context, ContextVar
+from threading import Thread
 from typing import Any, TypeVar
 
 import numba
@@ -61,23 +62,43 @@ def run_blocks(
     work: Callable[[Block], Result],
     blocks: Iterable[Block],
     n_jobs: int | None,
-    abandon: Callable[[], object] = lambda: None,
+    abandon: Callable[[], object] | None = None,
 ) -> list[Result]:
-    """Return `work(block)` for each block. On Ctrl-C or an error, call `abandon` and start no further block."""
-    blocks = list(blocks)
-    threads = thread_count(n_jobs)
+    """Return `work(block)` for each block. On Ctrl-C or an error, start no further block.
+
+    This thread takes its share, unless blocks are so long that it must stay free to `abandon` them.
+    """
+    blocks, threads, watcher = list(blocks), thread_count(n_jobs), _watcher.get()
     if len(blocks) <= 1:
         return [work(block) for block in blocks]
-    pool = ThreadPoolExecutor(min(threads, len(blocks)), "nearkin")
-    watcher, results = _watcher.get(), []
+    waiting, results, errors = deque(range(len(blocks))), dict[int, Result](), dict[int, BaseException]()
+
+    def drain() -> None:
+        while waiting and not errors:
+            try:
+                at = waiting.popleft()
+            except IndexError:  # another thread was quicker
+                return
+            try:
+                results[at] = work(blocks[at])
+                if watcher:
+                    watcher(len(results), len(blocks))
+            except BaseException as error:
+                errors[at] = error
+
+    helpers = [Thread(target=drain, name="nearkin") for _ in range(min(threads, len(blocks)) - (not abandon))]
     try:
-        for result in pool.map(work, blocks):
-            results.append(result)
-            if watcher:
-                watcher(len(results), len(blocks))
-        return results
+        for helper in helpers:
+            helper.start()
+        if not abandon:
+            Context().run(drain)  # as in the other threads, this one's settings don't reach into a block
+        for helper in helpers:
+            helper.join()
     except BaseException:
-        abandon()
+        waiting.clear()
+        if abandon:
+            abandon()
         raise
-    finally:
-        pool.shutdown(cancel_futures=True)
+    if errors:
+        raise errors[min(errors)]
+    return [results[at] for at in range(len(blocks))]

@@ -1,0 +1,44 @@
+"""Blocks of work on threads."""
+
+import signal
+import threading
+
+import pytest
+
+from nearkin.engine.threads import run_blocks, watching
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+def test_results_come_in_order_and_progress_ends_complete(n_jobs):
+    told = []
+    with watching(lambda *counts: told.append(counts)):
+        found = run_blocks(lambda block: sum(run_blocks(abs, range(block), 1)), range(9), n_jobs)
+    assert found == [sum(range(block)) for block in range(9)]
+    assert len(told) == 9
+    assert max(told) == (9, 9)
+
+
+def test_the_first_error_is_raised_and_no_further_block_starts():
+    started = []
+
+    def work(block):
+        started.append(block)
+        return 1 / (block - 2)
+
+    with pytest.raises(ZeroDivisionError):
+        run_blocks(work, range(9), 1)
+    assert started == [0, 1, 2]
+
+
+def test_ctrl_c_abandons_long_blocks():
+    abandoned, started = threading.Event(), []
+
+    def work(block):
+        started.append(block)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        abandoned.wait(30)
+
+    with pytest.raises(KeyboardInterrupt):
+        run_blocks(work, range(9), 1, abandoned.set)
+    assert abandoned.is_set()
+    assert started == [0]
