@@ -47,6 +47,7 @@ def kernel(function: Function) -> Function:
     compiled.compile = _without_collection()(compiled.compile)
     with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
         compiled.enable_caching()
+        compiled._cache.load_overload = compiled._cache._load_overload  # without the imports that only compiling needs
     return cast(Function, compiled)
 
 
