@@ -111,3 +111,13 @@ search.kneighbors()
             assert b"KeyboardInterrupt" in process.communicate(timeout=20)[1]
         finally:
             process.kill()
+
+
+def test_a_fitted_array_may_be_changed_afterwards():
+    rows = np.random.default_rng(0).random((600, 3))
+    queries, search = rows[:9].copy(), nk.NearestNeighbors(metric="euclidean").fit(rows)
+    chunks, matrix = search.metric_.chunks(rows), search.metric_.pairwise(rows)
+    expected = search.kneighbors(queries)
+    rows[:] = 0
+    np.testing.assert_array_equal(search.kneighbors(queries), expected)
+    np.testing.assert_array_equal(np.vstack(list(chunks)), matrix)

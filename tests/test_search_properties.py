@@ -64,6 +64,57 @@ def test_search_finds_the_references_distances(case):
     assert_allclose(found, expected[:, :6], rtol=1e-10, atol=1e-12)
 
 
+def wide_numbers(form, rng, rows):
+    numbers = rng.normal(size=(rows, 37))
+    if form == "ties":
+        return numbers.round()
+    if form == "outliers":
+        numbers[rng.integers(rows, size=9), rng.integers(37, size=9)] = 1e9
+    if form == "near twins":
+        numbers[1::2] = numbers[::2] + 1e-7 * numbers[1::2]
+    if form == "constant columns":
+        numbers[:, ::3] = 5
+    return numbers * {"tiny": 1e-40, "huge": 1e40}.get(form, 1) + (1e12 if form == "far out" else 0)
+
+
+@pytest.mark.parametrize("form", ["ties", "outliers", "near twins", "constant columns", "tiny", "huge", "far out"])
+@pytest.mark.parametrize("k", [3, 40])
+def test_wide_tables_on_the_grid(form, k):
+    rng = np.random.default_rng(0)
+    rows, queries = wide_numbers(form, rng, 2000), wide_numbers(form, rng, 50)
+    queries = np.vstack([queries, 3 * queries, rows[:50]])
+    search = nk.NearestNeighbors(k, metric=nk.Minkowski(weights=rng.uniform(0.5, 2, 37))).fit(rows)
+    assert len(search._index.grid.points)
+    distances, positions = reference.ranking(search.metric_.pairwise(queries, rows))
+    assert_array_equal(search.kneighbors(queries)[0], distances[:, :k])
+    assert_array_equal(search.kneighbors(queries)[1], positions[:, :k])
+
+
+def test_the_grid_takes_categories_and_queries_with_gaps():
+    rng = np.random.default_rng(0)
+    rows, queries = rng.random((1500, 41)), rng.random((200, 41))
+    labels = [2] * 9 + [5]
+    rows[:, :10], queries[:, :10] = rng.integers(labels, size=(1500, 10)), rng.integers(3, size=(200, 10))
+    queries[rng.random(queries.shape) < 0.01] = np.nan
+    search = nk.NearestNeighbors(metric=nk.HEOM(kinds=dict.fromkeys(range(10), "nominal"))).fit(rows)
+    assert len(search._index.grid.points)
+    assert_array_equal(
+        search.kneighbors(queries)[1], reference.ranking(search.metric_.pairwise(queries, rows))[1][:, :5]
+    )
+
+
+@pytest.mark.parametrize("metric", [nk.Gower(), nk.HEOM(0.3), nk.HEOM(1), nk.HEOM(2)], ids=repr)
+def test_cells_of_several_strips(metric):
+    rng = np.random.default_rng(0)
+    rows = rng.random((1800, 70)).round(2)
+    rows[:, ::2] = np.where(rng.random((1800, 35)) < 0.02, np.nan, rows[:, ::2])
+    search = nk.NearestNeighbors(metric=metric).fit(rows)
+    assert len(search._index.bins.cells) > 70
+    assert_array_equal(
+        search.kneighbors(rows[:99])[1], reference.ranking(search.metric_.pairwise(rows[:99], rows))[1][:, :5]
+    )
+
+
 @pytest.mark.parametrize("scale", [1e-170, 1e-9, 1e5, 1e140])
 @pytest.mark.parametrize("p", [0.3, 1, 2, 10, 100, np.inf])
 def test_search_is_exact_where_powers_overflow_or_underflow(p, scale):
@@ -82,7 +133,7 @@ def test_search_is_exact_where_powers_overflow_or_underflow(p, scale):
 def test_other_instruction_sets(cpu, features):
     if features and os.uname().machine != "x86_64":
         pytest.skip("needs an x86 CPU")
-    chosen = "sorted_matrix and (podani or heom or hvdm-1 or rogers-paper) or references_distances"
+    chosen = "sorted_matrix and (podani or heom or hvdm-1 or rogers-paper) or references_distances or grid"
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", chosen]
     environment = {**os.environ, "NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features}
     run = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)

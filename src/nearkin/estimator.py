@@ -28,11 +28,12 @@ class MetricEstimator(BaseEstimator):
         with limited_to(getattr(self, "n_jobs", None)):
             self.metric_ = fit_metric(self.metric, table, y)
         self.metric_.schema_.describe_to(self)
-        return self.metric_.encode(table)
+        return self._encode(table)
 
     def _encode(self, X: TableLike) -> Floats:
         check_fitted(self, "metric_")
-        return self.metric_.encode(X, owner=type(self).__name__)
+        with limited_to(getattr(self, "n_jobs", None)):
+            return self.metric_.encode(X, owner=type(self).__name__)
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. Those of the distance, such as `metric__weights`, also work where `metric` is a name."""

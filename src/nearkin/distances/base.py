@@ -3,6 +3,8 @@
 import math
 import operator
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import takewhile
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,10 +18,14 @@ from nearkin.distances.scales import Scale, check_scale, scaled
 from nearkin.distances.weights import Weights, balanced_weights, given_weights, mean_term
 from nearkin.engine import pairs
 from nearkin.engine.memory import require_memory
-from nearkin.engine.plan import Floats, Ints, Plan, Term
+from nearkin.engine.plan import SCALED, Floats, Ints, Plan, Term
+from nearkin.engine.threads import limited_to, run_blocks
 from nearkin.table import Kinds, Name, Schema, Table, TableLike, Target, as_table, build_table, per_column
+from nearkin.table.fields import LARGEST
+from nearkin.table.frames import FRAMELESS
 
 MOST_CLASSES = 1000
+_LONG_TABLE = 20_000
 _CHUNK_CELLS = 1 << 23
 
 
@@ -34,6 +40,22 @@ def takes_tables(tags: Tags, gaps: bool = True) -> Tags:
     tags.input_tags.allow_nan = gaps
     tags.input_tags.string = True
     return tags
+
+
+def _read_ahead(table: Table) -> None:
+    """Read the columns of a long frame side by side. An error waits until its column turns out to be needed."""
+
+    def read(position: int) -> None:
+        with suppress(TypeError, ValueError):
+            table.column(position)
+
+    if len(table) >= _LONG_TABLE and table.library not in FRAMELESS:
+        run_blocks(read, range(len(table.names)), None)
+
+
+def _is_mismatch(rule: Rule) -> bool:
+    term, *others = rule.terms
+    return rule.field.is_category and not (rule.steps or others) and term.form == SCALED and term.scale >= term.cap
 
 
 class Distance(BaseEstimator):
@@ -76,6 +98,8 @@ class Distance(BaseEstimator):
         Some distances need a target y. Only the learned one uses `groups`, to keep rows from learning from their own.
         """
         table = as_table(X)
+        if self.kinds is None:  # or some columns may be ignored
+            _read_ahead(table)
         schema = Schema.fit(table, self.kinds)
         self._require_target(y)
         target = self._read_target(y, groups, len(table)) if self.needs_y else None
@@ -120,7 +144,7 @@ class Distance(BaseEstimator):
             weight = weights.get(rule.field.name, 1.0)
             terms += [term._replace(weight=term.weight * weight, offset=len(counts)) for term in rule.terms]
             counts += rule.counts
-        return Plan.of(terms, self._power(), self._averaged, counts)
+        return Plan.of(terms, self._power(), self._averaged, counts, len(list(takewhile(_is_mismatch, rules))))
 
     def _require_target(self, y: Any) -> None:
         if self.needs_y and y is None:
@@ -158,9 +182,15 @@ class Distance(BaseEstimator):
 
     def encode(self, X: TableLike, *, owner: str | None = None) -> Floats:
         """Return a table as the engine's rows of cells. Errors speak of the `owner`, if there is one."""
+        return self._encode(X, owner, copy=True)
+
+    def _encode(self, X: TableLike, owner: str | None = None, copy: bool | None = None) -> Floats:
+        """Encode a table. Unless told to copy, the result may be the caller's own array."""
         check_fitted(self, "plan_")
         table, width = as_table(X), len(self.plan_.terms)
         require_memory(16 * len(table) * width, f"{len(table):,} rows of {width:,} cells", "Use fewer at a time.")
+        if (floats := table.floats) is not None and self._are_cells(floats):
+            return np.array(floats, np.float64, order="C", copy=copy if floats.flags.writeable else True)
         all_values = self.schema_.values(table, [rule.field for rule in self.rules_], owner or type(self).__name__)
         cells = list[Floats]()
         for rule, values in zip(self.rules_, all_values, strict=True):
@@ -168,12 +198,24 @@ class Distance(BaseEstimator):
             cells.extend(rule.cells(values))
         return pairs.by_row(cells)
 
-    def _encode_both(self, a: TableLike, b: TableLike | None) -> tuple[Floats, Floats]:
-        rows = self.encode(a)
-        return rows, rows if b is None or b is a else self.encode(b)
+    def _are_cells(self, floats: Floats) -> bool:
+        """Tell whether an array needs no encoding, and has no gap or extreme value that calls for a closer look."""
+        return (
+            floats.shape[1] == len(self.rules_) == len(self.schema_.fields)
+            and all(
+                (rule.field.kind, rule.field.unit) == ("quantitative", "number") and not rule.steps
+                for rule in self.rules_
+            )
+            and pairs.all_within(floats, LARGEST)
+        )
 
-    def _encode_pairs(self, a: TableLike, b: TableLike) -> tuple[Floats, Floats]:
-        left, right = self._encode_both(a, b)
+    def _encode_both(self, a: TableLike, b: TableLike | None, n_jobs: int | None) -> tuple[Floats, Floats]:
+        with limited_to(n_jobs):
+            rows = self._encode(a)
+            return rows, rows if b is None or b is a else self._encode(b)
+
+    def _encode_pairs(self, a: TableLike, b: TableLike, n_jobs: int | None = None) -> tuple[Floats, Floats]:
+        left, right = self._encode_both(a, b, n_jobs)
         if len(left) != len(right):
             raise ValueError(
                 f"Paired tables need the same number of rows, not {len(left)} and {len(right)}. "
@@ -183,24 +225,24 @@ class Distance(BaseEstimator):
 
     def pairwise(self, a: TableLike, b: TableLike | None = None, *, n_jobs: int | None = None) -> Floats:
         """Return the matrix of distances from the rows of a to those of b, or of a. NaN is nothing to compare."""
-        left, right = self._encode_both(a, b)
+        left, right = self._encode_both(a, b, n_jobs)
         return pairs.pairwise(self.plan_, left, right, n_jobs)
 
     def condensed(self, a: TableLike, *, n_jobs: int | None = None) -> Floats:
         """Return the distance between each two rows, in the order of SciPy's `pdist`."""
-        rows = self.encode(a)
+        rows, _ = self._encode_both(a, None, n_jobs)
         return pairs.condensed(self.plan_, rows, n_jobs)
 
     def paired(self, a: TableLike, b: TableLike, *, n_jobs: int | None = None) -> Floats:
         """Return the distance from each row of a to the row of b at the same position."""
-        left, right = self._encode_pairs(a, b)
+        left, right = self._encode_pairs(a, b, n_jobs)
         return pairs.paired(self.plan_, left, right, n_jobs)
 
     def chunks(
         self, a: TableLike, b: TableLike | None = None, *, size: int | None = None, n_jobs: int | None = None
     ) -> Iterator[Floats]:
         """Yield the matrix of `pairwise` from top to bottom, `size` rows at a time (by default, about 64 MB)."""
-        left, right = self._encode_both(a, b)
+        left, right = (rows.copy() for rows in self._encode_both(a, b, n_jobs))  # the tables may change meanwhile
         if size is not None and operator.index(size) < 1:
             raise ValueError(f"A chunk's size must be at least 1 row, not {size}.")
         return pairs.chunks(self.plan_, left, right, size or _CHUNK_CELLS // max(1, len(right)), n_jobs)

@@ -2,6 +2,7 @@
 
 Arithmetic and comparisons work lane by lane, and a number stands for sixteen copies of itself. LLVM turns them
 into whatever vectors the CPU has. Nothing is fused or reordered, so every CPU gives the same bits.
+Whole numbers that are loaded from an array travel as their bits, for `follows` and `where` to work on.
 """
 
 import operator
@@ -13,6 +14,8 @@ from numba import types
 from numba.core import cgutils
 from numba.core.typeconv import Conversion
 from numba.extending import lower_builtin, lower_cast, models, register_model, type_callable
+
+from nearkin.engine.jit import inlined
 
 WIDTH = 16
 
@@ -103,9 +106,10 @@ def pack_bits(builder: ir.IRBuilder, parts: list[ir.Value]) -> ir.Value:
     """Emit a word with a bit for each truth value of some vectors."""
     word, size = _WORD(0), parts[0].type.count
     for at, part in enumerate(parts):
-        word = builder.or_(
-            word, builder.shl(builder.zext(builder.bitcast(part, ir.IntType(size)), _WORD), _WORD(at * size))
-        )
+        packed = builder.zext(builder.bitcast(part, ir.IntType(size)), _WORD)
+        # The empty assembly keeps LLVM from merging the parts, which is slower.
+        packed = builder.asm(ir.FunctionType(_WORD, [_WORD]), "", "=r,0", [packed], side_effect=False)
+        word = builder.or_(word, builder.shl(packed, _WORD(at * size)))
     return word
 
 
@@ -148,7 +152,11 @@ def _by_parts(emit: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _comparison(symbol: str) -> Callable[..., Any]:
-    return _by_parts(lambda builder, a, b: builder.fcmp_ordered(symbol, a, b))
+    def compare(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
+        # The fence keeps LLVM from comparing all parts as one, and then taking the result apart bit by bit.
+        return builder.fcmp_ordered(symbol, call(builder, f"llvm.arithmetic.fence.v{_PART}f64", a.type, a), b)
+
+    return _by_parts(compare)
 
 
 _operator("add iadd", LANES, LANES, ir.IRBuilder.fadd)
@@ -171,8 +179,14 @@ def splat(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
 def load(builder: ir.IRBuilder, array: Any, row: ir.Value, start: ir.Value) -> ir.Value:
     """`load(array, row, start)`: `array[row, start : start + WIDTH]`, or copies of `array[row]` if it is 1-D."""
     if array.shape.type.count == 1:
-        return repeat(builder, builder.load(builder.gep(array.data, [row])))
+        return builder.bitcast(repeat(builder, builder.load(builder.gep(array.data, [row]))), LANES.llvm)
     return read(builder, address(builder, array, row, start), LANES.llvm)
+
+
+@primitive(LANES, types.Array, types.intp)
+def load_run(builder: ir.IRBuilder, array: Any, start: ir.Value) -> ir.Value:
+    """`load_run(array, start)`: `array[start : start + WIDTH]`."""
+    return read(builder, builder.gep(array.data, [start]), LANES.llvm)
 
 
 @primitive(types.none, types.Array, types.intp, types.intp, LANES)
@@ -199,9 +213,19 @@ def transpose(builder: ir.IRBuilder, array: Any, rows: Any, out: Any, start: ir.
     """`transpose(array, rows, out, start)`: `out[:, start : start + WIDTH] = array[rows[:WIDTH]].T`."""
     picks = [builder.load(builder.gep(rows.data, [_WORD(lane)])) for lane in range(WIDTH)]
     starts = [address(builder, array, row, _WORD(0)) for row in picks]
-    with cgutils.for_range(builder, builder.extract_value(array.shape, 1)) as column:
-        values = _build(builder, lambda lane: builder.gep(starts[lane.constant], [column.index]))
-        write(builder, address(builder, out, column.index, start), values)
+    width, two = builder.extract_value(array.shape, 1), ir.VectorType(ir.DoubleType(), 2)
+    with cgutils.for_range_slice(builder, _WORD(1), width, _WORD(2)) as (odd, _):
+        even = builder.sub(odd, _WORD(1))
+        for lane in range(0, WIDTH, _PART):  # two columns of four rows take four loads and two shuffles
+            a, b, c, d = (read(builder, builder.gep(row, [even]), two) for row in starts[lane : lane + _PART])
+            pairs = join(builder, [a, c]), join(builder, [b, d])
+            for column, picks in (even, [0, 4, 2, 6]), (odd, [1, 5, 3, 7]):
+                values = builder.shuffle_vector(*pairs, ir.VectorType(_INDEX, _PART)(picks))
+                write(builder, builder.gep(address(builder, out, column, start), [_WORD(lane)]), values)
+    with builder.if_then(builder.trunc(width, ir.IntType(1))):
+        last = builder.sub(width, _WORD(1))
+        values = _build(builder, lambda lane: builder.gep(starts[lane.constant], [last]))
+        write(builder, address(builder, out, last, start), values)
 
 
 @primitive(types.none, types.Array, types.intp)
@@ -213,10 +237,28 @@ def prefetch(builder: ir.IRBuilder, array: Any, row: ir.Value) -> None:
         call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, _INDEX(0), _INDEX(2), _INDEX(1))
 
 
+@inlined
+def dealt(slot: int) -> int:
+    """Return the lane of a slot in a list that is dealt out to the registers in turn, which makes `pushed` cheap."""
+    return (slot & 3) * _PART + (slot >> 2)
+
+
 @primitive(LANES, LANES, LANES)
 def pushed(builder: ir.IRBuilder, value: ir.Value, first: ir.Value) -> ir.Value:
-    """`pushed(x, first)`: x moved up by one lane, behind the first lane of `first`."""
-    return builder.shuffle_vector(value, first, ir.VectorType(_INDEX, WIDTH)([WIDTH, *range(WIDTH - 1)]))
+    """`pushed(x, first)`: the `dealt` list x moved up by one slot, behind the first lane of `first`."""
+    picks = [WIDTH, *range(WIDTH - _PART, WIDTH - 1), *range(WIDTH - _PART)]
+    return builder.shuffle_vector(value, first, ir.VectorType(_INDEX, WIDTH)(picks))
+
+
+@primitive(MASK, LANES, LANES, LANES, LANES)
+def follows(builder: ir.IRBuilder, *values: ir.Value) -> ir.Value:
+    """`follows(a, i, b, j)`: whether the pair (a, i) sorts after (b, j). None may be negative, and NaN sorts last."""
+
+    def compare(builder: ir.IRBuilder, *parts: ir.Value) -> ir.Value:
+        a, i, b, j = (builder.bitcast(part, ir.VectorType(_WORD, _PART)) for part in parts)
+        return builder.icmp_signed(">", builder.sub(a, builder.sext(builder.icmp_signed(">", i, j), a.type)), b)
+
+    return _by_parts(compare)(builder, *values)
 
 
 @primitive(LANES, types.Array, LANES)

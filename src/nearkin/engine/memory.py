@@ -2,12 +2,15 @@
 
 import math
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import psutil
+from numpy.typing import NDArray
 
 from nearkin.engine.plan import Floats
 
+_CACHE_LINE = 64
 _ALWAYS_FITS = 1 << 27
 _CONTAINER_LIMITS = Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
@@ -32,3 +35,10 @@ def empty_matrix(*shape: int) -> Floats:
         "Use NearestNeighbors to find the nearest rows, or chunks() to take the matrix a block at a time.",
     )
     return np.empty(shape)
+
+
+def aligned(shape: tuple[int, ...], dtype: type = np.float64) -> NDArray[Any]:
+    """Return zeros that start on a cache line. In NumPy's own arrays, every other vector would straddle two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.zeros(size + _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, room, -room.ctypes.data % _CACHE_LINE)

@@ -6,22 +6,24 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from nearkin.engine import shortlist
+from nearkin.engine.bins import Bins, Bytes
+from nearkin.engine.grid import Grid, Shorts, padded_width
 from nearkin.engine.jit import inlined, step
-from nearkin.engine.lanes import WIDTH, bits, load, lowest_bit, natural, splat, store
+from nearkin.engine.lanes import WIDTH, bits, follows, load, load_run, lowest_bit, magnitude, natural, store
+from nearkin.engine.memory import aligned
 from nearkin.engine.plan import Flags, Floats, Ints, Plan
-from nearkin.engine.sieve import Bytes, Sieve
 from nearkin.engine.terms import HUGE, SLACK, TINY, add_terms, distances, shared_weight
-from nearkin.engine.tree import Tree
+from nearkin.engine.tree import TILE, Tree
 
-MOST_BLOCKS = 60  # in one sweep
+MOST_BLOCKS = 64  # in one sweep
 
 # The rows of Packet.marks.
 WORST, WORST_POSITION = 0, 1  # the neighbour to beat
 LIMIT = 2  # no row as near as that has terms that add up to more (for each unit of weight, if they are averaged)
 TABLE_LIMIT = 3  # the limit for which the sieve's table was made
 NEEDED = 4  # the weight that a row must share with the query
-HOME = 5  # the query's own tile
-_FOUND = 6
+HOME_START, HOME_STOP = 5, 6  # the rows of the query's own tile
+SQUARE = 7  # the squared length of its point on the grid
 
 
 class Request(NamedTuple):
@@ -43,32 +45,38 @@ class Packet(NamedTuple):
     members: Ints  # which queries these are
     cells: Floats  # their cells, by column
     marks: Floats
+    found: Floats  # the distances to the rows of a tile
+    hits: Ints  # a bit for each of those rows that belongs in the shortlist
     best: Floats  # the shortlists
-    best_positions: Floats
+    best_positions: Ints
     best_count: Ints
-    tables: Bytes
-    passed: Ints  # (one of two queries, block): a bit for each row that passed the sieve
-    waiting: Ints  # (queue, slot): rows that passed, until they fill a vector. Each lane has two queues
+    tables: Bytes  # for the sieve
+    points: Shorts  # on the grid
+    passed: Ints  # for each block of a sweep, a bit for each row that passed the sieve
+    waiting: Ints  # rows that passed, until they fill a vector
     waiting_count: Ints
-    picked: Floats  # (first or second queue, cell, slot): those rows' cells
+    picked: Floats  # those rows' cells, by column
     stack: Ints  # (node, lanes that still need it)
 
     @classmethod
-    def empty(cls, tree: Tree, k: int) -> Self:
+    def empty(cls, tree: Tree, bins: Bins, k: int) -> Self:
         """Allocate the memory."""
         width, slots = len(tree.columns), shortlist.capacity(k)
         return cls(
             members=np.zeros(WIDTH, np.int64),
-            cells=np.empty((width, WIDTH)),
-            marks=np.zeros((_FOUND + 1, WIDTH)),
-            best=np.empty((WIDTH, slots)),
-            best_positions=np.empty((WIDTH, slots)),
-            best_count=np.empty(WIDTH, np.int64),
-            tables=np.empty((WIDTH, width * WIDTH), np.uint8),
-            passed=np.empty((2, MOST_BLOCKS), np.int64),
-            waiting=np.zeros((2 * WIDTH, WIDTH), np.int64),
-            waiting_count=np.zeros(2 * WIDTH, np.int64),
-            picked=np.empty((2, width, WIDTH)),
+            cells=aligned((width, WIDTH)),
+            marks=aligned((SQUARE + 1, WIDTH)),
+            found=aligned((WIDTH, TILE)),
+            hits=np.zeros(WIDTH, np.int64),
+            best=aligned((WIDTH, slots)),
+            best_positions=aligned((WIDTH, slots), np.int64),
+            best_count=np.zeros(WIDTH, np.int64),
+            tables=aligned((WIDTH, bins.lows.size), np.uint8),
+            points=aligned((WIDTH, padded_width(width)), np.int16),
+            passed=np.empty((WIDTH, MOST_BLOCKS), np.int64),
+            waiting=np.zeros((WIDTH, WIDTH), np.int64),
+            waiting_count=np.zeros(WIDTH, np.int64),
+            picked=aligned((width, WIDTH)),
             stack=np.empty((tree.depth + 2, 2), np.int64),
         )
 
@@ -78,7 +86,8 @@ class Walk(NamedTuple):
 
     plan: Plan
     tree: Tree
-    sieve: Sieve
+    bins: Bins  # of no rows if the table is small, or has a grid
+    grid: Grid
     request: Request
     packet: Packet
 
@@ -100,56 +109,70 @@ def _scalar_power(x: float, p: float) -> float:
 
 
 @step
-def measure(walk: Walk, lanes: int, columns: Floats, order: Ints, start: int, stop: int, wanted: int) -> None:
-    """Offer the queries in `lanes` those rows from start to stop, at most 64, whose bits are set in `wanted`."""
-    plan, marks = walk.plan, walk.packet.marks
+def measure(walk: Walk, lanes: int, columns: Floats, order: Ints, start: int, wanted: int) -> None:
+    """Offer the queries in `lanes` those of the `TILE` rows from `start` on whose bits are set in `wanted`.
+
+    All distances come before any offer. That keeps the CPU busy, as nothing in between depends on their values.
+    """
+    packet, lucky = walk.packet, 0
     while lanes:
         lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
-        query = walk.request.queries[natural(walk.packet.members[lane])]
-        for first in range(start, stop, WIDTH):
-            hits = (wanted >> (first - start)) & ((1 << min(WIDTH, stop - first)) - 1)
-            if not hits:
-                continue
-            total, compared = add_terms(plan, query, columns, first)
-            hits &= bits(total <= (compared * marks[LIMIT, lane] if plan.averaged else splat(marks[LIMIT, lane])))
-            if not hits:
-                continue
-            if plan.averaged and plan.gappy:
-                hits &= bits(compared > 0.0)
-                if bits(compared < marks[NEEDED, lane]) & hits:
-                    hits &= bits(shared_weight(plan, query, columns, first) >= marks[NEEDED, lane])
-            found = distances(plan, query, columns, first, total, compared, hits)
-            store(marks, _FOUND, 0, found)
-            _offer(walk, lane, order, first, hits)
+        hits = 0
+        for at in range(0, TILE if wanted >> WIDTH else WIDTH, WIDTH):
+            hits |= _measure_vector(walk, lane, columns, order, start, at, wanted >> at) << at
+        packet.hits[lane] = hits
+        lucky |= (hits != 0) << lane
+    while lucky:
+        lane, lucky = lowest_bit(lucky), lucky & (lucky - 1)
+        _offer(walk, lane, order[natural(start) :], packet.hits[lane])
 
 
 @inlined
-def _offer(walk: Walk, lane: int, order: Ints, first: int, hits: int) -> None:
+def _measure_vector(walk: Walk, lane: int, columns: Floats, order: Ints, start: int, at: int, wanted: int) -> int:
+    plan, packet, first = walk.plan, walk.packet, start + at
+    query = walk.request.queries[natural(packet.members[lane])]
+    total, compared = add_terms(plan, query, columns, first)
+    found = distances(plan, query, columns, first, total, compared, wanted)
+    store(packet.found, lane, at, found)
+    last = shortlist.slot_of(walk.request.k - 1, walk.request.k)
+    worst, worst_position = load(packet.best[lane], last, 0), load(packet.best_positions[lane], last, 0)
+    hits = wanted & bits(follows(worst, worst_position, magnitude(found), load_run(order, first)))
+    if plan.averaged and plan.gappy and bits(compared < packet.marks[NEEDED, lane]) & hits:
+        hits &= bits(shared_weight(plan, query, columns, first) >= packet.marks[NEEDED, lane])
+    return hits
+
+
+@inlined
+def _offer(walk: Walk, lane: int, order: Ints, hits: int) -> None:
     request, packet, k = walk.request, walk.packet, natural(walk.request.k)
     if len(request.row_groups):
-        own = request.query_groups[packet.members[lane]]
-        for hit in range(WIDTH):
-            if hits >> hit & 1 and request.row_groups[order[first + hit]] == own:
-                hits ^= 1 << hit
+        hits = _of_other_groups(walk, lane, order, hits)
     if k > shortlist.SHORT:
-        _pile_up(packet, lane, k, order, first, hits)
+        _pile_up(packet, lane, k, order, hits)
     else:
-        best, positions = load(packet.best, lane, 0), load(packet.best_positions, lane, 0)
+        found, best, positions = packet.found[lane], load(packet.best, lane, 0), load(packet.best_positions, lane, 0)
         while hits:
             hit, hits = lowest_bit(hits), hits & (hits - 1)
-            position = float(order[natural(first + hit)])
-            best, positions = shortlist.with_pair(best, positions, packet.marks[_FOUND, hit], position)
+            best, positions = shortlist.with_pair(best, positions, load(found, hit, 0), load(order, hit, 0))
         store(packet.best, lane, 0, best)
         store(packet.best_positions, lane, 0, positions)
-    last = natural(k - 1)
-    mark_worst(walk.plan, packet.marks, lane, packet.best[lane, last], packet.best_positions[lane, last])
+    last = shortlist.slot_of(k - 1, k)
+    mark_worst(walk.plan, packet.marks, lane, packet.best[lane, last], float(packet.best_positions[lane, last]))
 
 
 @step
-def _pile_up(packet: Packet, lane: int, k: int, order: Ints, first: int, hits: int) -> None:
+def _of_other_groups(walk: Walk, lane: int, order: Ints, hits: int) -> int:
+    own, rest = walk.request.query_groups[walk.packet.members[lane]], hits
+    while rest:
+        hit, rest = lowest_bit(rest), rest & (rest - 1)
+        hits ^= (walk.request.row_groups[order[hit]] == own) << hit
+    return hits
+
+
+@step
+def _pile_up(packet: Packet, lane: int, k: int, order: Ints, hits: int) -> None:
     best, positions, count = packet.best[lane], packet.best_positions[lane], packet.best_count[lane]
     while hits:
         hit, hits = lowest_bit(hits), hits & (hits - 1)
-        position = float(order[natural(first + hit)])
-        count = shortlist.pile_up(best, positions, natural(count), natural(k), packet.marks[_FOUND, hit], position)
+        count = shortlist.pile_up(best, positions, natural(count), natural(k), packet.found[lane, hit], order[hit])
     packet.best_count[lane] = count

@@ -5,24 +5,35 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from nearkin.engine.jit import kernel
+from nearkin.engine.jit import inlined, kernel
 from nearkin.engine.lanes import WIDTH, gather, natural, store, transpose
-from nearkin.engine.memory import empty_matrix
+from nearkin.engine.memory import aligned, empty_matrix
 from nearkin.engine.plan import Floats, Ints, Plan, has_gaps
 from nearkin.engine.terms import add_terms, distances
 from nearkin.engine.threads import run_blocks, slices, thread_count
 
 _TERMS_PER_BLOCK = 1 << 25  # some milliseconds: long beside a thread's start, short beside a wait after Ctrl-C
-_CELLS_IN_CACHE = 1 << 14
+_CELLS_PER_BLOCK = 1 << 18  # for work that only passes over each cell
+_CELLS_IN_CACHE = 3000
+_BAND = 16  # rows that share a tile of columns. With more, their new pages would leave the cache before they are filled
 _MIRRORED = 512  # rows at a time
 
 
 def by_row(cells: Sequence[Floats]) -> Floats:
     """Return rows, given the values of each cell."""
     rows = np.empty((len(cells[0]), len(cells)))
-    for block in slices(len(rows), max(2048, 4 * _CELLS_IN_CACHE // len(cells))):
-        rows[block] = np.array([values[block] for values in cells]).T
+    for block in slices(len(rows), max(2048, _CELLS_PER_BLOCK // 8 // len(cells))):
+        np.stack([values[block] for values in cells], axis=1, out=rows[block])
     return rows
+
+
+def all_within(rows: Floats, largest: float) -> bool:
+    """Tell whether all cells are present, and no larger than this either way."""
+
+    def check(block: slice) -> bool:
+        return -largest <= float(rows[block].min()) and float(rows[block].max()) <= largest
+
+    return all(run_blocks(check, slices(len(rows), _CELLS_PER_BLOCK // rows.shape[1]), None))
 
 
 def by_column(rows: Floats, order: Ints | None = None, n_jobs: int | None = 1) -> Floats:
@@ -31,8 +42,10 @@ def by_column(rows: Floats, order: Ints | None = None, n_jobs: int | None = 1) -
     padded = np.zeros(count + WIDTH, np.int64)
     padded[:count] = np.arange(count) if order is None else order
     # An odd number of cache lines from cell to cell keeps them from evicting each other.
-    columns = np.zeros((rows.shape[1], (count + 2 * WIDTH) // WIDTH * WIDTH + 8))
-    blocks = slices(count, WIDTH * math.ceil(count / WIDTH / (thread_count(n_jobs) if rows.size > 1 << 18 else 1)))
+    columns = aligned((rows.shape[1], (count + 2 * WIDTH) // WIDTH * WIDTH + 8))
+    blocks = slices(
+        count, WIDTH * math.ceil(count / WIDTH / (thread_count(n_jobs) if rows.size > _CELLS_PER_BLOCK else 1))
+    )
     run_blocks(lambda block: _transpose(rows, padded, block.start, block.stop, columns), blocks, n_jobs)
     return columns
 
@@ -105,19 +118,25 @@ def _fill_block(
     plan: Plan, rows: Floats, columns: Floats, count: int, firsts: Ints, offsets: Ints, out: Floats, tail: Floats
 ) -> None:
     tile = max(1, _CELLS_IN_CACHE // len(columns) // WIDTH) * WIDTH
-    for tile_start in range(0, count, tile):
-        stop = min(tile_start + tile, count)
-        for i in range(len(rows)):
-            row = rows[i]
-            for start in range(max(tile_start, firsts[i]), stop, WIDTH):
-                total, compared = add_terms(plan, row, columns, start)
-                found = distances(plan, row, columns, start, total, compared, -1)
-                if start + WIDTH <= count:
-                    store(out, 0, offsets[i] + start, found)
-                else:
-                    store(tail, 0, 0, found)
-                    for lane in range(count - start):
-                        out[0, offsets[i] + start + lane] = tail[0, lane]
+    for band in range(0, len(rows), _BAND):
+        for tile_start in range(firsts[band] // tile * tile, count, tile):
+            for i in range(band, min(band + _BAND, len(rows))):
+                span = max(tile_start, firsts[i]), min(tile_start + tile, count)
+                _fill_run(plan, rows[i], columns, span, out, offsets[i], tail)
+
+
+@inlined
+def _fill_run(plan: Plan, a: Floats, b: Floats, span: tuple[int, int], out: Floats, offset: int, tail: Floats) -> None:
+    first, stop = span
+    for start in range(first, stop, WIDTH):
+        total, compared = add_terms(plan, a, b, start)
+        found = distances(plan, a, b, start, total, compared, -1)
+        if start + WIDTH <= stop:
+            store(out, 0, offset + start, found)
+        else:
+            store(tail, 0, 0, found)
+            for lane in range(stop - start):
+                out[0, offset + start + lane] = tail[0, lane]
 
 
 def paired(plan: Plan, a: Floats, b: Floats, n_jobs: int | None = None) -> Floats:
@@ -125,17 +144,18 @@ def paired(plan: Plan, a: Floats, b: Floats, n_jobs: int | None = None) -> Float
     plan, out = plan.given(gaps=True), np.empty(len(a))
 
     def work(block: slice) -> None:
-        count = block.stop - block.start
-        found = np.empty((1, count + WIDTH))
-        _fill_paired(plan, by_column(a[block]), by_column(b[block]), count, found)
-        out[block] = found[0, :count]
+        scratch = aligned((3, a.shape[1], WIDTH))
+        _fill_paired(plan, a[block], b[block], out[None, block], np.zeros(WIDTH, np.int64), scratch)
 
-    run_blocks(work, slices(len(a), max(WIDTH, 8 * _CELLS_IN_CACHE // a.shape[1])), n_jobs)
+    run_blocks(work, slices(len(a), max(WIDTH, _CELLS_PER_BLOCK // a.shape[1])), n_jobs)
     return out
 
 
 @kernel
-def _fill_paired(plan: Plan, a: Floats, b: Floats, count: int, out: Floats) -> None:
-    for start in range(0, count, WIDTH):
-        total, compared = add_terms(plan, a, b, start)
-        store(out, 0, start, distances(plan, a, b, start, total, compared, -1))
+def _fill_paired(plan: Plan, a: Floats, b: Floats, out: Floats, picks: Ints, scratch: Floats) -> None:
+    for start in range(0, len(a), WIDTH):
+        for lane in range(WIDTH):
+            picks[lane] = min(start + lane, len(a) - 1)
+        transpose(a, picks, scratch[0], 0)
+        transpose(b, picks, scratch[1], 0)
+        _fill_run(plan, scratch[0], scratch[1], (0, min(WIDTH, len(a) - start)), out, start, scratch[2])

@@ -46,18 +46,26 @@ class Plan(NamedTuple):
 
     terms: NDArray[np.void]
     counts: Floats  # for the BETWEEN terms: running counts of the fitted rows by level
+    mismatches: int  # the first cells that are categories, whose gaps are 0 or their cap
     p: float
     averaged: bool  # a weighted mean of the comparable gaps (p = 1, none above 1), not a norm
     weight: float  # of all terms together
     gappy: bool  # false is a promise that every pair of cells is comparable, which saves time
     plain: bool  # whether all gaps are SCALED
+    bare: bool  # whether, besides, no term has a weight, p is 1 or 2, mismatches cost 1, and no square has a cap
 
     @classmethod
-    def of(cls, terms: Sequence[Term], p: float, averaged: bool = False, counts: Sequence[float] = ()) -> Self:
+    def of(
+        cls, terms: Sequence[Term], p: float, averaged: bool = False, counts: Sequence[float] = (), mismatches: int = 0
+    ) -> Self:
         """Make a plan from its terms, which must have positive weights."""
         table = np.array([tuple(term) for term in terms], _TERM)
         weight = float(np.cumsum(table["weight"])[-1])  # in the kernels' order, so with their rounding
-        return cls(table, np.array(counts, np.float64), float(p), averaged, weight, True, not table["form"].any())
+        plain = not table["form"].any()
+        caps = table["cap"]
+        unit = (table["weight"] == 1).all() and (caps[:mismatches] == 1).all()
+        bare = bool(plain and unit and (p == 1 or (p == 2 and np.isinf(caps[mismatches:]).all())))
+        return cls(table, np.array(counts, np.float64), mismatches, float(p), averaged, weight, True, plain, bare)
 
     def given(self, gaps: bool) -> Self:
         """Return the plan for rows that do or don't have gaps. The distances are the same."""

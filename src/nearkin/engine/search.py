@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.engine import sieve
+from nearkin.engine.bins import bin_rows
+from nearkin.engine.grid import place_rows
 from nearkin.engine.memory import require_memory
 from nearkin.engine.packet import Packet, Request, Walk
 from nearkin.engine.plan import Floats, Ints, Plan, has_gaps, writable
@@ -14,8 +16,8 @@ from nearkin.engine.threads import run_blocks, slices, thread_count
 from nearkin.engine.tree import build_tree, home_tiles, own_tiles
 from nearkin.engine.walk import search_block
 
-_SIEVED_FROM = 512  # rows
-_INSTANT = 1 << 20  # terms: so few that a thread isn't worth starting
+_SWEPT_FROM = 512  # rows
+_INSTANT = 1 << 23  # terms: so few that a thread isn't worth starting
 _LONG, _MOST_BLOCKS = 1 << 32, 100  # a block costs some time, but evens out the threads and shows progress
 _SLOTS_AT_ONCE = 1 << 22
 _NO_GROUPS = np.empty(0, np.int64)
@@ -34,8 +36,10 @@ class Index:
     def __init__(self, plan: Plan, rows: Floats, n_jobs: int | None = None) -> None:
         self.plan = plan.given(has_gaps(rows))
         self.tree = build_tree(self.plan, rows, n_jobs)
-        sieved = len(rows) if len(rows) >= _SIEVED_FROM and sieve.is_available() else 0
-        self.sieve = sieve.build_sieve(self.tree.columns, sieved, n_jobs)
+        swept = len(rows) if len(rows) >= _SWEPT_FROM else 0
+        self.grid = place_rows(self.plan, self.tree.columns, swept, n_jobs)
+        sieved = swept if sieve.is_available() and not len(self.grid.points) else 0
+        self.bins = bin_rows(self.plan, self.tree.columns, sieved, n_jobs)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({name: writable(arrays) for name, arrays in state.items()})
@@ -69,15 +73,17 @@ class Index:
         k, row_groups = int(k) + spare, _NO_GROUPS if spare else row_groups
         abandoned = np.zeros(1, np.bool_)
         request = Request(
-            queries, k, float(radius), float(min_overlap), query_groups, row_groups, plan.monotone, abandoned
+            queries, k, abs(float(radius)), float(min_overlap), query_groups, row_groups, plan.monotone, abandoned
         )
-        members, homes = self._in_tree_order(queries)
+        members, homes = self._in_tree_order(queries, n_jobs)
 
         def work(block: slice) -> None:
-            walk = Walk(plan, self.tree, self.sieve, request, Packet.empty(self.tree, k))
+            walk = Walk(plan, self.tree, self.bins, self.grid, request, Packet.empty(self.tree, self.bins, k))
             search_block(walk, members[block], homes[block], distances, positions)
 
-        run_blocks(work, self._blocks(len(queries), n_jobs), n_jobs, abandon=lambda: abandoned.fill(True))
+        blocks = self._blocks(len(queries), n_jobs)
+        long = len(queries) * self.rows.size > _LONG * len(blocks)
+        run_blocks(work, blocks, n_jobs, abandon=(lambda: abandoned.fill(True)) if long else None)
         return distances, positions
 
     def within(
@@ -110,7 +116,7 @@ class Index:
                 pending, k = np.concatenate(full), 4 * k
 
         # A sample shows how long the lists should be, and whether they can all be held.
-        members = self._in_tree_order(queries)[0]
+        members = self._in_tree_order(queries, n_jobs)[0]
         sampled = np.arange(len(members)) % max(1, len(members) // 128) == 0
         collect(members[sampled], SHORT - 1)
         if not sampled.all():
@@ -125,18 +131,19 @@ class Index:
             all_distances[slots], all_positions[slots] = distances, positions
         return all_distances, all_positions, offsets
 
-    def _in_tree_order(self, queries: Floats) -> tuple[Ints, Ints]:
+    def _in_tree_order(self, queries: Floats, n_jobs: int | None) -> tuple[Ints, Ints]:
         """Return the queries' positions, sorted so that neighbours share a packet, and their home tiles."""
         if queries is self.rows:
             return self.tree.order, own_tiles(self.tree)
-        homes = home_tiles(self.tree, queries)
-        members = np.argsort(self.tree.nodes["start"][homes])
+        homes = home_tiles(self.tree, queries, n_jobs)
+        # Sorting the positions along with the keys is several times as quick as argsort.
+        members = np.sort(self.tree.nodes["start"][homes] * len(homes) + np.arange(len(homes))) % max(1, len(homes))
         return members, homes[members]
 
     def _blocks(self, count: int, n_jobs: int | None) -> list[slice]:
         if count <= 16 or count * self.rows.size <= _INSTANT:
             return slices(count, count)
-        blocks = max(4 * thread_count(n_jobs), min(count * self.rows.size // _LONG, _MOST_BLOCKS))
+        blocks = max(4 * thread_count(n_jobs), min(count * self.rows.size // _LONG + 1, _MOST_BLOCKS))
         return slices(count, 16 * math.ceil(count / 16 / blocks))
 
 

@@ -1,15 +1,15 @@
-"""Keep the k best of a stream of (distance, position) pairs, both as floats. No two are equal, as positions differ.
+"""Keep the k best of a stream of (distance, position) pairs. No two are equal, as positions differ.
 
 A short list is kept sorted, in registers. A long one is a pile that is cut back to its best k whenever it has
-doubled. Either way, slot k - 1 holds a pair that any newcomer must beat.
+doubled. Either way, the last of the k slots holds a pair that any newcomer must beat.
 """
 
 from nearkin.engine.jit import inlined, step
-from nearkin.engine.lanes import WIDTH, Lanes, natural, pushed, where
+from nearkin.engine.lanes import WIDTH, Lanes, dealt, follows, greater, lesser, natural, pushed, where
 from nearkin.engine.plan import Floats
 
 SHORT = WIDTH
-NOBODY = 2.0**62  # the position in a slot that is still empty
+NOBODY = 2**62  # the position in a slot that is still empty
 _FEW = 8
 
 
@@ -19,11 +19,17 @@ def capacity(k: int) -> int:
 
 
 @inlined
-def with_pair(distances: Lanes, positions: Lanes, distance: float, position: float) -> tuple[Lanes, Lanes]:
-    """Put a pair in its place in a short list."""
-    behind = (distances > distance) | ((distances == distance) & (positions > position))
-    moved = pushed(where(behind, distances, distance), distance), pushed(where(behind, positions, position), position)
-    return where(behind, moved[0], distances), where(behind, moved[1], positions)
+def with_pair(distances: Lanes, positions: Lanes, distance: Lanes, position: Lanes) -> tuple[Lanes, Lanes]:
+    """Put a pair, of which each lane has a copy, in its place in a short list."""
+    behind = follows(distances, positions, distance, position)
+    moved = pushed(where(behind, positions, position), position)
+    return lesser(distances, greater(pushed(distances, distance), distance)), where(behind, moved, positions)
+
+
+@inlined
+def slot_of(rank: int, k: int) -> int:
+    """Return where a sorted list of k has the pair of some rank."""
+    return natural(rank if k > SHORT else dealt(rank))
 
 
 @inlined

@@ -1,74 +1,124 @@
-"""Take a packet's queries through a run of rows with the sieve, and measure the few rows that pass."""
+"""Take a packet's queries through a run of rows with the sieve or the grid, and measure the few rows that pass."""
 
 import math
 
+from nearkin.engine.bins import BLOCK
+from nearkin.engine.grid import least_product, near_points, place_query
 from nearkin.engine.jit import inlined, step
 from nearkin.engine.lanes import WIDTH, bits, count_bits, lowest_bit, natural, prefetch, transpose
-from nearkin.engine.packet import HOME, LIMIT, MOST_BLOCKS, TABLE_LIMIT, WORST, Packet, Walk, measure
-from nearkin.engine.plan import Floats, Ints
-from nearkin.engine.sieve import BLOCK, fill_table, sift
+from nearkin.engine.packet import HOME_START, HOME_STOP, LIMIT, MOST_BLOCKS, SQUARE, TABLE_LIMIT, WORST, Walk, measure
+from nearkin.engine.sieve import fill_table, full_scale, sift
 from nearkin.engine.terms import is_simple, rough_sum
+from nearkin.engine.tree import TILE
 
 # These come from experiments.
 _BYTES_IN_CACHE = 28_000
 _STALE = 0.95  # a table is made anew when the limit has shrunk to this share
-_DENSE = 28  # with this many survivors, measuring their whole block is quicker than picking them out
+_STALE_IF_SCALABLE = 0.7  # or to this, if it also serves for lower limits
+_WORTH_MEASURING = 8
+_DENSE = 36  # with this many survivors, measuring their whole block is quicker than picking them out
 
 
 @inlined
 def largest_sweep(walk: Walk) -> int:
     """Return the most rows for one sweep, whose bins should stay in the cache from query to query."""
-    rows = min(max(8 * BLOCK, _BYTES_IN_CACHE // len(walk.plan.terms)), (MOST_BLOCKS - 1) * BLOCK)
-    return rows if len(walk.sieve.bins) else 0
+    size = len(walk.bins.cells) + 2 * len(walk.grid.scales)  # of a row, in bytes
+    return min(max(16 * BLOCK, _BYTES_IN_CACHE // size), (MOST_BLOCKS - 1) * BLOCK) if size else 0
 
 
 @step
 def sweep(walk: Walk, lanes: int, start: int, stop: int) -> int:
-    """Sweep some rows for each query in `lanes`. Return the number that passed and were measured at once."""
-    packet, passed = walk.packet, 0
-    first, last = natural(start) // BLOCK, natural(stop - 1) // BLOCK
+    """Sweep some rows for each query in `lanes`. Return the number that passed, unless measuring them needs `pow`."""
+    first, end, total = natural(start) // BLOCK, natural(stop + BLOCK - 1) // BLOCK, 0
+    if len(walk.grid.points):
+        _test_on_grid(walk, lanes, first, end)
+    else:
+        _test_with_sieve(walk, lanes, first, end)
     while lanes:
-        one, lanes = lowest_bit(lanes), lanes & (lanes - 1)
-        other, lanes = lowest_bit(lanes) if lanes else one, lanes & (lanes - 1)
-        _refresh_table(walk, one)
-        _refresh_table(walk, other)
-        sift(walk.plan, walk.sieve, first, last + 1, packet.tables[one], packet.tables[other], packet.passed)
-        for side in range(1 + (other != one)):
-            passed += _take_passed(walk, other if side else one, side, start, stop)
-    return passed if is_simple(walk.plan.p) else 0
-
-
-@step
-def _refresh_table(walk: Walk, lane: int) -> None:
-    plan, packet, limit = walk.plan, walk.packet, walk.packet.marks[LIMIT, lane]
-    if limit < packet.marks[TABLE_LIMIT, lane] * _STALE:
-        packet.marks[TABLE_LIMIT, lane] = limit
-        query, total = walk.request.queries[packet.members[lane]], limit * (plan.weight if plan.averaged else 1.0)
-        fill_table(plan, walk.sieve, query, packet.marks[WORST, lane], total, packet.tables, lane)
+        lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
+        blocks = walk.packet.hits[lane]
+        while blocks:
+            block, blocks = lowest_bit(blocks), blocks & (blocks - 1)
+            total += _take_passed(walk, lane, (first + block) * BLOCK, walk.packet.passed[lane, block], start, stop)
+    return total if is_simple(walk.plan.p) else 0
 
 
 @inlined
-def _take_passed(walk: Walk, lane: int, side: int, start: int, stop: int) -> int:
+def _next_lane(lanes: int, otherwise: int) -> tuple[int, int]:
+    return lowest_bit(lanes) if lanes else otherwise, lanes & (lanes - 1)
+
+
+@inlined
+def _test_on_grid(walk: Walk, lanes: int, first: int, end: int) -> None:
+    grid, packet = walk.grid, walk.packet
+    while lanes:
+        a, lanes = _next_lane(lanes, 0)
+        b, lanes = _next_lane(lanes, a)
+        c, lanes = _next_lane(lanes, a)
+        d, lanes = _next_lane(lanes, a)
+        least = _prepare_point(walk, a), _prepare_point(walk, b), _prepare_point(walk, c), _prepare_point(walk, d)
+        for block in range(end - first):
+            vectors = slice((first + block) * (BLOCK // WIDTH), (first + block + 1) * (BLOCK // WIDTH))
+            four = near_points(grid.points[vectors], grid.halves[vectors], packet.points, (a, b, c, d), least)
+            for at in range(4):
+                lane = natural((a, b, c, d)[at])
+                packet.passed[lane, block] = four[at]
+                packet.hits[lane] |= (four[at] != 0) << block
+
+
+@step
+def _prepare_point(walk: Walk, lane: int) -> int:
+    """Make a query ready for a sweep on the grid, and return the least product with which a row passes."""
+    packet, marks = walk.packet, walk.packet.marks
+    if marks[TABLE_LIMIT, lane] == math.inf:
+        marks[SQUARE, lane] = place_query(walk.grid, walk.request.queries[packet.members[lane]], packet.points[lane])
+    packet.hits[lane] = marks[TABLE_LIMIT, lane] = 0
+    return least_product(walk.grid, marks[SQUARE, lane], marks[LIMIT, lane])
+
+
+@inlined
+def _test_with_sieve(walk: Walk, lanes: int, first: int, end: int) -> None:
+    bins, packet = walk.bins, walk.packet
+    while lanes:
+        a, lanes = _next_lane(lanes, 0)
+        b, lanes = _next_lane(lanes, a)
+        asked = a, _prepare_table(walk, a), b, _prepare_table(walk, b)
+        packet.hits[a], packet.hits[b] = sift(bins.codes[first:end], bins.stops, packet.tables, packet.passed, asked)
+
+
+@inlined
+def _prepare_table(walk: Walk, lane: int) -> int:
+    """Bring a query's table up to date, and return the most that a row may add up to in it."""
+    plan, packet, marks, limit = walk.plan, walk.packet, walk.packet.marks, walk.packet.marks[LIMIT, lane]
+    if limit == math.inf:
+        return -1  # all bits set, so that all rows pass
+    scalable = plan.p < math.inf and not (plan.averaged and plan.gappy)
+    if limit < marks[TABLE_LIMIT, lane] * (_STALE_IF_SCALABLE if scalable else _STALE):
+        marks[TABLE_LIMIT, lane] = limit
+        query, total = walk.request.queries[packet.members[lane]], limit * (plan.weight if plan.averaged else 1.0)
+        fill_table(plan, walk.bins, query, marks[WORST, lane], total, packet.tables, lane)
+    return int(full_scale(walk.bins) * (limit / marks[TABLE_LIMIT, lane] if scalable else 1.0))
+
+
+@inlined
+def _take_passed(walk: Walk, lane: int, first: int, rows: int, start: int, stop: int) -> int:
+    """Measure or queue those of a block's rows that are in the sweep and not in the query's own tile."""
     tree, packet = walk.tree, walk.packet
-    home, base = tree.nodes[natural(int(packet.marks[HOME, lane]))], natural(start) // BLOCK * BLOCK
-    unlimited = -(packet.marks[TABLE_LIMIT, lane] == math.inf)  # there is no table yet, so all rows pass
-    blocks = passed = 0
-    for block in range(natural(stop - base + BLOCK - 1) // BLOCK):
-        blocks |= ((packet.passed[side, block] | unlimited) != 0) << block
-    while blocks:
-        block, blocks = lowest_bit(blocks), blocks & (blocks - 1)
-        first, rows = base + block * BLOCK, packet.passed[side, block] | unlimited
-        rows &= _span(start - first, stop - first) & ~_span(home.start - first, home.stop - first)
-        passed += count_bits(rows)
-        if count_bits(rows) >= _DENSE:
-            _screen(walk, lane, tree.columns, tree.order, first, min(first + BLOCK, stop), rows)
-            continue
-        while rows:
-            position, rows = tree.order[natural(first + lowest_bit(rows))], rows & (rows - 1)
-            prefetch(tree.rows, position)
-            if _join_queue(packet, lane, position):
-                _screen_queue(walk, lane)
-    return passed
+    home_start, home_stop = int(packet.marks[HOME_START, lane]), int(packet.marks[HOME_STOP, lane])
+    rows &= _span(start - first, stop - first) & ~_span(home_start - first, home_stop - first)
+    count = count_bits(rows)
+    if count >= _DENSE and is_simple(walk.plan.p):
+        for at in range(0, min(BLOCK, stop - first), TILE):
+            measure(walk, 1 << lane, tree.columns, tree.positions, first + at, rows >> at & _span(0, TILE))
+        return count
+    while rows:
+        position, rows = tree.positions[natural(first + lowest_bit(rows))], rows & (rows - 1)
+        prefetch(tree.rows, position)
+        waiting = natural(packet.waiting_count[lane])
+        packet.waiting[lane, waiting], packet.waiting_count[lane] = position, waiting + 1
+        if waiting + 1 == WIDTH:
+            _measure_queue(walk, lane)
+    return count
 
 
 @inlined
@@ -77,54 +127,26 @@ def _span(start: int, stop: int) -> int:
     return (-1 << max(start, 0) if start < BLOCK else 0) & ~(-1 << max(stop, 0) if stop < BLOCK else 0)
 
 
-@inlined
-def _join_queue(packet: Packet, queue: int, position: int) -> bool:
-    """Add a row to a queue, and tell whether that is now full."""
-    count = natural(packet.waiting_count[queue])
-    packet.waiting[queue, count], packet.waiting_count[queue] = position, count + 1
-    return count + 1 == WIDTH
-
-
-@inlined
-def _leave_queue(walk: Walk, queue: int) -> tuple[Floats, Ints, int]:
-    """Empty a queue, and return its rows by column, their positions and their number."""
-    packet = walk.packet
-    count, packet.waiting_count[queue] = packet.waiting_count[queue], 0
-    transpose(walk.tree.rows, packet.waiting[queue], packet.picked[queue // WIDTH], 0)
-    return packet.picked[queue // WIDTH], packet.waiting[queue], count
-
-
 @step
-def _screen_queue(walk: Walk, lane: int) -> None:
-    columns, order, count = _leave_queue(walk, lane)
-    _screen(walk, lane, columns, order, 0, count, -1)
-
-
-@step
-def _screen(walk: Walk, lane: int, columns: Floats, order: Ints, start: int, stop: int, wanted: int) -> None:
-    """Measure rows. Where that takes `pow`, only those go on, through the second queue, that a rough sum lets pass."""
-    if is_simple(walk.plan.p):
-        measure(walk, 1 << lane, columns, order, start, stop, wanted)
-        return
-    packet = walk.packet
-    for first in range(start, stop, WIDTH):
-        least = rough_sum(walk.plan, walk.request.queries[packet.members[lane]], columns, first)
-        hits = bits(least <= packet.marks[LIMIT, lane]) & (wanted >> (first - start)) & _span(0, stop - first)
-        while hits:
-            hit, hits = lowest_bit(hits), hits & (hits - 1)
-            if _join_queue(packet, WIDTH + lane, order[first + hit]):
-                _measure_queue(walk, WIDTH + lane)
-
-
-@step
-def _measure_queue(walk: Walk, queue: int) -> None:
-    columns, order, count = _leave_queue(walk, queue)
-    measure(walk, 1 << queue % WIDTH, columns, order, 0, count, -1)
+def _measure_queue(walk: Walk, lane: int) -> None:
+    """Measure a query's waiting rows. Where that takes `pow`, a rough sum first makes room in a full queue."""
+    packet, waiting = walk.packet, walk.packet.waiting[lane]
+    count, packet.waiting_count[lane] = packet.waiting_count[lane], 0
+    transpose(walk.tree.rows, waiting, packet.picked, 0)
+    if count == WIDTH and not is_simple(walk.plan.p):
+        least = rough_sum(walk.plan, walk.request.queries[packet.members[lane]], packet.picked, 0)
+        kept = bits(least <= packet.marks[LIMIT, lane])
+        if count_bits(kept) < _WORTH_MEASURING:
+            packet.waiting_count[lane] = count_bits(kept)
+            for at in range(count_bits(kept)):
+                waiting[at], kept = waiting[lowest_bit(kept)], kept & (kept - 1)
+            return
+    measure(walk, 1 << lane, packet.picked, waiting, 0, (1 << count) - 1)
 
 
 @inlined
 def measure_waiting(walk: Walk) -> None:
     """Measure the rows that are still in the queues."""
-    for queue in range(2 * WIDTH):
-        if walk.packet.waiting_count[queue]:
-            _measure_queue(walk, queue)
+    for lane in range(WIDTH):
+        if walk.packet.waiting_count[lane]:
+            _measure_queue(walk, lane)

@@ -7,7 +7,7 @@ are each one row of cells, or cells by rows (see `by_column`), of which the sixt
 import math
 
 from nearkin.engine.jit import inlined, step
-from nearkin.engine.lanes import Lanes, bits, greater, lesser, load, magnitude, splat, sqrt, take, where
+from nearkin.engine.lanes import Lanes, bits, greater, lesser, load, magnitude, natural, splat, sqrt, take, where
 from nearkin.engine.plan import ADDEND, ASYMMETRIC, BETWEEN, REACH, SCALED, SUMMED, Flags, Floats, Plan
 from nearkin.engine.power import below_power, power
 
@@ -101,6 +101,19 @@ def _sum(plan: Plan, a: Floats, b: Floats, start: int, p: float, gappy: bool, pl
     return total, compared
 
 
+@inlined
+def _bare_sum(plan: Plan, a: Floats, b: Floats, start: int, p: float) -> Sums:
+    """Add up the same terms as `_sum`, without the steps that change nothing in a bare plan."""
+    total = splat(0.0)
+    for cell in range(plan.mismatches):
+        total += where(load(a, cell, start) == load(b, cell, start), 0.0, 1.0)
+    for later in range(plan.mismatches, len(plan.terms)):
+        cell = natural(later)
+        gap = (load(a, cell, start) - load(b, cell, start)) * plan.terms[cell].scale
+        total += gap * gap if p == 2.0 else lesser(plan.terms[cell].cap, magnitude(gap))
+    return total, splat(plan.weight)
+
+
 @step
 def _any_sum(plan: Plan, a: Floats, b: Floats, start: int) -> Sums:
     return _sum(plan, a, b, start, plan.p, plan.gappy, plan.plain, False)
@@ -118,6 +131,8 @@ def rough_sum(plan: Plan, a: Floats, b: Floats, start: int) -> Lanes:
 def add_terms(plan: Plan, a: Floats, b: Floats, start: int) -> Sums:
     """Return the combined terms, and the weight of those that were comparable."""
     # With constants for its options, the compiler makes a loop without branches for each common plan.
+    if plan.bare and not plan.gappy:
+        return _bare_sum(plan, a, b, start, 1.0) if plan.p == 1.0 else _bare_sum(plan, a, b, start, 2.0)
     if plan.plain and plan.p == 1.0:
         if plan.gappy:
             return _sum(plan, a, b, start, 1.0, True, True, False)
@@ -182,19 +197,18 @@ def least_term(plan: Plan, cell: int, x: Lanes, low: Lanes, high: Lanes, or_miss
     A mean over the comparable cells is at most `worst` just if the mean over all cells is, with `worst` put in for
     the skipped ones. So that is what a gap costs in an averaged plan, whose bounds then need no denominator.
     """
-    return _least_term(plan, cell, x, low, high, or_missing, worst, plan.p, plan.plain)
+    return raised(_least_gap(plan, cell, x, low, high, or_missing, worst, plan.plain), plan.p) * plan.terms[cell].weight
 
 
 @inlined
-def _least_term(
-    plan: Plan, cell: int, x: Lanes, low: Lanes, high: Lanes, or_missing: bool, worst: Lanes, p: float, plain: bool
+def _least_gap(
+    plan: Plan, cell: int, x: Lanes, low: Lanes, high: Lanes, or_missing: bool, worst: Lanes, plain: bool
 ) -> Lanes:
-    term = plan.terms[cell]
     gap = _cell_gap(plan, cell, x, lesser(greater(x, low), high), plain)
     if plan.gappy:
-        missing = lesser(worst, 1.0) if plan.averaged else splat(term.missing)
+        missing = lesser(worst, 1.0) if plan.averaged else splat(plan.terms[cell].missing)
         gap = lesser(gap, missing) if or_missing else where(gap >= 0.0, gap, missing)
-    return _raised(gap, p, True) * term.weight
+    return gap
 
 
 @inlined
@@ -202,9 +216,8 @@ def _box_sum(plan: Plan, columns: Floats, box: Floats, gaps: Flags, worst: Lanes
     bound = splat(0.0)
     for cell in range(len(plan.terms)):
         low, high = splat(box[cell, 0]), splat(box[cell, 1])
-        bound = combined(
-            bound, _least_term(plan, cell, load(columns, cell, 0), low, high, gaps[cell], worst, p, plain), p
-        )
+        gap = _least_gap(plan, cell, load(columns, cell, 0), low, high, gaps[cell], worst, plain)
+        bound = combined(bound, _raised(gap, p, True) * plan.terms[cell].weight, p)
     return bound
 
 

@@ -6,11 +6,26 @@ rows a packet has had to measure, the larger the subtrees that it no longer ente
 
 import math
 
+import numpy as np
+
 from nearkin.engine import shortlist
 from nearkin.engine.jit import inlined, kernel
-from nearkin.engine.lanes import WIDTH, bits, count_bits, load, lowest_bit, natural, splat, store, transpose, where
+from nearkin.engine.lanes import (
+    WIDTH,
+    bits,
+    count_bits,
+    load,
+    lowest_bit,
+    natural,
+    prefetch,
+    splat,
+    store,
+    transpose,
+    where,
+)
 from nearkin.engine.packet import (
-    HOME,
+    HOME_START,
+    HOME_STOP,
     LIMIT,
     NEEDED,
     TABLE_LIMIT,
@@ -23,7 +38,9 @@ from nearkin.engine.packet import (
 from nearkin.engine.plan import Floats, Ints
 from nearkin.engine.shortlist import NOBODY
 from nearkin.engine.sweep import largest_sweep, measure_waiting, sweep
-from nearkin.engine.terms import HUGE, SLACK, TINY, finished, least_sum
+from nearkin.engine.terms import HUGE, SLACK, TINY, finished, least_sum, least_term
+
+_NOBODY = np.array([NOBODY])
 
 # These come from experiments.
 _SWEEP_SHARE = 1.0  # a subtree is swept if it has under this share of the rows that each query has met so far
@@ -43,8 +60,12 @@ def search_block(walk: Walk, members: Ints, homes: Ints, found: Floats, position
             if not (size and _are_twins(walk, members[stop], members[stop - 1])):
                 if size == WIDTH:
                     break
-                packet.members[size], packet.marks[HOME, size] = members[stop], homes[stop]
+                packet.members[size], home = members[stop], walk.tree.nodes[natural(homes[stop])]
+                packet.marks[HOME_START, size], packet.marks[HOME_STOP, size] = home.start, home.stop
                 size += 1
+            prefetch(walk.request.queries, members[min(stop + WIDTH, len(members) - 1)])
+            prefetch(found, members[stop])
+            prefetch(positions, members[stop])
             stop += 1
         _search_packet(walk, _start_packet(walk, size))
 
@@ -72,13 +93,13 @@ def _are_twins(walk: Walk, a: int, b: int) -> bool:
 def _write(walk: Walk, lane: int, member: int, found: Floats, positions: Ints) -> None:
     packet, request = walk.packet, walk.request
     own = request.query_groups[member] if request.k > found.shape[1] else -1
-    slot = 0
+    skipped = 0
     for rank in range(found.shape[1]):
-        slot = natural(slot + (packet.best_positions[lane, slot] == own))
+        skipped |= packet.best_positions[lane, shortlist.slot_of(rank, request.k)] == own
+        slot = shortlist.slot_of(rank + skipped, request.k)
         position = packet.best_positions[lane, slot]
         found[member, rank] = packet.best[lane, slot] if position < NOBODY else math.nan
-        positions[member, rank] = int(position) if position < NOBODY else -1
-        slot += 1
+        positions[member, rank] = position if position < NOBODY else -1
 
 
 @inlined
@@ -88,9 +109,9 @@ def _start_packet(walk: Walk, size: int) -> int:
     for lane in range(size):
         last_slots = max(0, request.k - WIDTH)
         store(packet.best, lane, last_slots, request.radius)
-        store(packet.best_positions, lane, last_slots, NOBODY)
+        store(packet.best_positions, lane, last_slots, load(_NOBODY, 0, 0))
         packet.best_count[lane] = 0
-        mark_worst(plan, packet.marks, lane, request.radius, NOBODY)
+        mark_worst(plan, packet.marks, lane, request.radius, float(NOBODY))
     transpose(request.queries, packet.members, packet.cells, 0)
     observed = splat(0.0)
     for cell in range(len(plan.terms)):
@@ -108,35 +129,48 @@ def _search_packet(walk: Walk, everyone: int) -> None:
 
     lanes = everyone
     while lanes:  # a query's own tile gives it a first limit
-        at = int(packet.marks[HOME, lowest_bit(lanes)])
-        at_home = bits(load(packet.marks, HOME, 0) == at) & lanes
-        measure(walk, at_home, tree.columns, tree.order, tree.nodes[at].start, tree.nodes[at].stop, -1)
+        start, stop = packet.marks[HOME_START, lowest_bit(lanes)], packet.marks[HOME_STOP, lowest_bit(lanes)]
+        at_home = bits(load(packet.marks, HOME_START, 0) == start) & lanes
+        measure(walk, at_home, tree.columns, tree.positions, int(start), (1 << int(stop - start)) - 1)
         lanes ^= at_home
 
     stack[0, 0], stack[0, 1], top = 0, everyone, 1
     while top and not walk.request.abandoned[0]:
         top = natural(top - 1)
-        at = natural(stack[top, 0])
-        lanes = stack[top, 1] & ~bits(load(packet.marks, HOME, 0) == at)
-        lanes = _lanes_in_reach(walk, at, lanes) if lanes else 0
+        at, lanes = natural(stack[top, 0]), stack[top, 1]
+        node, homes = tree.nodes[at], load(packet.marks, HOME_START, 0)
+        size, at_home = node.stop - node.start, bits((homes >= node.start) & (homes < node.stop))
+        swept = size <= largest and size * count_bits(everyone) <= _SWEEP_SHARE * met and passed <= _PASS_SHARE * met
+        lanes &= -1 if node.left else ~at_home
+        if lanes and (swept or not lanes & at_home):  # a node must be entered if it is some query's way home
+            lanes = _lanes_in_reach(walk, at, lanes)
         if not lanes:
             continue
-        node = tree.nodes[at]
-        size = node.stop - node.start
         if not node.left:
             met += size * count_bits(lanes)
-            measure(walk, lanes, tree.columns, tree.order, node.start, node.stop, -1)
-        elif size <= largest and size * count_bits(everyone) <= _SWEEP_SHARE * met and passed <= _PASS_SHARE * met:
+            measure(walk, lanes, tree.columns, tree.positions, node.start, (1 << size) - 1)
+        elif swept:
             met += size * count_bits(lanes)
             passed += sweep(walk, lanes, node.start, node.stop)
         else:
             low = bits(load(packet.cells, node.cell, 0) <= node.pivot) & lanes
             right_first = 2 * count_bits(low) < count_bits(lanes) and not math.isnan(node.pivot)
-            stack[top, 0], stack[top, 1] = node.left + (not right_first), lanes
-            stack[top + 1, 0], stack[top + 1, 1] = node.left + right_first, lanes
-            top += 2
+            far, near = node.left + (not right_first), node.left + right_first
+            stack[top, 0], stack[top, 1] = far, lanes & _lanes_near_cut(walk, natural(far), natural(node.cell))
+            top += stack[top, 1] != 0
+            stack[top, 0], stack[top, 1] = near, lanes
+            top += 1
 
     measure_waiting(walk)
+
+
+@inlined
+def _lanes_near_cut(walk: Walk, at: int, cell: int) -> int:
+    """Return the lanes for which one cell alone doesn't put a node out of reach."""
+    plan, box, marks = walk.plan, walk.tree.boxes[at], walk.packet.marks
+    values, low, high = load(walk.packet.cells, cell, 0), splat(box[cell, 0]), splat(box[cell, 1])
+    least = least_term(plan, cell, values, low, high, walk.tree.gaps[at, cell], load(marks, WORST, 0))
+    return bits(least <= load(marks, LIMIT, 0) * (plan.weight if plan.averaged else 1.0))
 
 
 @inlined

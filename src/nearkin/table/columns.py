@@ -85,7 +85,7 @@ class Labels:
 
     def mapped(self, values: Sequence[float] | Floats) -> Floats:
         """Give each row the value of its label, or NaN."""
-        return np.concatenate([np.asarray(values, np.float64), _GAP])[self.codes]
+        return np.concatenate([np.asarray(values, np.float64), _GAP]).take(self.codes)
 
     def used(self) -> list[Any]:
         """Return the labels that some row has."""

@@ -64,6 +64,12 @@ class Table:
         return nw.from_native(source, eager_only=True)[rows].to_native()
 
     @property
+    def floats(self) -> NDArray[np.float64] | None:
+        """The table itself, if it is a plain array of floats."""
+        plain = isinstance(self._source, np.ndarray) and self._rows is None and self._source.dtype.kind == "f"
+        return self._source if plain else None
+
+    @property
     def frame_library(self) -> str:
         """The library for a result that needs named columns: the table's own, or Polars if it isn't a frame."""
         return "polars" if self.library in FRAMELESS else self.library

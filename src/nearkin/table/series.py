@@ -49,7 +49,7 @@ def _from_pandas_objects(objects: NDArray[np.object_]) -> Labels:
     examples = np.empty(len(distinct), np.int64)
     examples[codes] = np.arange(len(codes))
     found = _factorized(objects[examples])
-    return Labels(found.codes[codes], found.labels)
+    return Labels(found.codes.take(codes), found.labels)
 
 
 def _factorized(objects: NDArray[np.object_]) -> Labels:
