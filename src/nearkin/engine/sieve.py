@@ -6,6 +6,7 @@ a cell's term for a whole vector of rows, whatever the formula.
 
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from llvmlite import ir
@@ -39,6 +40,7 @@ from nearkin.engine.terms import least_term
 _BYTE, _SHORT, _INDEX, _WORD = map(ir.IntType, (8, 16, 32, 64))
 
 
+@cache
 def _cpu_features() -> list[str]:
     features: str = cpu_target.target_context.codegen().magic_tuple()[2]
     return features.split(",")
