@@ -42,7 +42,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))  # so that a half-written file is removed
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack the table's letters
-    gc.set_threshold(1_000_000)  # the libraries make fewer objects than this as they load, and none is garbage
+    gc.set_threshold(500_000)  # the libraries make fewer objects than this as they load, and none is garbage
     status = run(sys.argv[1:])
     with suppress(BrokenPipeError):
         sys.stdout.flush()

@@ -3,7 +3,6 @@
 from typing import Any
 
 import polars as pl
-from sklearn.frozen import FrozenEstimator
 
 from nearkin.cli.job import Job
 from nearkin.cli.notes import counted, say
@@ -90,11 +89,6 @@ def fit_distance(job: Job, document: Document) -> tuple[Distance, Table]:
             distance.fit(table)
     job.tell_kinds(document, distance.kinds_)
     return distance, table
-
-
-def frozen(distance: Distance) -> Any:
-    """Return a fitted distance in the form in which an estimator keeps it."""
-    return FrozenEstimator(distance)
 
 
 def check_columns(distance: Distance, fitted: Document, other: Document) -> None:

@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+from sklearn.frozen import FrozenEstimator
 
-from nearkin.cli.fitting import fit_distance, frozen, kinds_in
+from nearkin.cli.fitting import fit_distance, kinds_in
 from nearkin.cli.job import Job, free_name, write_report
 from nearkin.cli.notes import counted, say
 from nearkin.cli.parsing import whole_numbers
@@ -50,7 +51,7 @@ def run(
 def _fit(job: Job, document: Document, estimator: Any, ks: list[int]) -> tuple[Any, KChoice | None]:
     distance, table = fit_distance(job, document)
     options = job.options
-    model = estimator(ks[0], metric=frozen(distance), random_state=options.seed, n_jobs=options.jobs)
+    model = estimator(ks[0], metric=FrozenEstimator(distance), random_state=options.seed, n_jobs=options.jobs)
     with working("Clustering", measured=False):
         if len(ks) == 1:
             return model.fit(table), None

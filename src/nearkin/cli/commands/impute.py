@@ -1,6 +1,8 @@
 """`nearkin impute`."""
 
-from nearkin.cli.fitting import check_columns, fit_distance, frozen, neighbour_count, with_null_gaps
+from sklearn.frozen import FrozenEstimator
+
+from nearkin.cli.fitting import check_columns, fit_distance, neighbour_count, with_null_gaps
 from nearkin.cli.job import Job
 from nearkin.cli.notes import counted, first_few, say
 from nearkin.cli.waiting import working
@@ -17,7 +19,7 @@ def run(job: Job, file: str, donors: str | None, k: int | None) -> None:
     distance, table = fit_distance(job, fitted)
     check_columns(distance, fitted, gappy)
     with working("Filling the gaps"):
-        imputer = KNNImputer(k, metric=frozen(distance), n_jobs=job.options.jobs).fit(table)
+        imputer = KNNImputer(k, metric=FrozenEstimator(distance), n_jobs=job.options.jobs).fit(table)
         filled = imputer.transform(gappy.values if donors else table)
 
     columns, counts = [], {}

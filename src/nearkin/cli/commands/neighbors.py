@@ -1,10 +1,11 @@
 """`nearkin neighbors`."""
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
 
-from nearkin.cli.fitting import check_columns, fit_distance, frozen, neighbour_count
+from nearkin.cli.fitting import check_columns, fit_distance, neighbour_count
 from nearkin.cli.job import Job
-from nearkin.cli.results import neighbor_lines, tell_short
+from nearkin.cli.neighbor_lines import neighbor_lines, tell_short
 from nearkin.cli.waiting import working
 from nearkin.neighbors import NearestNeighbors
 
@@ -23,7 +24,7 @@ def run(job: Job, file: str, query: str | None, k: int | None, scheduler: str | 
     distance, table = fit_distance(job, fitted)
     check_columns(distance, fitted, asked)
     with working("Searching"):
-        search = NearestNeighbors(k, metric=frozen(distance), n_jobs=job.options.jobs).fit(table)
+        search = NearestNeighbors(k, metric=FrozenEstimator(distance), n_jobs=job.options.jobs).fit(table)
         distances, positions = search.kneighbors(None if query is None else asked.values)
     tell_short(int(np.isnan(distances[:, -1]).sum()))
     job.write(neighbor_lines(distances, positions, queries, names.gather))

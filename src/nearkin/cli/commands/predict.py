@@ -8,7 +8,7 @@ import polars as pl
 
 from nearkin.cli.fitting import check_columns, lesson, targets
 from nearkin.cli.job import Job
-from nearkin.cli.results import Predictions, is_regression, make_predictor, nothing_to_predict
+from nearkin.cli.predictions import Predictions, is_regression, make_predictor, nothing_to_predict
 from nearkin.cli.waiting import working
 from nearkin.files import Document, check_output, holds_types, write_table
 from nearkin.messages import check_choice

@@ -7,18 +7,13 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from sklearn.frozen import FrozenEstimator
 
 from nearkin import NearestNeighbors
-from nearkin.cli.fitting import check_columns, frozen, make_distance, neighbour_count
+from nearkin.cli.fitting import check_columns, make_distance, neighbour_count
 from nearkin.cli.job import Job
-from nearkin.cli.results import (
-    Predictions,
-    is_regression,
-    make_predictor,
-    neighbor_lines,
-    nothing_to_predict,
-    tell_short,
-)
+from nearkin.cli.neighbor_lines import neighbor_lines, tell_short
+from nearkin.cli.predictions import Predictions, is_regression, make_predictor, nothing_to_predict
 from nearkin.cli.scheduler.connection import connected
 from nearkin.cli.scheduler.folder import Folder, Stored
 from nearkin.cli.scheduler.inputs import Input, for_fit, label, read_inputs, with_targets
@@ -45,7 +40,7 @@ def neighbors(job: Job, address: str, file: str, query: str | None, k: int | Non
             distance.fit(for_fit(job, known, head), *taught)
             job.tell_kinds(head, distance.kinds_)
             check_columns(distance, head, asked.document)
-            search = NearestNeighbors(k, metric=frozen(distance)).fit(fitted.for_search(distance))
+            search = NearestNeighbors(k, metric=FrozenEstimator(distance)).fit(fitted.for_search(distance))
             distances, positions = finished(search.kneighbors(queries and queries.for_search(distance)))
         lacking = np.isnan(distances)
         lines, short = computed([(~lacking).sum(), lacking[:, -1].sum()])

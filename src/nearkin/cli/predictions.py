@@ -1,36 +1,17 @@
-"""What `neighbors` and `predict` do alike on one machine and on a cluster, where results come a block at a time."""
+"""What `predict` does alike on one machine and on a cluster, where results come a block at a time."""
 
-from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from nearkin.cli.fitting import make_distance, neighbour_count
 from nearkin.cli.job import Job
 from nearkin.cli.notes import counted, say
-from nearkin.engine.plan import Floats, Ints
+from nearkin.engine.plan import Floats
 from nearkin.files import Document
 from nearkin.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from nearkin.table.series import read_column
 from nearkin.table.targets import holds_numbers
-
-
-def neighbor_lines(
-    distances: Floats, positions: Ints, queries: pl.Series, names: Callable[[Ints], pl.Series]
-) -> pl.DataFrame:
-    """Return a line for each neighbour that could be compared with its query, under the rows' labels."""
-    found = ~np.isnan(distances)
-    asked, ranks = np.nonzero(found)
-    return pl.DataFrame(
-        {"query": queries[asked], "rank": ranks + 1, "neighbor": names(positions[found]), "distance": distances[found]}
-    )
-
-
-def tell_short(rows: int) -> None:
-    """Say how many rows lack some of their neighbours, if any do."""
-    if rows:
-        say(f"{counted(rows, 'row')} got fewer neighbours, as gaps left too little to compare.")
 
 
 def nothing_to_predict(document: Document) -> ValueError:
