@@ -1,8 +1,9 @@
 """Clustering: agreement with known classes
 
 The adjusted Rand index against each table's classes, with as many clusters as classes, averaged over seeds. Peers
-that reject gaps get medians and modes in their place. Every method has 10 starts; kmodes, being slow, one seed and
-the first set of tables only. Our settings were chosen on that set, and the second played no part in the choice.
+that reject gaps get medians and modes in their place. Every method has 10 starts. Being slow, kmodes gets one seed
+and the first set of tables only, and KAMILA one seed on the second. Our settings were chosen on the first set, and
+the second played no part in the choice.
 """
 
 import os
@@ -82,10 +83,11 @@ def score(method, table, classes, seed):
         return adjusted_rand_score(classes, METHODS[method](table, classes.nunique(), seed))
 
 
-def agreement(samples, methods):
+def agreement(samples, fewer_seeds):
     """Nothing is timed here, so the fits run side by side, in a process for each core."""
-    for method in methods:
-        seeds = range(1 if METHODS[method] is k_prototypes else SEEDS)
+    for method in METHODS:
+        if not (seeds := range(fewer_seeds.get(method, SEEDS))):
+            continue
         fits = (delayed(score)(method, *pair, seed) for pair in samples.values() for seed in seeds)
         with patch.dict(os.environ, KEEP_FREED_MEMORY):
             means = np.reshape(Parallel(n_jobs=-1)(fits), (len(samples), -1)).mean(axis=1)
@@ -94,6 +96,7 @@ def agreement(samples, methods):
 
 
 def run():
-    yield from agreement({name: sample(*tables.mixed(name)) for name in tables.MIXED}, METHODS)
-    quick = [method for method, cluster in METHODS.items() if cluster is not k_prototypes]
-    yield from agreement({name: sample(*prediction_tables.load(name)) for name in HELD_OUT}, quick)
+    first = {name: sample(*tables.mixed(name)) for name in tables.MIXED}
+    yield from agreement(first, {"kmodes k-prototypes": 1})
+    second = {name: sample(*prediction_tables.load(name)) for name in HELD_OUT}
+    yield from agreement(second, {"kmodes k-prototypes": 0, "mixdist KAMILA": 1})
