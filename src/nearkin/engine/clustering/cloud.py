@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from nearkin.engine.clustering.screen import Screen
-from nearkin.engine.jit import kernel, step
+from nearkin.engine.jit import inlined, kernel, step
 from nearkin.engine.lanes import WIDTH, Lanes, greater, lesser, splat, store, transpose, where
 from nearkin.engine.memory import require_memory
 from nearkin.engine.pairs import by_column
@@ -164,14 +164,29 @@ def _fill(
 ) -> None:
     for tile in range(first, stop, 16 * WIDTH):
         for at in range(len(centres)):
-            for start in range(tile, min(tile + 16 * WIDTH, stop), WIDTH):
-                found = apart(plan, centres[at], columns, start, overlaps[at])
-                if start + WIDTH <= stop:
-                    store(out, at, start, found)
-                else:
-                    store(tail, 0, 0, found)
-                    for lane in range(stop - start):
-                        out[at, start + lane] = tail[0, lane]
+            _fill_run(plan, centres[at], overlaps[at], columns, (tile, min(tile + 16 * WIDTH, stop)), out, at, tail)
+
+
+@inlined
+def _fill_run(
+    plan: Plan,
+    centre: Floats,
+    overlap: float,
+    columns: Floats,
+    span: tuple[int, int],
+    out: Floats,
+    at: int,
+    tail: Floats,
+) -> None:
+    first, stop = span
+    for start in range(first, stop, WIDTH):
+        found = apart(plan, centre, columns, start, overlap)
+        if start + WIDTH <= stop:
+            store(out, at, start, found)
+        else:
+            store(tail, 0, 0, found)
+            for lane in range(stop - start):
+                out[at, start + lane] = tail[0, lane]
 
 
 @kernel
@@ -198,6 +213,17 @@ def _list_expired(assignment: Assignment, due: Ints) -> int:
     return count
 
 
+@inlined
+def _two_nearest(plan: Plan, centres: Floats, overlaps: Floats, tile: Floats) -> tuple[Lanes, Lanes, Lanes]:
+    """Return the nearest centre of each row of a tile, the distance to it, and that to the second nearest."""
+    label, best, second = splat(0.0), splat(math.inf), splat(math.inf)
+    for at in range(len(centres)):
+        found = apart(plan, centres[at], tile, 0, overlaps[at])
+        label = where(found < best, at, label)
+        best, second = lesser(found, best), lesser(greater(found, best), second)
+    return label, best, second
+
+
 @kernel
 def _assign(
     plan: Plan, rows: Floats, shares: Floats, centres: Floats, overlaps: Floats, to: Assignment, tile: Floats, due: Ints
@@ -205,11 +231,7 @@ def _assign(
     count = len(due) - WIDTH
     for start in range(0, count, WIDTH):
         transpose(rows, due[start:], tile, 0)
-        label, best, second = splat(0.0), splat(math.inf), splat(math.inf)
-        for at in range(len(centres)):
-            found = apart(plan, centres[at], tile, 0, overlaps[at])
-            label = where(found < best, at, label)
-            best, second = lesser(found, best), lesser(greater(found, best), second)
+        label, best, second = _two_nearest(plan, centres, overlaps, tile)
         p = min(plan.p, 1.0)  # below 1, it is the p-th power that obeys the triangle inequality
         store(tile, 0, 0, label)
         store(tile, 1, 0, raised(second, p) * (1 / SLACK) - raised(best, p))

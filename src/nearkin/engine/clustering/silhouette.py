@@ -6,7 +6,7 @@ import numpy as np
 
 from nearkin.engine.clustering.cloud import TERMS_PER_BLOCK, apart
 from nearkin.engine.clustering.precomputed import counted
-from nearkin.engine.jit import kernel
+from nearkin.engine.jit import inlined, kernel
 from nearkin.engine.lanes import WIDTH, load, splat, total_of, where
 from nearkin.engine.pairs import by_column
 from nearkin.engine.plan import Floats, Ints, Plan, has_gaps
@@ -56,17 +56,22 @@ def _fill_means(
             sums[at] = 0.0
         for tile in range(begin, end, _TILE):
             for at in range(len(rows)):
-                total = splat(0.0)
-                for start in range(tile, min(tile + _TILE, end), WIDTH):
-                    found = apart(plan, rows[at], columns, start, 0.0)
-                    if start + WIDTH > end or start <= first + at < start + WIDTH:
-                        # A row with gaps need not be 0 from itself.
-                        positions = load(lanes, 0, 0) + start
-                        found = where(positions < end, where(positions == first + at, 0.0, found), 0.0)
-                    total += found
-                sums[at] += total_of(total)
+                sums[at] += _sum_to_others(plan, rows[at], first + at, columns, tile, min(tile + _TILE, end), lanes)
         for at in range(len(rows)):
             if begin <= first + at < end:
                 own[at] = sums[at] / (end - begin - 1)
             else:
                 other[at] = min(other[at], sums[at] / (end - begin))
+
+
+@inlined
+def _sum_to_others(plan: Plan, row: Floats, own: int, columns: Floats, first: int, stop: int, lanes: Floats) -> float:
+    """Add up a row's distances to a run of rows, but not to itself: with gaps, that one need not be 0."""
+    total = splat(0.0)
+    for start in range(first, stop, WIDTH):
+        found = apart(plan, row, columns, start, 0.0)
+        if start + WIDTH > stop or start <= own < start + WIDTH:
+            positions = load(lanes, 0, 0) + start
+            found = where(positions < stop, where(positions == own, 0.0, found), 0.0)
+        total += found
+    return total_of(total)
