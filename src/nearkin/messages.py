@@ -3,7 +3,7 @@
 import difflib
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from types import FrameType
 
@@ -14,11 +14,11 @@ class NearkinWarning(UserWarning):
     """Something about the data that the user should know, such as a column that was left out."""
 
 
-def listing(items: Iterable[object]) -> str:
-    """Quote the first few items."""
-    quoted = [repr(item) for item in items]
-    more = f" and {len(quoted) - _LISTED:,} more" if len(quoted) > _LISTED else ""
-    return ", ".join(quoted[:_LISTED]) + more
+def listing(items: Iterable[object], spell: Callable[[object], str] = repr) -> str:
+    """List the first few items, by default in quotes."""
+    spelled = [spell(item) for item in items]
+    more = f" and {len(spelled) - _LISTED:,} more" if len(spelled) > _LISTED else ""
+    return ", ".join(spelled[:_LISTED]) + more
 
 
 def suggestion(given: object, choices: Iterable[object]) -> str:

@@ -100,7 +100,7 @@ class KMedoids(Clusterer):
         self._fit_space(Precomputed(matrix, read_weights(sample_weight, len(matrix)), self.n_jobs))
         self.cluster_centers_, self.n_features_in_ = None, len(matrix)
         for stale in ("metric_", "feature_names_in_"):  # of an earlier fit on a table
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
         return self
 
     def _cluster(self, space: Space, kept: Ints) -> Clustering:

@@ -27,15 +27,16 @@ def read_column(data: Any) -> Column:
 def from_pandas(series: Any) -> Column:
     """Read the common types directly, as Narwhals would take longer than a search for a few rows."""
     dtype = series.dtype
-    if isinstance(dtype, np.dtype) and dtype.kind != "O":
-        return from_array(series.values)
+    if isinstance(dtype, np.dtype):
+        by_pandas = dtype.kind == "O" and len(series) >= _FEW_ROWS
+        return _from_pandas_objects(series.values) if by_pandas else from_array(series.values)
     if dtype.name == "category":
         return Labels.of(series.array.codes, dtype.categories.tolist(), True, bool(dtype.ordered))
-    if dtype.name not in ("object", "str", "string"):
+    if dtype.name not in ("str", "string"):
         return from_series(nw.from_native(series, series_only=True))
     if len(series) < _FEW_ROWS:
         return from_objects(series.tolist())
-    if getattr(dtype, "storage", "python") == "python":
+    if dtype.storage == "python":
         return _from_pandas_objects(np.asarray(series.array))
     codes, labels = series.array.factorize()
     return Labels.of(codes, labels.tolist())
