@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from nearkin.checks import check_overlap
 from nearkin.distances import Distance, Metric
-from nearkin.engine.plan import Ints
+from nearkin.engine.plan import Floats, Ints, has_gaps
 from nearkin.engine.search import Index
 from nearkin.matching.inputs import filled_table, fit_without, ids_of, position_of
 from nearkin.table import Name, Table, TableLike, build_table
@@ -72,12 +72,14 @@ def closest_records(
     distance = fit_without(metric, real, [] if id is None else [id])
     queries = distance.encode(synthetic)
 
-    def nearest(table: Table, k: int) -> tuple[NDArray[np.float64], Ints]:
+    def nearest(table: Table, k: int) -> tuple[Floats, Ints]:
         index = Index(distance.plan_, distance.encode(table), n_jobs)
         return index.nearest(queries, k, min_overlap=min_overlap, n_jobs=n_jobs)
 
     distances, positions = nearest(real, 2)
-    (first, second), originals = distances.T, _originals(distance, synthetic, real)
+    (first, second), originals = distances.T, np.full(len(queries), -1)
+    if has_gaps(queries) or not (first > 0).all():  # only a gap can put a copy at some distance from its original
+        originals = _originals(distance, synthetic, real)
     rows = np.where(originals >= 0, originals, positions[:, 0])  # a row with gaps can tie with the original
     records: dict[str, NDArray[Any]] = {} if real_ids is None else {"real_id": ids_of(real, real_ids, rows)}
     ratios = np.divide(first, second, out=np.ones(len(first)), where=first != second)
