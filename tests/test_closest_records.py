@@ -71,3 +71,8 @@ def test_mistakes_are_named():
         nk.closest_records(real, real, real[:0])
     with pytest.raises(ValueError, match="'pay'"):
         nk.closest_records(real.drop(columns="pay"), real)
+
+
+def test_a_copy_with_nothing_to_compare_to_its_original():
+    result = nk.closest_records({"ill": [0]}, {"ill": [1, 0]}, metric=nk.Gower(kinds={"ill": "asymmetric"}))
+    assert result.records.select("real_row", "copy").rows() == [(1, True)]

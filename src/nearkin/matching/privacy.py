@@ -78,7 +78,8 @@ def closest_records(
 
     distances, positions = nearest(real, 2)
     (first, second), originals = distances.T, np.full(len(queries), -1)
-    if has_gaps(queries) or not (first > 0).all():  # only a gap can put a copy at some distance from its original
+    # A copy is 0 from its original, unless some of its cells can't be compared.
+    if distance.plan_.given(has_gaps(queries)).gappy or not (first > 0).all():
         originals = _originals(distance, synthetic, real)
     rows = np.where(originals >= 0, originals, positions[:, 0])  # a row with gaps can tie with the original
     records: dict[str, NDArray[Any]] = {} if real_ids is None else {"real_id": ids_of(real, real_ids, rows)}
