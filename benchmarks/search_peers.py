@@ -12,8 +12,6 @@ from sklearn.neighbors import NearestNeighbors
 
 from benchmarks.harness import timed
 
-_WHOLE = 2.0  # seconds: a peer that needs longer is timed on a sample of the queries, and scaled
-
 
 def one_hot(table, p, sparse=False):
     """Encode a table so that its L1 distance is Gower's times the width, and its L2 distance HEOM."""
@@ -25,6 +23,18 @@ def one_hot(table, p, sparse=False):
         parts.append((scipy.sparse.eye_array(len(distinct), format="csr") if sparse else np.eye(len(distinct)))[codes])
         parts[-1] *= 0.5 ** (1 / p)
     return scipy.sparse.hstack(parts, format="csr") if sparse else np.hstack(parts)
+
+
+def as_numbers(distance, table, centred=False):
+    """Encode a table so that a plain norm gives a fitted distance, if its gaps are all scaled ones, or else a like one."""
+    plan, cells = distance.plan_, distance.encode(table)
+    terms, labelled = plan.terms, plan.mismatches
+    roots = terms["weight"] ** (1 / plan.p)
+    parts = [cells[:, labelled:] * (terms["scale"] * roots)[labelled:]]
+    parts[0] -= parts[0].mean(axis=0) if centred else 0  # or float32 would lose the small gaps
+    for codes, size in zip(cells.T[:labelled].astype(int), terms["cap"] * roots, strict=False):
+        parts.append(np.eye(codes.max() + 1)[codes] * (size * 0.5 ** (1 / plan.p)))
+    return np.hstack(parts)
 
 
 def with_faiss(rows, p, k, radius):
@@ -60,25 +70,29 @@ def _spread(count, size):
     return np.unique(np.minimum(starts[:, None] + np.arange(-(-size // 16)), count - 1))
 
 
-def time_peers(encode, p, expected, k=10, radius=None, names=PEERS):
-    """Return each peer's seconds to search every row, checking it against our k-th distances or counts."""
+def time_peers(encode, p, expected, k=10, radius=None, names=PEERS, patience=2.0):
+    """Return each peer's seconds to search every row, checking it against our k-th distances or counts, if given.
+
+    A peer that needs longer than our patience is timed on a sample of the queries, and scaled.
+    """
     encoding, rows = timed(encode, most=2)
     times, count = {}, rows.shape[0]
     for name in names:
         building, search = timed(
-            partial(PEERS[name], rows, p, k + 1, radius), budget=0.3, most=2
+            partial(PEERS[name], rows, p, k + 1, radius), budget=patience / 6, most=2
         )  # each row finds itself
         size = 32
         while True:
             sample = _spread(count, size)
-            seconds, found = timed(partial(search, rows[sample]), budget=0.5, most=2)
+            seconds, found = timed(partial(search, rows[sample]), budget=patience / 4, most=2)
             whole = seconds * count / len(sample)
             hopeless = size > 1000 and whole > 3 * min(times.values(), default=math.inf)
-            if len(sample) == count or seconds > _WHOLE / 3 or hopeless:
+            if len(sample) == count or seconds > patience / 3 or hopeless:
                 break
-            size = 2 * count if whole < _WHOLE else 4 * size
+            size = 2 * count if whole < patience else 4 * size
         # faiss works in float32, which also moves rows across a radius.
         tolerance = {"atol": 2, "rtol": 0.01} if radius else {"atol": 4e-3, "rtol": 1e-3}
-        np.testing.assert_allclose(found, expected[sample], **tolerance, err_msg=name)
+        if expected is not None:
+            np.testing.assert_allclose(found, expected[sample], **tolerance, err_msg=name)
         times[name] = encoding + building + whole
     return times

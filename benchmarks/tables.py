@@ -61,3 +61,19 @@ def more_real_tables():
         "movies": from_r("ggplot2movies", "movies", ("title", "budget", "mpaa")),
         "Fertility": from_r("AER", "Fertility"),
     }
+
+
+def untuned():
+    """A small, a long, a wide and a long and fairly wide table, as complete rows and a target of two classes."""
+    chosen = [
+        ("ggplot2", "mpg", (), "hwy"),
+        ("AER", "CPS1988", (), "wage"),
+        ("modeldata", "ames", (), "Sale_Price"),
+        ("stevedata", "TV16", ("uid", "lrelig", "lcograc", "lemprac"), "votetrump"),
+    ]
+    found = {}
+    for package, name, drop, target in chosen:
+        table = from_r(package, name, drop)
+        table = table.fillna("None") if name == "ames" else table.dropna()  # its label "None" was read as a gap
+        found[name] = table.drop(columns=target), table[target] > table[target].mean()
+    return found

@@ -10,13 +10,14 @@ import nearkin as nk
 from benchmarks import tables
 from benchmarks.harness import race, seconds, timed, verdict
 from benchmarks.suites.search import search
+from nearkin.distances import make_metric
 
 
 def distances(table):
     weights = dict(zip(table, np.random.default_rng(0).uniform(0.5, 3, table.shape[1]), strict=True))
     numbers = dict.fromkeys(table.select_dtypes(exclude="number"), "ignore")
     names = "heom", "hvdm", "dvdm", "ivdm", "wvdm", "estabrook-rogers", "ichino-yaguchi", "coded-euclidean"
-    return {name: nk.distances.make_metric(name) for name in ("gower", *names)} | {
+    return {name: make_metric(name) for name in ("gower", *names)} | {
         "gower, weighted": nk.Gower(weights=weights),
         "gower, balanced": nk.Gower(weights="balanced"),
         "heom, p = 0.5": nk.HEOM(0.5),
