@@ -16,6 +16,7 @@ _TERMS_PER_BLOCK = 1 << 25  # some milliseconds: long beside a thread's start, s
 _CELLS_PER_BLOCK = 1 << 18  # for work that only passes over each cell
 _CELLS_IN_CACHE = 3000
 _BAND = 16  # rows that share a tile of columns. With more, their new pages would leave the cache before they are filled
+_WORTH_MIRRORING = 12  # cells: with fewer, computing a distance again is quicker than copying it
 _MIRRORED = 512  # rows at a time
 
 
@@ -59,7 +60,7 @@ def _transpose(rows: Floats, order: Ints, first: int, stop: int, columns: Floats
 def pairwise(plan: Plan, a: Floats, b: Floats, n_jobs: int | None = None) -> Floats:
     """Return the distance from each row of a to each row of b."""
     plan, count = plan.given(has_gaps(a) or has_gaps(b)), len(b)
-    if a is not b:
+    if a is not b or (plan.bare and len(plan.terms) < _WORTH_MIRRORING):
         return against(plan, a, by_column(b), count, n_jobs)
     out, positions = empty_matrix(count, count), np.arange(count)
     _fill(plan, a, by_column(a), count, positions // WIDTH * WIDTH, positions * count, out, n_jobs)

@@ -11,7 +11,7 @@ from nearkin.engine.grid import place_rows
 from nearkin.engine.memory import require_memory
 from nearkin.engine.packet import Packet, Request, Walk
 from nearkin.engine.plan import Floats, Ints, Plan, has_gaps, writable
-from nearkin.engine.shortlist import SHORT
+from nearkin.engine.radius import gather_within
 from nearkin.engine.threads import run_blocks, slices, thread_count
 from nearkin.engine.tree import build_tree, home_tiles, own_tiles
 from nearkin.engine.walk import search_block
@@ -19,7 +19,6 @@ from nearkin.engine.walk import search_block
 _SWEPT_FROM = 512  # rows
 _INSTANT = 1 << 23  # terms: so few that a thread isn't worth starting
 _LONG, _MOST_BLOCKS = 1 << 32, 100  # a block costs some time, but evens out the threads and shows progress
-_SLOTS_AT_ONCE = 1 << 22
 _NO_GROUPS = np.empty(0, np.int64)
 
 
@@ -96,40 +95,12 @@ class Index:
         n_jobs: int | None = None,
     ) -> tuple[Floats, Ints, Ints]:
         """Return the rows within a radius as the parts of a CSR matrix: distances, positions and offsets."""
-        counts, parts = np.zeros(len(queries), np.int64), []
 
-        def collect(pending: Ints, k: int) -> None:
-            """Search for ever more neighbours, until a query's list has room to spare."""
-            while len(pending):
-                k = min(k, len(self.rows))
-                full = []
-                for ids in (pending[block] for block in slices(len(pending), _SLOTS_AT_ONCE // k)):
-                    own = groups and Groups(groups.queries[ids], groups.rows)
-                    distances, positions = self.nearest(
-                        queries[ids], k, radius=radius, min_overlap=min_overlap, groups=own, n_jobs=n_jobs
-                    )
-                    done = (positions[:, -1] < 0) | (k == len(self.rows))
-                    kept = (positions >= 0) & done[:, None]
-                    counts[ids] = kept.sum(axis=1)
-                    parts.append((ids[done], distances[kept], positions[kept]))
-                    full.append(ids[~done])
-                pending, k = np.concatenate(full), 4 * k
+        def nearest(ids: Ints, k: int) -> tuple[Floats, Ints]:
+            own = groups and Groups(groups.queries[ids], groups.rows)
+            return self.nearest(queries[ids], k, radius=radius, min_overlap=min_overlap, groups=own, n_jobs=n_jobs)
 
-        # A sample shows how long the lists should be, and whether they can all be held.
-        members = self._in_tree_order(queries, n_jobs)[0]
-        sampled = np.arange(len(members)) % max(1, len(members) // 128) == 0
-        collect(members[sampled], SHORT - 1)
-        if not sampled.all():
-            expected = int(counts[members[sampled]].mean() * len(queries))
-            require_memory(32 * expected, f"About {expected:,} neighbours", "Use a smaller radius, or kneighbors.")
-            collect(members[~sampled], max(SHORT - 1, 2 * int(np.quantile(counts[members[sampled]], 0.8))))
-
-        offsets = np.concatenate([[0], np.cumsum(counts)])
-        all_distances, all_positions = np.empty(offsets[-1]), np.empty(offsets[-1], np.int64)
-        for ids, distances, positions in parts:
-            slots = np.repeat(offsets[ids + 1] - np.cumsum(counts[ids]), counts[ids]) + np.arange(len(distances))
-            all_distances[slots], all_positions[slots] = distances, positions
-        return all_distances, all_positions, offsets
+        return gather_within(nearest, self._in_tree_order(queries, n_jobs)[0], len(self.rows))
 
     def _in_tree_order(self, queries: Floats, n_jobs: int | None) -> tuple[Ints, Ints]:
         """Return the queries' positions, sorted so that neighbours share a packet, and their home tiles."""

@@ -94,8 +94,9 @@ def _sum(plan: Plan, a: Floats, b: Floats, start: int, p: float, gappy: bool, pl
     for cell in range(len(plan.terms)):
         term = plan.terms[cell]
         gap = _gap(plan, cell, a, b, start, plain)
-        if gappy:
+        if gappy and p == 1.0:  # only a mean needs this
             compared += where(gap >= 0.0, term.weight, 0.0)
+        if gappy:
             gap = where(gap >= 0.0, gap, term.missing)
         total = combined(total, _raised(gap, p, rough) * term.weight, p)
     return total, compared
@@ -129,7 +130,7 @@ def rough_sum(plan: Plan, a: Floats, b: Floats, start: int) -> Lanes:
 
 @inlined
 def add_terms(plan: Plan, a: Floats, b: Floats, start: int) -> Sums:
-    """Return the combined terms, and the weight of those that were comparable."""
+    """Return the combined terms, and at p = 1 the weight of those that were comparable."""
     # With constants for its options, the compiler makes a loop without branches for each common plan.
     if plan.bare and not plan.gappy:
         return _bare_sum(plan, a, b, start, 1.0) if plan.p == 1.0 else _bare_sum(plan, a, b, start, 2.0)
@@ -158,9 +159,18 @@ def distances(plan: Plan, a: Floats, b: Floats, start: int, total: Lanes, compar
     result = finished(plan, total, compared)
     if 1.0 < plan.p < math.inf:
         out_of_range = (total < TINY) | (total > HUGE)
-        if bits(out_of_range) & wanted:
+        wanted &= bits(out_of_range)
+        if wanted and wanted & _differing(plan, a, b, start):  # equal rows are the usual cause, and are right at 0
             return where(out_of_range, _relative_norm(plan, a, b, start), result)
     return result
+
+
+@step
+def _differing(plan: Plan, a: Floats, b: Floats, start: int) -> int:
+    largest = splat(0.0)
+    for cell in range(len(plan.terms)):
+        largest = greater(magnitude(load(a, cell, start) - load(b, cell, start)), largest)
+    return bits(largest > 0.0)
 
 
 @step
@@ -175,8 +185,6 @@ def _relative_norm(plan: Plan, a: Floats, b: Floats, start: int) -> Lanes:
             largest = greater(gap, largest)
             if summing:
                 total += raised(gap / largest, plan.p) * term.weight
-        if not bits(largest > 0.0):
-            break
     return where((largest > 0.0) & (largest < math.inf), largest * raised(total, 1.0 / plan.p), largest)
 
 
