@@ -109,10 +109,22 @@ def test_cells_of_several_strips(metric):
     rows = rng.random((1800, 70)).round(2)
     rows[:, ::2] = np.where(rng.random((1800, 35)) < 0.02, np.nan, rows[:, ::2])
     search = nk.NearestNeighbors(metric=metric).fit(rows)
-    assert len(search._index.bins.cells) > 70
+    assert search._index.bins.stops[-1] > 70
     assert_array_equal(
         search.kneighbors(rows[:99])[1], reference.ranking(search.metric_.pairwise(rows[:99], rows))[1][:, :5]
     )
+
+
+@pytest.mark.parametrize("metric", [nk.Gower(), nk.HEOM(0.3), nk.HEOM(2), nk.HEOM(np.inf)], ids=repr)
+def test_cells_that_share_a_strip(metric):
+    rng = np.random.default_rng(0)
+    rows = rng.integers([2, 3, 4, 7] * 15, size=(3000, 60)) * 1.0
+    rows[rng.integers(3000, size=20), rng.integers(60, size=20)] = 9  # values that a sample misses
+    rows[:, ::3] = np.where(rng.random((3000, 20)) < 0.001, np.nan, rows[:, ::3])
+    search = nk.NearestNeighbors(metric=metric).fit(rows)
+    assert search._index.bins.stops[-1] < 45
+    expected = reference.ranking(search.metric_.pairwise(rows[:99], rows))[1]
+    assert_array_equal(search.kneighbors(rows[:99])[1], expected[:, :5])
 
 
 @pytest.mark.parametrize("scale", [1e-170, 1e-9, 1e5, 1e140])

@@ -91,7 +91,11 @@ def others(metric, X, y):
     for name, usable, work in [
         ("imputer", metric.takes_gaps, lambda: nk.KNNImputer(metric=metric).fit_transform(gappy, y)),
         ("KMeans", not metric.needs_y, lambda: nk.KMeans(5, metric=metric, n_init=1, random_state=0).fit(X, y)),
-        ("KMedoids", True, lambda: nk.KMedoids(5, metric=metric, random_state=0).fit(X[:_MATRIX_ROWS], y[:_MATRIX_ROWS])),
+        (
+            "KMedoids",
+            True,
+            lambda: nk.KMedoids(5, metric=metric, random_state=0).fit(X[:_MATRIX_ROWS], y[:_MATRIX_ROWS]),
+        ),
         ("match", not metric.needs_y, lambda: nk.match(X[:cases], X[cases:], metric=metric)),
     ]:
         time = quickly(work)[0] if usable else math.nan
@@ -102,4 +106,6 @@ def run():
     for name, (X, y) in tables.untuned().items():
         title = f"{name} ({len(X):,} x {X.shape[1]})"
         for label, metric in distances(X).items():
-            yield {title: label} | {key: cell for part in (matrices, searches, others) for key, cell in part(metric, X, y)}
+            yield {title: label} | {
+                key: cell for part in (matrices, searches, others) for key, cell in part(metric, X, y)
+            }

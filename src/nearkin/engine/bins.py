@@ -1,19 +1,20 @@
 """Store each cell of each row as one of a few bins, for the sieve to look up.
 
-A *strip* is one byte for each row, with one of sixteen bins. A cell has one strip, unless the bound must be tighter.
-Then it has several, each for a part of its values, in which bin 0 stands for all the others.
+A *strip* is one byte for each row, with one of sixteen codes. Usually that is the bin of one cell. Cells of few values
+share a strip, as the digits of its code. Where the bound must be tighter, a cell has several strips, each for a range
+of its values, in which code 0 stands for all the others. A *part* is what one strip holds of one cell.
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.engine.jit import inlined, kernel, step
-from nearkin.engine.lanes import WIDTH, bits, count_bits, lesser, load, natural
+from nearkin.engine.lanes import WIDTH, Lanes, bits, count_bits, load, natural
 from nearkin.engine.memory import aligned
-from nearkin.engine.plan import Floats, Ints, Plan
+from nearkin.engine.plan import Flags, Floats, Ints, Plan
 from nearkin.engine.threads import run_blocks, slices
 
 Bytes = NDArray[np.uint8]
@@ -22,33 +23,75 @@ BLOCK = 64  # rows
 _SAMPLE = 1024
 _ABOVE_ALL = float(np.finfo(np.float64).max)  # gaps are binned as infinity, which is above even this
 
+_PART = np.dtype(
+    [
+        ("strip", np.int64),
+        ("cell", np.int64),
+        ("bins", np.int64),  # of the whole cell
+        ("first", np.int64),  # the bin that has code 0, or -1 before the first of several strips
+        ("digit", np.int64),  # what the next bin adds to the code
+    ]
+)
+
 
 class Bins(NamedTuple):
     """The bins of a tree's rows, in the tree's order."""
 
     codes: Bytes  # (block of rows, strip * BLOCK + row in the block)
-    cells: Ints  # of each strip
-    lows: Floats  # (strip, bin): its least and greatest value; NaN for the gaps; low above high for no value
+    parts: NDArray[np.void]  # in the order of their strips
+    lows: Floats  # (part, code): the cell's least and greatest value; NaN for the gaps; low above high for no value
     highs: Floats
     stops: Ints  # where each group of strips ends. The sieve adds up a group in one byte
 
-
-_NO_BINS = Bins(
-    np.empty((0, 0), np.uint8), np.empty(0, np.int64), np.empty((0, 0)), np.empty((0, 0)), np.empty(0, np.int64)
-)
+    @classmethod
+    def empty(cls, count: int, parts: list[tuple[int, ...]], stops: list[int]) -> Self:
+        """Allocate the memory."""
+        codes, shape = aligned((-(-count // BLOCK), stops[-1] * BLOCK), np.uint8), (len(parts), WIDTH)
+        return cls(codes, np.array(parts, _PART), np.full(shape, math.inf), np.full(shape, -math.inf), np.array(stops))
 
 
 def _precision(plan: Plan) -> tuple[int, int]:
-    """Return the most strips for a cell, and the number of groups. These come from experiments.
+    """Return the most strips for a cell, and the most cells for a group. These come from experiments.
 
     The more cells and the lower p, the more alike are all distances, and the less a bound may fall short of them.
     """
     width = len(plan.terms)
     if plan.p == math.inf:
-        return 1, 1
+        return 1, width
     if plan.p < 1:
-        return round(min(0.7 / plan.p + 0.3, 4)), math.ceil(width / 10)
-    return min(math.ceil(math.sqrt(width) / 7), 4), 1 if width <= 24 else math.ceil(width / 16)
+        return round(min(0.7 / plan.p + 0.3, 4)), 10
+    return min(math.ceil(math.sqrt(width) / 7), 4), 24 if width <= 24 else 16
+
+
+def _bundles(values: list[int], most_strips: int) -> list[list[tuple[int, int]]]:
+    """Return cells, each with its number of bins, in bundles: several that share a strip, or one that has its own."""
+    bundles, room = list[list[tuple[int, int]]](), 0
+    for cell in sorted(range(len(values)), key=values.__getitem__):
+        if values[cell] > room:
+            bundles.append([])
+            room = WIDTH
+        strips = min(-(-values[cell] // (WIDTH - 1)), most_strips)
+        bins = values[cell] if values[cell] <= WIDTH else max(WIDTH, strips * (WIDTH - 1))
+        bundles[-1].append((cell, bins))
+        room //= bins
+    return bundles
+
+
+def _lay_out(plan: Plan, values: list[int]) -> tuple[list[tuple[int, ...]], list[int]]:
+    """Return the parts and the ends of the groups, given how many values each cell has."""
+    most_strips, group_size = _precision(plan)
+    bundles = _bundles(values, most_strips)
+    parts, stops, strip, groups = list[tuple[int, ...]](), [], 0, math.ceil(len(bundles) / group_size)
+    for group in range(groups):
+        for bundle in bundles[group::groups]:  # so that all groups are much alike
+            digit = 1
+            for cell, bins in bundle:
+                firsts = range(-1, bins - 1, WIDTH - 1) if bins > WIDTH else [0]
+                parts += [(strip + at, cell, bins, first, digit) for at, first in enumerate(firsts)]
+                digit *= bins
+            strip = parts[-1][0] + 1
+        stops.append(strip)
+    return parts, stops
 
 
 def sample_of(columns: Floats, count: int) -> Floats:
@@ -56,78 +99,69 @@ def sample_of(columns: Floats, count: int) -> Floats:
     return columns[:, : count : -(-count // _SAMPLE)]
 
 
-def bin_rows(plan: Plan, columns: Floats, count: int, n_jobs: int | None) -> Bins:
-    """Bin the first `count` rows of a table that is stored by column."""
+def bin_rows(plan: Plan, columns: Floats, gaps: Flags, count: int, n_jobs: int | None) -> Bins:
+    """Bin the first `count` rows of a table that is stored by column, given which cells have gaps."""
     if not count:
-        return _NO_BINS
-    sample, (most, groups) = np.sort(sample_of(columns, count)), _precision(plan)
-    strips = np.minimum((sample[:, 1:] > sample[:, :-1]).sum(axis=1) // (WIDTH - 1) + 1, most)
-    members = [np.arange(group, len(columns), groups) for group in range(groups)]  # neighbours are often alike
-    order = np.concatenate(members)
-    cells, stops = np.repeat(order, strips[order]), np.cumsum([strips[group].sum() for group in members])
-    codes, shape = aligned((-(-count // BLOCK), len(cells) * BLOCK), np.uint8), (len(cells), WIDTH)
-    bins = Bins(codes, cells, np.full(shape, math.inf), np.full(shape, -math.inf), stops)
-    starts = np.append(0, np.cumsum(strips[order]))
+        return Bins.empty(0, [], [0])
+    sample = np.sort(sample_of(columns, count))
+    values = np.maximum((sample[:, 1:] > sample[:, :-1]).sum(axis=1) + 1, 2) + gaps
+    bins = Bins.empty(count, *_lay_out(plan, values.tolist()))
 
-    def work(block: slice) -> None:
-        _bin_cells(bins, columns, count, sample, starts[block.start : block.stop + 1], np.empty((1, most * WIDTH + 1)))
+    def work(strips: slice) -> None:
+        first, stop = np.searchsorted(bins.parts["strip"], [strips.start, strips.stop]).tolist()
+        scratch = np.empty((1, bins.parts["bins"].max() + WIDTH))
+        _bin_parts(bins, count, columns, gaps, sample, first, stop, scratch)
 
-    run_blocks(work, slices(len(columns), (1 << 18) // count), n_jobs)
+    run_blocks(work, slices(bins.stops[-1], (1 << 18) // count), n_jobs)
     return bins
 
 
 @kernel
-def _bin_cells(bins: Bins, columns: Floats, count: int, sample: Floats, starts: Ints, edges: Floats) -> None:
-    """Fill the strips of some cells, given the strip with which each cell and the next one start."""
-    for at in range(len(starts) - 1):
-        first, strips, cell = starts[at], starts[at + 1] - starts[at], bins.cells[starts[at]]
-        gaps = 0
-        for start in range(0, count, WIDTH):
-            gaps |= ~bits(load(columns, cell, start) < math.inf) & 0xFFFF
+def _bin_parts(
+    bins: Bins, count: int, columns: Floats, gaps: Flags, sample: Floats, first: int, stop: int, edges: Floats
+) -> None:
+    for at in range(first, stop):
+        part, lows, highs = bins.parts[at], bins.lows[at], bins.highs[at]
         edges[0, 0] = -math.inf
-        _choose_edges(sample[cell], gaps != 0, edges[0, 1 : 1 + max(WIDTH, strips * (WIDTH - 1))])
-        for strip in range(first, first + strips):
-            _fill_strip(bins, strip, columns, count, edges, 1 if strips == 1 else (strip - first) * (WIDTH - 1))
-            for code in range(WIDTH):
-                if strips > 1 and code == 0:
-                    bins.lows[strip, code], bins.highs[strip, code] = math.inf, -math.inf
-                elif bins.highs[strip, code] == math.inf:
-                    bins.lows[strip, code] = bins.highs[strip, code] = math.nan
+        _choose_edges(sample[part.cell], part.bins - gaps[part.cell], edges[0, 1:])
+        _add_digits(bins, at, columns, count, load(edges, 0, part.first + 1))
+        for code in range(WIDTH - 1, -1, -1):
+            own = code // part.digit % part.bins
+            lows[code], highs[code] = (math.nan, math.nan) if highs[own] == math.inf else (lows[own], highs[own])
+        if part.bins > WIDTH:
+            lows[0], highs[0] = math.inf, -math.inf
 
 
 @inlined
-def _fill_strip(bins: Bins, strip: int, columns: Floats, count: int, edges: Floats, first_edge: int) -> None:
-    cell, lows, highs, upper = (
-        natural(bins.cells[strip]),
-        bins.lows[strip],
-        bins.highs[strip],
-        load(edges, 0, first_edge),
-    )
+def _add_digits(bins: Bins, at: int, columns: Floats, count: int, upper: Lanes) -> None:
+    """Add a part's bins to the codes, and note the least and greatest value in each bin."""
+    part, lows, highs = bins.parts[at], bins.lows[at], bins.highs[at]
+    cell, strip, digit = natural(part.cell), part.strip, part.digit
     for start in range(0, count, WIDTH):
         codes = bins.codes[natural(start) // BLOCK, natural(strip * BLOCK + start % BLOCK) :]
-        values = lesser(load(columns, cell, start), math.inf)
-        alike = bits(values == columns[cell, natural(start)]) == 0xFFFF  # as in most cells of a real table's tile
+        alike = bits(load(columns, cell, start) == columns[cell, natural(start)]) == 0xFFFF  # as is usual in a tile
         for lane in range(1 if alike else min(WIDTH, count - start)):
             value = columns[cell, natural(start + lane)]
             value = value if value < math.inf else math.inf
-            code = codes[lane] = natural(count_bits(bits(upper < value))) % WIDTH
-            if value < lows[code] or value > highs[code]:
-                lows[code], highs[code] = min(lows[code], value), max(highs[code], value)
-        if alike:
-            for lane in range(WIDTH):
-                codes[lane] = code
+            own = natural(count_bits(bits(upper < value))) % WIDTH
+            codes[lane] += own * digit
+            if value < lows[own] or value > highs[own]:
+                lows[own], highs[own] = min(lows[own], value), max(highs[own], value)
+        for lane in range(1, WIDTH if alike else 0):
+            codes[lane] += own * digit
 
 
 @step
-def _choose_edges(sample: Floats, gaps: bool, edges: Floats) -> None:
+def _choose_edges(sample: Floats, bins: int, edges: Floats) -> None:
     """Find upper edges that share a sorted sample evenly among the bins. A common value gets one to itself."""
-    count, bins, start = len(sample), len(edges) - gaps, 0
-    while count and math.isnan(sample[count - 1]):
-        count -= 1
+    count, start, values = 0, 0, 0
+    while count < len(sample) and not math.isnan(sample[count]):
+        values += count == 0 or sample[count] > sample[count - 1]
+        count += 1
     for at in range(len(edges)):
         edges[at] = _ABOVE_ALL if at < bins else math.inf
         if start < count and at < bins - 1:
-            last = start + max(0, (count - start) // (bins - at) - 1)
+            last = start + (max(0, (count - start) // (bins - at) - 1) if values > bins else 0)
             if last + 1 < count and sample[last + 1] == sample[last] != sample[start]:
                 while sample[last] == sample[last + 1]:
                     last -= 1

@@ -71,7 +71,7 @@ class Packet(NamedTuple):
             best=aligned((WIDTH, slots)),
             best_positions=aligned((WIDTH, slots), np.int64),
             best_count=np.zeros(WIDTH, np.int64),
-            tables=aligned((WIDTH, bins.lows.size), np.uint8),
+            tables=aligned((WIDTH, bins.stops[-1] * WIDTH), np.uint8),
             points=aligned((WIDTH, padded_width(width)), np.int16),
             passed=np.empty((WIDTH, MOST_BLOCKS), np.int64),
             waiting=np.zeros((WIDTH, WIDTH), np.int64),

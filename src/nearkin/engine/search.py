@@ -38,7 +38,7 @@ class Index:
         swept = len(rows) if len(rows) >= _SWEPT_FROM else 0
         self.grid = place_rows(self.plan, self.tree.columns, swept, n_jobs)
         sieved = swept if sieve.is_available() and not len(self.grid.points) else 0
-        self.bins = bin_rows(self.plan, self.tree.columns, sieved, n_jobs)
+        self.bins = bin_rows(self.plan, self.tree.columns, self.tree.gaps[0], sieved, n_jobs)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({name: writable(arrays) for name, arrays in state.items()})

@@ -61,11 +61,13 @@ def full_scale(bins: Bins) -> int:
 def fill_table(plan: Plan, bins: Bins, query: Floats, worst: float, limit: float, tables: Bytes, lane: int) -> None:
     """Make `tables[lane]` rule out rows whose terms add up to more than `limit`, the sum for the distance `worst`."""
     scale = full_scale(bins) / limit
-    for strip in range(len(bins.cells)):
-        cell, low, high = natural(bins.cells[strip]), load(bins.lows, strip, 0), load(bins.highs, strip, 0)
-        least = least_term(plan, cell, splat(query[cell]), low, high, False, splat(worst))
-        units = where(least > limit, 255.0, 0.0) if plan.p == math.inf else lesser(least * scale, 255.0)
-        _store_bytes(tables, lane, strip * WIDTH, where(low > high, 0.0, units))
+    units = splat(0.0)
+    for at in range(len(bins.parts)):
+        part, low, high = bins.parts[at], load(bins.lows, at, 0), load(bins.highs, at, 0)
+        least = least_term(plan, natural(part.cell), splat(query[natural(part.cell)]), low, high, False, splat(worst))
+        share = where(least > limit, 255.0, 0.0) if plan.p == math.inf else least * scale
+        units = where(low > high, 0.0, share) + (units if part.digit > 1 else splat(0.0))
+        _store_bytes(tables, lane, part.strip * WIDTH, lesser(units, 255.0))
 
 
 @primitive(types.none, types.Array, types.intp, types.intp, LANES)

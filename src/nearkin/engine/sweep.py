@@ -22,7 +22,7 @@ _DENSE = 36  # with this many survivors, measuring their whole block is quicker 
 @inlined
 def largest_sweep(walk: Walk) -> int:
     """Return the most rows for one sweep, whose bins should stay in the cache from query to query."""
-    size = len(walk.bins.cells) + 2 * len(walk.grid.scales)  # of a row, in bytes
+    size = walk.bins.stops[-1] + 2 * len(walk.grid.scales)  # of a row, in bytes
     return min(max(16 * BLOCK, _BYTES_IN_CACHE // size), (MOST_BLOCKS - 1) * BLOCK) if size else 0
 
 
