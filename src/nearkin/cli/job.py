@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from nearkin.cli.columns import declared_kinds, declared_levels, declared_weights
-from nearkin.cli.notes import as_option, counted, first_few, say
+from nearkin.cli.notes import as_option, counted, say
 from nearkin.cli.options import Shared
 from nearkin.cli.parsing import mentioned, rows_by_file
 from nearkin.files import (
@@ -24,7 +24,7 @@ from nearkin.files import (
     write_csv,
     write_table,
 )
-from nearkin.messages import suggestion
+from nearkin.messages import listing, suggestion
 
 Paths: TypeAlias = Sequence[Path | None]
 
@@ -133,7 +133,7 @@ class Job:
             by_kind.setdefault("dates and times" if is_date else self.role(name, kind), []).append(name)
         say(f"{document.name}: {counted(len(document), 'row')}, {counted(document.values.width, 'column')}")
         for word in by_kind:
-            say(f"  {word}: {first_few(by_kind[word])}")
+            say(f"  {word}: {listing(by_kind[word], str)}")
 
     def expect(self, rows: int, columns: int) -> None:
         """Refuse a result of this size now if the output can't hold it."""

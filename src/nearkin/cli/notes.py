@@ -3,12 +3,10 @@
 import re
 import shlex
 import sys
-from collections.abc import Iterable
 from typing import Any
 
 ROWS_ON_SCREEN = 50
 
-_LISTED = 12
 _OPTIONS = {"skip_rows": "skip-row", "text": "nominal"}
 
 # The library's messages name the way out as it is written in Python.
@@ -60,9 +58,3 @@ def as_option(file: int, name: str, value: Any) -> str:
 def counted(count: int, noun: str) -> str:
     """Return the likes of "1 row" and "2,000 rows"."""
     return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def first_few(names: Iterable[str]) -> str:
-    """List names, or the start of them."""
-    names = list(names)
-    return ", ".join(names[:_LISTED]) + (f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else "")

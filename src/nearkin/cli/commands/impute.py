@@ -4,9 +4,10 @@ from sklearn.frozen import FrozenEstimator
 
 from nearkin.cli.fitting import check_columns, fit_distance, neighbour_count, with_null_gaps
 from nearkin.cli.job import Job
-from nearkin.cli.notes import counted, first_few, say
+from nearkin.cli.notes import counted, say
 from nearkin.cli.waiting import working
 from nearkin.impute import KNNImputer
+from nearkin.messages import listing
 
 
 def run(job: Job, file: str, donors: str | None, k: int | None) -> None:
@@ -28,6 +29,6 @@ def run(job: Job, file: str, donors: str | None, k: int | None) -> None:
         if len(rows := (before.is_null() & after.is_not_null()).arg_true()):
             columns.append(gappy.with_values(rows, after[rows], job.typed, like=fitted))
             counts[name] = len(rows)
-    where = first_few(f"{name} ({count:,})" for name, count in counts.items())
+    where = listing((f"{name} ({count:,})" for name, count in counts.items()), str)
     say(f"Filled {counted(sum(counts.values()), 'gap')}: {where}." if counts else "No gap was filled.")
     job.write(job.with_columns(gappy).with_columns(columns))

@@ -7,13 +7,14 @@ import polars as pl
 from nearkin.cli.columns import listed_columns, numbers_by_column
 from nearkin.cli.fitting import make_distance
 from nearkin.cli.job import Job
-from nearkin.cli.notes import counted, first_few, say
+from nearkin.cli.notes import counted, say
 from nearkin.cli.options import Texts
 from nearkin.cli.parsing import is_number
 from nearkin.cli.screen import show_table
 from nearkin.cli.waiting import working
 from nearkin.files import write_table
 from nearkin.matching import match
+from nearkin.messages import listing
 
 
 def run(
@@ -54,7 +55,7 @@ def run(
     unmatched = case_labels[matching.unmatched["case_row"]]
     say(f"Matched {len(cases) - len(unmatched):,} of {counted(len(cases), 'case')}, from {counted(len(pool), 'row')}.")
     if len(unmatched):
-        say(f"Unmatched: {first_few(map(str, unmatched))}")
+        say(f"Unmatched: {listing(unmatched, str)}")
     if balance:
         write_table([matching.balance.fill_nan(None)], balance)
     else:
