@@ -26,7 +26,7 @@ def one_hot(table, p, sparse=False):
 
 
 def as_numbers(distance, table, centred=False):
-    """Encode a table so that a plain norm gives a fitted distance, if its gaps are all scaled ones, or else a like one."""
+    """Encode a table so that a plain norm is a fitted distance. For Estabrook and Rogers' it is only a like one."""
     plan, cells = distance.plan_, distance.encode(table)
     terms, labelled = plan.terms, plan.mismatches
     roots = terms["weight"] ** (1 / plan.p)
