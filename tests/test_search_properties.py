@@ -145,7 +145,7 @@ def test_search_is_exact_where_powers_overflow_or_underflow(p, scale):
 def test_other_instruction_sets(cpu, features):
     if features and os.uname().machine != "x86_64":
         pytest.skip("needs an x86 CPU")
-    chosen = "sorted_matrix and (podani or heom or hvdm-1 or rogers-paper) or references_distances or grid"
+    chosen = "sorted_matrix and (podani or heom or hvdm-1 or rogers-paper) or references_distances or grid or strip"
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", chosen]
     environment = {**os.environ, "NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features}
     run = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)

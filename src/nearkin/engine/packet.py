@@ -52,7 +52,7 @@ class Packet(NamedTuple):
     best_count: Ints
     tables: Bytes  # for the sieve
     points: Shorts  # on the grid
-    passed: Ints  # for each block of a sweep, a bit for each row that passed the sieve
+    passed: Ints  # for each block of a sweep, a bit for each row that passed; and a spare line
     waiting: Ints  # rows that passed, until they fill a vector
     waiting_count: Ints
     picked: Floats  # those rows' cells, by column
@@ -73,7 +73,7 @@ class Packet(NamedTuple):
             best_count=np.zeros(WIDTH, np.int64),
             tables=aligned((WIDTH, bins.stops[-1] * WIDTH), np.uint8),
             points=aligned((WIDTH, padded_width(width)), np.int16),
-            passed=np.empty((WIDTH, MOST_BLOCKS), np.int64),
+            passed=np.empty((WIDTH + 1, MOST_BLOCKS), np.int64),
             waiting=np.zeros((WIDTH, WIDTH), np.int64),
             waiting_count=np.zeros(WIDTH, np.int64),
             picked=aligned((width, WIDTH)),

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.engine import sieve
 from nearkin.engine.bins import bin_rows
 from nearkin.engine.grid import place_rows
 from nearkin.engine.memory import require_memory
@@ -37,7 +36,7 @@ class Index:
         self.tree = build_tree(self.plan, rows, n_jobs)
         swept = len(rows) if len(rows) >= _SWEPT_FROM else 0
         self.grid = place_rows(self.plan, self.tree.columns, swept, n_jobs)
-        sieved = swept if sieve.is_available() and not len(self.grid.points) else 0
+        sieved = 0 if len(self.grid.points) else swept
         self.bins = bin_rows(self.plan, self.tree.columns, self.tree.gaps[0], sieved, n_jobs)
 
     def __setstate__(self, state: dict[str, Any]) -> None:

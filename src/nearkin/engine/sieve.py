@@ -1,7 +1,8 @@
 """Rule out 64 rows at a time, by a lower bound on their distance that is added up in bytes.
 
 A query gets a table with the least term for each bin, rounded down to a byte. One shuffle and one addition then bound
-a cell's term for a whole vector of rows, whatever the formula.
+a cell's term for a whole vector of rows, whatever the formula. A CPU without shuffles goes the other way round: a row's code
+picks a vector with the entries of sixteen queries.
 """
 
 import math
@@ -37,6 +38,8 @@ from nearkin.engine.lanes import (
 from nearkin.engine.plan import Floats, Plan
 from nearkin.engine.terms import least_term
 
+Terms = Callable[[ir.Value], list[ir.Value]]  # emits the vectors of bytes that a strip adds to some sums
+
 _BYTE, _SHORT, _INDEX, _WORD = map(ir.IntType, (8, 16, 32, 64))
 
 
@@ -46,8 +49,8 @@ def _cpu_features() -> list[str]:
     return features.split(",")
 
 
-def is_available() -> bool:
-    """Tell whether the CPU can shuffle bytes. Without that, computing a distance is quicker than bounding it."""
+def has_shuffles() -> bool:
+    """Tell whether the CPU can shuffle bytes."""
     return not {"+ssse3", "+neon"}.isdisjoint(_cpu_features())
 
 
@@ -67,13 +70,18 @@ def fill_table(plan: Plan, bins: Bins, query: Floats, worst: float, limit: float
         least = least_term(plan, natural(part.cell), splat(query[natural(part.cell)]), low, high, False, splat(worst))
         share = where(least > limit, 255.0, 0.0) if plan.p == math.inf else least * scale
         units = where(low > high, 0.0, share) + (units if part.digit > 1 else splat(0.0))
-        _store_bytes(tables, lane, part.strip * WIDTH, lesser(units, 255.0))
+        _store_entries(tables, lane, part.strip * WIDTH, lesser(units, 255.0))
 
 
 @primitive(types.none, types.Array, types.intp, types.intp, LANES)
-def _store_bytes(builder: ir.IRBuilder, array: Any, row: ir.Value, start: ir.Value, value: ir.Value) -> None:
-    whole = builder.fptosi(value, ir.VectorType(_INDEX, WIDTH))
-    write(builder, address(builder, array, row, start), builder.trunc(whole, ir.VectorType(_BYTE, WIDTH)))
+def _store_entries(builder: ir.IRBuilder, tables: Any, lane: ir.Value, start: ir.Value, value: ir.Value) -> None:
+    """Store bytes at `tables[lane, start:]`. Without shuffles, the tables' memory is laid out as (entry, lane)."""
+    entries = builder.trunc(builder.fptosi(value, ir.VectorType(_INDEX, WIDTH)), ir.VectorType(_BYTE, WIDTH))
+    if has_shuffles():
+        return write(builder, address(builder, tables, lane, start), entries)
+    first = builder.gep(tables.data, [builder.add(builder.mul(start, _WORD(WIDTH)), lane)])
+    for code in range(WIDTH):
+        builder.store(builder.extract_element(entries, _INDEX(code)), builder.gep(first, [_WORD(code * WIDTH)]))
 
 
 def _look_up(builder: ir.IRBuilder, table: ir.Value, codes: ir.Value) -> ir.Value:
@@ -107,59 +115,82 @@ def sift(builder: ir.IRBuilder, codes: Any, stops: Any, tables: Any, passed: Any
     numbers = cgutils.unpack_tuple(builder, asked)
     lanes, limits = numbers[::2], numbers[1::2]
     entries, outs = ([address(builder, array, lane, _WORD(0)) for lane in lanes] for array in (tables, passed))
-    blocks, first_stop = _zeros(builder, _WORD), builder.load(stops.data)
+    blocks = [cgutils.alloca_once_value(builder, _WORD(0)) for _ in lanes]
 
-    def each_block(sums: Callable[[ir.Value], list[ir.Value]]) -> None:
+    def each_block(add_up: Callable[[Terms], list[ir.Value]]) -> None:
         with cgutils.for_range(builder, builder.extract_value(codes.shape, 0)) as block:
-            totals = sums(address(builder, codes, block.index, _WORD(0)))
-            for total, limit, out, word in zip(totals, limits, outs, blocks, strict=True):
-                rows = _at_most(builder, builder.load(total), limit)
-                builder.store(rows, builder.gep(out, [block.index]))
-                found = builder.zext(builder.icmp_unsigned("!=", rows, _WORD(0)), _WORD)
-                builder.store(builder.or_(builder.load(word), builder.shl(found, block.index)), word)
 
+            def terms(strip: ir.Value) -> list[ir.Value]:
+                picks = address(builder, codes, block.index, builder.mul(strip, _WORD(BLOCK)))
+                start = builder.mul(strip, _WORD(WIDTH))
+                return [_look_up(builder, builder.gep(table, [start]), picks) for table in entries]
+
+            for total, limit, out, word in zip(add_up(terms), limits, outs, blocks, strict=True):
+                most = repeat(builder, builder.trunc(limit, total.type.element), BLOCK // 2)
+                halves = split(builder, total, BLOCK // 2)
+                rows = pack_bits(builder, [builder.icmp_unsigned("<=", half, most) for half in halves])
+                _note(builder, rows, out, word, block.index)
+
+    first_stop = builder.load(stops.data)
     with builder.if_else(builder.icmp_signed("==", stops.nitems, _WORD(1))) as (one_group, several):
         with one_group:
-            each_block(lambda block: _byte_sums(builder, block, entries, _WORD(0), first_stop))
+            each_block(lambda terms: _byte_sums(builder, terms, [BLOCK] * 2, _WORD(0), first_stop))
         with several:
-            each_block(lambda block: _wide_sums(builder, block, entries, stops))
+            each_block(lambda terms: _wide_sums(builder, terms, [BLOCK] * 2, stops))
     return cgutils.pack_array(builder, [builder.load(word) for word in blocks])
 
 
-def _zeros(builder: ir.IRBuilder, kind: ir.Type) -> list[ir.Value]:
-    return [cgutils.alloca_once_value(builder, kind(None)) for _ in range(2)]
+@primitive(types.int64, types.Array, types.Array, types.Array, LANES, types.Array)
+def sift_plainly(builder: ir.IRBuilder, codes: Any, stops: Any, tables: Any, limits: ir.Value, out: Any) -> ir.Value:
+    """`sift_plainly(codes, stops, tables, limits, out)`: test one block for all queries, without shuffles.
+
+    `out[row]` gets a bit for each lane within its limit, and the result a bit for each row that has any.
+    """
+    most = builder.trunc(builder.fptosi(limits, ir.VectorType(_INDEX, WIDTH)), ir.VectorType(_SHORT, WIDTH))
+    rows = cgutils.alloca_once_value(builder, _WORD(0))
+    with cgutils.for_range(builder, _WORD(BLOCK)) as row:
+
+        def terms(strip: ir.Value) -> list[ir.Value]:
+            code = builder.load(builder.gep(codes.data, [builder.add(builder.mul(strip, _WORD(BLOCK)), row.index)]))
+            entry = builder.add(builder.mul(strip, _WORD(WIDTH)), builder.zext(code, _WORD))
+            entries = builder.gep(tables.data, [builder.mul(entry, _WORD(WIDTH))])
+            return [read(builder, entries, ir.VectorType(_BYTE, WIDTH))]
+
+        (total,) = _wide_sums(builder, terms, [WIDTH], stops)
+        _note(builder, pack_bits(builder, [builder.icmp_unsigned("<=", total, most)]), out.data, rows, row.index)
+    return builder.load(rows)
 
 
-def _add_to(builder: ir.IRBuilder, total: ir.Value, value: ir.Value) -> None:
-    name = f"llvm.uadd.sat.v{BLOCK}{value.type.element}"
-    builder.store(call(builder, name, value.type, builder.load(total), value), total)
+def _note(builder: ir.IRBuilder, word: ir.Value, out: ir.Value, summary: ir.Value, at: ir.Value) -> None:
+    """Emit `out[at] = word`, and set that bit of the summary if the word has any."""
+    builder.store(word, builder.gep(out, [at]))
+    found = builder.zext(builder.icmp_unsigned("!=", word, _WORD(0)), _WORD)
+    builder.store(builder.or_(builder.load(summary), builder.shl(found, at)), summary)
+
+
+def _add_to(builder: ir.IRBuilder, totals: list[ir.Value], values: list[ir.Value]) -> None:
+    for total, value in zip(totals, values, strict=True):
+        name = f"llvm.uadd.sat.v{value.type.count}{value.type.element}"
+        builder.store(call(builder, name, value.type, builder.load(total), value), total)
 
 
 def _byte_sums(
-    builder: ir.IRBuilder, codes: ir.Value, tables: list[ir.Value], first: ir.Value, stop: ir.Value
+    builder: ir.IRBuilder, terms: Terms, sizes: list[int], first: ir.Value, stop: ir.Value
 ) -> list[ir.Value]:
-    """Emit the sums of a block's entries in each table, over one group of strips. They stop at 255."""
-    totals = _zeros(builder, ir.VectorType(_BYTE, BLOCK))
+    """Emit the sums of the terms of one group of strips. They stop at 255."""
+    totals = [cgutils.alloca_once_value(builder, ir.VectorType(_BYTE, size)(None)) for size in sizes]
     with cgutils.for_range(builder, stop, start=first) as strip:
-        picks = builder.gep(codes, [builder.mul(strip.index, _WORD(BLOCK))])
-        for total, table in zip(totals, tables, strict=True):
-            entries = builder.gep(table, [builder.mul(strip.index, _WORD(WIDTH))])
-            _add_to(builder, total, _look_up(builder, entries, picks))
-    return totals
+        _add_to(builder, totals, terms(strip.index))
+    return [builder.load(total) for total in totals]
 
 
-def _wide_sums(builder: ir.IRBuilder, codes: ir.Value, tables: list[ir.Value], stops: Any) -> list[ir.Value]:
+def _wide_sums(builder: ir.IRBuilder, terms: Terms, sizes: list[int], stops: Any) -> list[ir.Value]:
     """Emit the sums of all groups' `_byte_sums`, in 16 bits."""
-    wide = ir.VectorType(_SHORT, BLOCK)
-    totals, first = _zeros(builder, wide), cgutils.alloca_once_value(builder, _WORD(0))
+    totals = [cgutils.alloca_once_value(builder, ir.VectorType(_SHORT, size)(None)) for size in sizes]
+    first = cgutils.alloca_once_value(builder, _WORD(0))
     with cgutils.for_range(builder, stops.nitems) as group:
         stop = builder.load(builder.gep(stops.data, [group.index]))
-        for total, part in zip(totals, _byte_sums(builder, codes, tables, builder.load(first), stop), strict=True):
-            _add_to(builder, total, builder.zext(builder.load(part), wide))
+        parts = _byte_sums(builder, terms, sizes, builder.load(first), stop)
+        _add_to(builder, totals, [builder.zext(part, ir.VectorType(_SHORT, part.type.count)) for part in parts])
         builder.store(stop, first)
-    return totals
-
-
-def _at_most(builder: ir.IRBuilder, sums: ir.Value, limit: ir.Value) -> ir.Value:
-    most = repeat(builder, builder.trunc(limit, sums.type.element), BLOCK // 2)
-    return pack_bits(builder, [builder.icmp_unsigned("<=", half, most) for half in split(builder, sums, BLOCK // 2)])
+    return [builder.load(total) for total in totals]

@@ -5,9 +5,9 @@ import math
 from nearkin.engine.bins import BLOCK
 from nearkin.engine.grid import least_product, near_points, place_query
 from nearkin.engine.jit import inlined, step
-from nearkin.engine.lanes import WIDTH, bits, count_bits, lowest_bit, natural, prefetch, transpose
+from nearkin.engine.lanes import WIDTH, bits, count_bits, load, lowest_bit, natural, prefetch, transpose
 from nearkin.engine.packet import HOME_START, HOME_STOP, LIMIT, MOST_BLOCKS, SQUARE, TABLE_LIMIT, WORST, Walk, measure
-from nearkin.engine.sieve import fill_table, full_scale, sift
+from nearkin.engine.sieve import fill_table, full_scale, has_shuffles, sift, sift_plainly
 from nearkin.engine.terms import is_simple, rough_sum
 from nearkin.engine.tree import TILE
 
@@ -77,13 +77,36 @@ def _prepare_point(walk: Walk, lane: int) -> int:
 
 
 @inlined
-def _test_with_sieve(walk: Walk, lanes: int, first: int, end: int) -> None:
+def _test_with_shuffles(walk: Walk, lanes: int, first: int, end: int) -> None:
     bins, packet = walk.bins, walk.packet
     while lanes:
         a, lanes = _next_lane(lanes, 0)
         b, lanes = _next_lane(lanes, a)
         asked = a, _prepare_table(walk, a), b, _prepare_table(walk, b)
         packet.hits[a], packet.hits[b] = sift(bins.codes[first:end], bins.stops, packet.tables, packet.passed, asked)
+
+
+@inlined
+def _test_plainly(walk: Walk, lanes: int, first: int, end: int) -> None:
+    bins, packet, limits = walk.bins, walk.packet, walk.packet.found
+    for lane in range(WIDTH):
+        limits[0, lane], packet.hits[lane] = _prepare_table(walk, lane) if lanes >> lane & 1 else 0, 0
+    for block in range(end - first):
+        for lane in range(WIDTH):
+            packet.passed[lane, block] = 0
+        rows = sift_plainly(
+            bins.codes[first + block], bins.stops, packet.tables, load(limits, 0, 0), packet.passed[WIDTH]
+        )
+        while rows:
+            row, rows = lowest_bit(rows), rows & (rows - 1)
+            passing = packet.passed[WIDTH, row] & lanes
+            while passing:
+                lane, passing = _next_lane(passing, 0)
+                packet.passed[lane, block] |= 1 << row
+                packet.hits[lane] |= 1 << block
+
+
+_test_with_sieve = _test_with_shuffles if has_shuffles() else _test_plainly
 
 
 @inlined
