@@ -9,8 +9,9 @@ from random_tables import CASES
 from sklearn.base import clone
 
 import nearkin as nk
+from nearkin.engine.emit import WIDTH
 from nearkin.engine.jit import kernel
-from nearkin.engine.lanes import WIDTH, load, store
+from nearkin.engine.lanes import load, store
 from nearkin.engine.power import below_power
 
 each_distance = pytest.mark.parametrize("case", CASES.values(), ids=CASES)

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
 from nearkin.distances import METRICS, Metric, fit_metric, make_metric
-from nearkin.distances.base import check_fitted, takes_tables
+from nearkin.distances.conventions import check_fitted, takes_tables
 from nearkin.engine.plan import Floats
 from nearkin.engine.threads import limited_to
 from nearkin.table import Table, TableLike

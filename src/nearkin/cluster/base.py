@@ -11,7 +11,7 @@ from nearkin.checks import check_count
 from nearkin.cluster.inputs import as_fitted, generators, read_weights
 from nearkin.dispatch import on_dask
 from nearkin.distances import Distance, Metric
-from nearkin.distances.base import check_fitted
+from nearkin.distances.conventions import check_fitted
 from nearkin.engine.clustering.cloud import Cloud
 from nearkin.engine.clustering.lloyd import Clustering, cost_of
 from nearkin.engine.clustering.seeds import Space, TooFewRowsError, random_rows, spread_rows

@@ -11,7 +11,7 @@ from nearkin.cluster.base import Clusterer
 from nearkin.cluster.inputs import is_precomputed, read_matrix, read_weights
 from nearkin.dispatch import on_dask
 from nearkin.distances import Metric
-from nearkin.distances.base import check_fitted
+from nearkin.distances.conventions import check_fitted
 from nearkin.engine.clustering.lloyd import Clustering
 from nearkin.engine.clustering.pam import Medoids
 from nearkin.engine.clustering.precomputed import Precomputed

@@ -9,14 +9,15 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from nearkin.dispatch import on_dask
+from nearkin.distances.conventions import check_fitted, takes_tables
 from nearkin.distances.observed import Observed, Rule, observe
 from nearkin.distances.scales import Scale, check_scale, scaled
 from nearkin.distances.weights import Weights, balanced_weights, given_weights, mean_term
 from nearkin.engine import pairs
+from nearkin.engine.layout import all_within, by_row
 from nearkin.engine.memory import require_memory
 from nearkin.engine.plan import SCALED, Floats, Ints, Plan, Term
 from nearkin.engine.threads import limited_to, run_blocks
@@ -27,19 +28,6 @@ from nearkin.table.frames import FRAMELESS
 MOST_CLASSES = 1000
 _LONG_TABLE = 20_000
 _CHUNK_CELLS = 1 << 23
-
-
-def check_fitted(estimator: BaseEstimator, attribute: str) -> None:
-    """Raise scikit-learn's error if an estimator lacks a fitted attribute. Its own check is slow for one row."""
-    if not hasattr(estimator, attribute):
-        raise NotFittedError(f"This {type(estimator).__name__} is not fitted yet. Call fit with a table first.")
-
-
-def takes_tables(tags: Tags, gaps: bool = True) -> Tags:
-    """Tell scikit-learn that an estimator takes text and, usually, gaps."""
-    tags.input_tags.allow_nan = gaps
-    tags.input_tags.string = True
-    return tags
 
 
 def _read_ahead(table: Table) -> None:
@@ -196,7 +184,7 @@ class Distance(BaseEstimator):
         for rule, values in zip(self.rules_, all_values, strict=True):
             self._check_gaps(rule.field.name, values)
             cells.extend(rule.cells(values))
-        return pairs.by_row(cells)
+        return by_row(cells)
 
     def _are_cells(self, floats: Floats) -> bool:
         """Tell whether an array needs no encoding, and has no gap or extreme value that calls for a closer look."""
@@ -206,7 +194,7 @@ class Distance(BaseEstimator):
                 (rule.field.kind, rule.field.unit) == ("quantitative", "number") and not rule.steps
                 for rule in self.rules_
             )
-            and pairs.all_within(floats, LARGEST)
+            and all_within(floats, LARGEST)
         )
 
     def _encode_both(self, a: TableLike, b: TableLike | None, n_jobs: int | None) -> tuple[Floats, Floats]:

@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
-from nearkin.distances.base import Distance, check_fitted
+from nearkin.distances.base import Distance
+from nearkin.distances.conventions import check_fitted
 from nearkin.distances.learned import LearnedDistance
 from nearkin.distances.means import EstabrookRogers, Gower
 from nearkin.distances.norms import HEOM, CodedEuclidean, IchinoYaguchi, Minkowski

@@ -9,7 +9,7 @@ from sklearn.frozen import FrozenEstimator
 from nearkin.cluster import KMedoids
 from nearkin.cluster.base import Clusterer
 from nearkin.cluster.inputs import generators, is_precomputed
-from nearkin.distances.base import check_fitted
+from nearkin.distances.conventions import check_fitted
 from nearkin.distributed.distance import fit_metric
 from nearkin.distributed.partitions import Partitions
 from nearkin.distributed.results import as_arrays, check_lazy_output

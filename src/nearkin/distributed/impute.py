@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sklearn.frozen import FrozenEstimator
 
 from nearkin.dispatch import is_dask, is_remote
-from nearkin.distances.base import check_fitted
+from nearkin.distances.conventions import check_fitted
 from nearkin.distributed.distance import fit_metric
 from nearkin.distributed.partitions import Partitions, call
 from nearkin.distributed.results import as_frame, check_lazy_output

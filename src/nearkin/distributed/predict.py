@@ -10,7 +10,7 @@ from sklearn.base import is_classifier
 from sklearn.metrics import accuracy_score, r2_score
 
 from nearkin.dispatch import is_dask, is_remote
-from nearkin.distances.base import check_fitted
+from nearkin.distances.conventions import check_fitted
 from nearkin.distributed.distance import fit_metric
 from nearkin.distributed.partitions import Partitions
 from nearkin.distributed.search import Lists, nearest

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.dispatch import is_remote
-from nearkin.distances.base import check_fitted
+from nearkin.distances.conventions import check_fitted
 from nearkin.distributed.distance import fit_metric
 from nearkin.distributed.partitions import Partitions
 from nearkin.distributed.queries import Block, Search, run

@@ -11,8 +11,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.engine.emit import WIDTH
 from nearkin.engine.jit import inlined, kernel, step
-from nearkin.engine.lanes import WIDTH, Lanes, bits, count_bits, load, natural
+from nearkin.engine.lanes import Lanes, bits, count_bits, load, natural
 from nearkin.engine.memory import aligned
 from nearkin.engine.plan import Flags, Floats, Ints, Plan
 from nearkin.engine.threads import run_blocks, slices

@@ -14,8 +14,8 @@ from numba.core import cgutils
 from numpy.typing import NDArray
 
 from nearkin.engine.bins import BLOCK, sample_of
+from nearkin.engine.emit import INT, SHORT, WIDTH, WORD, address, pack_bits, primitive, read, repeat
 from nearkin.engine.jit import inlined, kernel, step
-from nearkin.engine.lanes import WIDTH, address, pack_bits, primitive, read, repeat
 from nearkin.engine.memory import aligned
 from nearkin.engine.plan import Floats, Plan
 from nearkin.engine.threads import run_blocks, slices
@@ -28,7 +28,6 @@ _MOST_CAPPED = 0.05  # of the cells: the grid has only a poor bound for a mismat
 _FAR = 16  # values this many times farther out than a usual row are drawn in, so that they don't coarsen the grid
 
 _RADIUS = 24_000  # no point is farther from the middle, so no sum overflows 32 bits
-_SHORT, _INT, _WORD = map(ir.IntType, (16, 32, 64))
 
 
 class Grid(NamedTuple):
@@ -117,27 +116,27 @@ def near_points(builder: ir.IRBuilder, points: Any, halves: Any, queries: Any, l
 
     Each result has a bit for each row whose product with the query, less its own half square, is at least `least`.
     """
-    sums, shorts, zero = ir.VectorType(_INT, WIDTH), ir.VectorType(_SHORT, 2 * WIDTH), _WORD(0)
+    sums, shorts, zero = ir.VectorType(INT, WIDTH), ir.VectorType(SHORT, 2 * WIDTH), WORD(0)
     starts = [address(builder, queries, lane, zero) for lane in cgutils.unpack_tuple(builder, lanes)]
     words = [cgutils.alloca_once_value(builder, zero) for _ in starts]
     with cgutils.for_range(builder, builder.extract_value(points.shape, 0)) as vector:
         own = builder.sub(sums(None), read(builder, address(builder, halves, vector.index, zero), sums))
         totals = [cgutils.alloca_once_value(builder, own) for _ in starts]
-        with cgutils.for_range_slice(builder, zero, builder.extract_value(queries.shape, 1), _WORD(2)) as (cell, _):
-            pairs = read(builder, address(builder, points, vector.index, builder.mul(cell, _WORD(WIDTH))), shorts)
+        with cgutils.for_range_slice(builder, zero, builder.extract_value(queries.shape, 1), WORD(2)) as (cell, _):
+            pairs = read(builder, address(builder, points, vector.index, builder.mul(cell, WORD(WIDTH))), shorts)
             for total, start in zip(totals, starts, strict=True):
-                pair = builder.bitcast(repeat(builder, read(builder, builder.gep(start, [cell]), _INT)), shorts)
+                pair = builder.bitcast(repeat(builder, read(builder, builder.gep(start, [cell]), INT)), shorts)
                 builder.store(builder.add(builder.load(total), _dot_pairs(builder, pairs, pair)), total)
         for word, total, needed in zip(words, totals, cgutils.unpack_tuple(builder, least), strict=True):
-            near = builder.icmp_signed(">=", builder.load(total), repeat(builder, builder.trunc(needed, _INT)))
-            moved = builder.shl(pack_bits(builder, [near]), builder.mul(vector.index, _WORD(WIDTH)))
+            near = builder.icmp_signed(">=", builder.load(total), repeat(builder, builder.trunc(needed, INT)))
+            moved = builder.shl(pack_bits(builder, [near]), builder.mul(vector.index, WORD(WIDTH)))
             builder.store(builder.or_(builder.load(word), moved), word)
     return cgutils.pack_array(builder, [builder.load(word) for word in words])
 
 
 def _dot_pairs(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
     """Emit `a[::2] * b[::2] + a[1::2] * b[1::2]`, which LLVM knows as one instruction."""
-    wide = ir.VectorType(_INT, a.type.count)
+    wide = ir.VectorType(INT, a.type.count)
     products = builder.mul(builder.sext(a, wide), builder.sext(b, wide))
-    picks = (ir.VectorType(_INT, WIDTH)(list(range(first, 2 * WIDTH, 2))) for first in range(2))
+    picks = (ir.VectorType(INT, WIDTH)(list(range(first, 2 * WIDTH, 2))) for first in range(2))
     return builder.add(*(builder.shuffle_vector(products, products, pick) for pick in picks))

@@ -12,121 +12,32 @@ from typing import Any, TypeAlias
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.typeconv import Conversion
-from numba.extending import lower_builtin, lower_cast, models, register_model, type_callable
+from numba.extending import lower_cast
 
+from nearkin.engine.emit import (
+    INT,
+    LANES,
+    MASK,
+    PART,
+    WIDTH,
+    WORD,
+    Vector,
+    address,
+    call,
+    join,
+    pack_bits,
+    primitive,
+    read,
+    repeat,
+    split,
+    write,
+)
 from nearkin.engine.jit import inlined
 
-WIDTH = 16
+_WORDS = ir.VectorType(WORD, WIDTH)
 
 Lanes: TypeAlias = Any
 Mask: TypeAlias = Any
-
-
-class _Vector(types.Type):
-    def __init__(self, name: str, llvm: ir.Type) -> None:
-        super().__init__(name)
-        self.llvm = llvm
-
-    def can_convert_from(self, _: Any, other: types.Type) -> Conversion | None:
-        return Conversion.safe if self == LANES and isinstance(other, types.Number) else None
-
-
-@register_model(_Vector)
-class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: _Vector) -> None:
-        super().__init__(manager, vector, vector.llvm)
-
-
-# A mask is kept in parts of one register each. LLVM would pack a whole one into bytes, and unpack it at every use.
-_PART = 4
-LANES = _Vector("Lanes", ir.VectorType(ir.DoubleType(), WIDTH))
-MASK = _Vector("Mask", ir.ArrayType(ir.VectorType(ir.IntType(1), _PART), WIDTH // _PART))
-_INDEX, _WORD = ir.IntType(32), ir.IntType(64)
-_WORDS = ir.VectorType(_WORD, WIDTH)
-
-
-def primitive(result: Any, *parameters: Any) -> Callable[..., Any]:
-    """Make a function that emits LLVM callable from kernels. `types.Array` stands for any array."""
-
-    def define(emit: Callable[..., Any], name: Any = None) -> Any:
-        def signature(_: Any) -> Any:
-            def typer(a: Any = None, b: Any = None, c: Any = None, d: Any = None, e: Any = None) -> Any:
-                given = [kind for kind in (a, b, c, d, e) if kind is not None]
-                if name and not any(kind in parameters for kind in given):
-                    return None  # an operator on other types
-                pairs = zip(given, parameters, strict=True)
-                return result(*(kind if wanted is types.Array else wanted for kind, wanted in pairs))
-
-            return typer
-
-        def lower(context: Any, builder: ir.IRBuilder, typed: Any, values: list[Any]) -> Any:
-            arguments = [
-                context.make_array(kind)(context, builder, value) if isinstance(kind, types.Array) else value
-                for kind, value in zip(typed.args, values, strict=True)
-            ]
-            emitted = emit(builder, *arguments)
-            return context.get_dummy_value() if result is types.none else emitted
-
-        type_callable(name or emit)(signature)
-        lower_builtin(name or emit, *parameters)(lower)
-        return emit
-
-    return define
-
-
-def call(builder: ir.IRBuilder, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
-    """Emit a call to one of LLVM's own functions."""
-    kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
-
-
-def repeat(builder: ir.IRBuilder, value: ir.Value, count: int = WIDTH) -> ir.Value:
-    """Emit a vector of copies of a value."""
-    one = builder.insert_element(ir.VectorType(value.type, count)(None), value, _INDEX(0))
-    return builder.shuffle_vector(one, one, ir.VectorType(_INDEX, count)(None))
-
-
-def split(builder: ir.IRBuilder, vector: ir.Value, size: int = _PART) -> list[ir.Value]:
-    """Emit the consecutive parts of a vector."""
-    picks = (ir.VectorType(_INDEX, size)(list(range(at, at + size))) for at in range(0, vector.type.count, size))
-    return [builder.shuffle_vector(vector, vector, pick) for pick in picks]
-
-
-def join(builder: ir.IRBuilder, parts: list[ir.Value]) -> ir.Value:
-    """Emit the vector that has these parts."""
-    while len(parts) > 1:
-        count = 2 * parts[0].type.count
-        picks = ir.VectorType(_INDEX, count)(list(range(count)))
-        parts = [builder.shuffle_vector(a, b, picks) for a, b in zip(parts[::2], parts[1::2], strict=True)]
-    return parts[0]
-
-
-def pack_bits(builder: ir.IRBuilder, parts: list[ir.Value]) -> ir.Value:
-    """Emit a word with a bit for each truth value of some vectors."""
-    word, size = _WORD(0), parts[0].type.count
-    for at, part in enumerate(parts):
-        packed = builder.zext(builder.bitcast(part, ir.IntType(size)), _WORD)
-        # The empty assembly keeps LLVM from merging the parts, which is slower.
-        packed = builder.asm(ir.FunctionType(_WORD, [_WORD]), "", "=r,0", [packed], side_effect=False)
-        word = builder.or_(word, builder.shl(packed, _WORD(at * size)))
-    return word
-
-
-def address(builder: ir.IRBuilder, array: Any, row: ir.Value, start: ir.Value) -> ir.Value:
-    """Emit the address of `array[row, start]`, for a C-ordered array."""
-    length = builder.extract_value(array.shape, 1)
-    return builder.gep(array.data, [builder.add(builder.mul(row, length), start)])
-
-
-def read(builder: ir.IRBuilder, pointer: ir.Value, vector: ir.VectorType) -> ir.Value:
-    """Emit the load of a vector from any address."""
-    return builder.load(builder.bitcast(pointer, vector.as_pointer()), typ=vector, align=1)
-
-
-def write(builder: ir.IRBuilder, pointer: ir.Value, value: ir.Value) -> None:
-    """Emit the store of a vector to any address."""
-    builder.store(value, builder.bitcast(pointer, value.type.as_pointer()), align=1)
 
 
 @lower_cast(types.Number, LANES)
@@ -134,7 +45,7 @@ def _broadcast(context: Any, builder: ir.IRBuilder, kind: Any, _: Any, value: ir
     return repeat(builder, context.cast(builder, value, kind, types.float64))
 
 
-def _operator(names: str, result: _Vector, operand: _Vector, emit: Callable[..., Any]) -> None:
+def _operator(names: str, result: Vector, operand: Vector, emit: Callable[..., Any]) -> None:
     for name in names.split():
         primitive(result, operand, operand)(emit, getattr(operator, name))
 
@@ -154,7 +65,7 @@ def _by_parts(emit: Callable[..., Any]) -> Callable[..., Any]:
 def _comparison(symbol: str) -> Callable[..., Any]:
     def compare(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
         # The fence keeps LLVM from comparing all parts as one, and then taking the result apart bit by bit.
-        return builder.fcmp_ordered(symbol, call(builder, f"llvm.arithmetic.fence.v{_PART}f64", a.type, a), b)
+        return builder.fcmp_ordered(symbol, call(builder, f"llvm.arithmetic.fence.v{PART}f64", a.type, a), b)
 
     return _by_parts(compare)
 
@@ -197,7 +108,7 @@ def store(builder: ir.IRBuilder, array: Any, row: ir.Value, start: ir.Value, val
 
 def _build(builder: ir.IRBuilder, pointer_of: Callable[[ir.Value], ir.Value]) -> ir.Value:
     vector = LANES.llvm(None)
-    for lane in map(_WORD, range(WIDTH)):
+    for lane in map(WORD, range(WIDTH)):
         vector = builder.insert_element(vector, builder.load(pointer_of(lane)), lane)
     return vector
 
@@ -211,19 +122,19 @@ def gather(builder: ir.IRBuilder, array: Any, rows: Any, column: ir.Value) -> ir
 @primitive(types.none, types.Array, types.Array, types.Array, types.intp)
 def transpose(builder: ir.IRBuilder, array: Any, rows: Any, out: Any, start: ir.Value) -> None:
     """`transpose(array, rows, out, start)`: `out[:, start : start + WIDTH] = array[rows[:WIDTH]].T`."""
-    picks = [builder.load(builder.gep(rows.data, [_WORD(lane)])) for lane in range(WIDTH)]
-    starts = [address(builder, array, row, _WORD(0)) for row in picks]
+    picks = [builder.load(builder.gep(rows.data, [WORD(lane)])) for lane in range(WIDTH)]
+    starts = [address(builder, array, row, WORD(0)) for row in picks]
     width, two = builder.extract_value(array.shape, 1), ir.VectorType(ir.DoubleType(), 2)
-    with cgutils.for_range_slice(builder, _WORD(1), width, _WORD(2)) as (odd, _):
-        even = builder.sub(odd, _WORD(1))
-        for lane in range(0, WIDTH, _PART):  # two columns of four rows take four loads and two shuffles
-            a, b, c, d = (read(builder, builder.gep(row, [even]), two) for row in starts[lane : lane + _PART])
+    with cgutils.for_range_slice(builder, WORD(1), width, WORD(2)) as (odd, _):
+        even = builder.sub(odd, WORD(1))
+        for lane in range(0, WIDTH, PART):  # two columns of four rows take four loads and two shuffles
+            a, b, c, d = (read(builder, builder.gep(row, [even]), two) for row in starts[lane : lane + PART])
             pairs = join(builder, [a, c]), join(builder, [b, d])
             for column, picks in (even, [0, 4, 2, 6]), (odd, [1, 5, 3, 7]):
-                values = builder.shuffle_vector(*pairs, ir.VectorType(_INDEX, _PART)(picks))
-                write(builder, builder.gep(address(builder, out, column, start), [_WORD(lane)]), values)
+                values = builder.shuffle_vector(*pairs, ir.VectorType(INT, PART)(picks))
+                write(builder, builder.gep(address(builder, out, column, start), [WORD(lane)]), values)
     with builder.if_then(builder.trunc(width, ir.IntType(1))):
-        last = builder.sub(width, _WORD(1))
+        last = builder.sub(width, WORD(1))
         values = _build(builder, lambda lane: builder.gep(starts[lane.constant], [last]))
         write(builder, address(builder, out, last, start), values)
 
@@ -232,22 +143,22 @@ def transpose(builder: ir.IRBuilder, array: Any, rows: Any, out: Any, start: ir.
 def prefetch(builder: ir.IRBuilder, array: Any, row: ir.Value) -> None:
     """`prefetch(array, row)`: start bringing a row into the cache."""
     length = builder.extract_value(array.shape, 1)
-    with cgutils.for_range_slice(builder, _WORD(0), builder.add(length, _WORD(7)), _WORD(8)) as (start, _):
+    with cgutils.for_range_slice(builder, WORD(0), builder.add(length, WORD(7)), WORD(8)) as (start, _):
         pointer = builder.bitcast(address(builder, array, row, start), cgutils.voidptr_t)
-        call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, _INDEX(0), _INDEX(2), _INDEX(1))
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, INT(0), INT(2), INT(1))
 
 
 @inlined
 def dealt(slot: int) -> int:
     """Return the lane of a slot in a list that is dealt out to the registers in turn, which makes `pushed` cheap."""
-    return (slot & 3) * _PART + (slot >> 2)
+    return (slot & 3) * PART + (slot >> 2)
 
 
 @primitive(LANES, LANES, LANES)
 def pushed(builder: ir.IRBuilder, value: ir.Value, first: ir.Value) -> ir.Value:
     """`pushed(x, first)`: the `dealt` list x moved up by one slot, behind the first lane of `first`."""
-    picks = [WIDTH, *range(WIDTH - _PART, WIDTH - 1), *range(WIDTH - _PART)]
-    return builder.shuffle_vector(value, first, ir.VectorType(_INDEX, WIDTH)(picks))
+    picks = [WIDTH, *range(WIDTH - PART, WIDTH - 1), *range(WIDTH - PART)]
+    return builder.shuffle_vector(value, first, ir.VectorType(INT, WIDTH)(picks))
 
 
 @primitive(MASK, LANES, LANES, LANES, LANES)
@@ -255,7 +166,7 @@ def follows(builder: ir.IRBuilder, *values: ir.Value) -> ir.Value:
     """`follows(a, i, b, j)`: whether the pair (a, i) sorts after (b, j). None may be negative, and NaN sorts last."""
 
     def compare(builder: ir.IRBuilder, *parts: ir.Value) -> ir.Value:
-        a, i, b, j = (builder.bitcast(part, ir.VectorType(_WORD, _PART)) for part in parts)
+        a, i, b, j = (builder.bitcast(part, ir.VectorType(WORD, PART)) for part in parts)
         return builder.icmp_signed(">", builder.sub(a, builder.sext(builder.icmp_signed(">", i, j), a.type)), b)
 
     return _by_parts(compare)(builder, *values)
@@ -264,7 +175,7 @@ def follows(builder: ir.IRBuilder, *values: ir.Value) -> ir.Value:
 @primitive(LANES, types.Array, LANES)
 def take(builder: ir.IRBuilder, array: Any, positions: ir.Value) -> ir.Value:
     """`take(array, x)`: `array[int(x)]`."""
-    whole = builder.fptosi(positions, ir.VectorType(_INDEX, WIDTH))
+    whole = builder.fptosi(positions, ir.VectorType(INT, WIDTH))
     return _build(builder, lambda lane: builder.gep(array.data, [builder.extract_element(whole, lane)]))
 
 
@@ -301,7 +212,7 @@ def sqrt(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
 @primitive(LANES, LANES, types.intp)
 def shifted(builder: ir.IRBuilder, value: ir.Value, places: ir.Value) -> ir.Value:
     """`shifted(x, places)`: the floats whose bits are x's moved left, or right if `places` is negative."""
-    words, right = builder.bitcast(value, _WORDS), builder.icmp_signed("<", places, _WORD(0))
+    words, right = builder.bitcast(value, _WORDS), builder.icmp_signed("<", places, WORD(0))
     moved = builder.lshr(words, repeat(builder, builder.neg(places))), builder.shl(words, repeat(builder, places))
     return builder.bitcast(builder.select(right, *moved), LANES.llvm)
 
@@ -318,8 +229,8 @@ def scaled_bits(builder: ir.IRBuilder, value: ir.Value, factor: ir.Value, offset
     """`scaled_bits(x, factor, offset)`: the finite floats whose high halves are about x's times factor, plus offset."""
     singles, halves, half = (
         ir.VectorType(ir.FloatType(), WIDTH),
-        ir.VectorType(_INDEX, WIDTH),
-        repeat(builder, _WORD(32)),
+        ir.VectorType(INT, WIDTH),
+        repeat(builder, WORD(32)),
     )
     high = builder.sitofp(builder.trunc(builder.lshr(builder.bitcast(value, _WORDS), half), halves), singles)
     high = builder.fadd(builder.fmul(high, builder.fptrunc(factor, singles)), builder.fptrunc(offset, singles))
@@ -332,7 +243,7 @@ def total_of(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
     """`total_of(x)`: the sum of the lanes, added pairwise."""
     while value.type.count > 1:
         value = builder.fadd(*split(builder, value, value.type.count // 2))
-    return builder.extract_element(value, _INDEX(0))
+    return builder.extract_element(value, INT(0))
 
 
 @primitive(types.float64, LANES)
@@ -340,7 +251,7 @@ def least_of(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
     """`least_of(x)`: the least of the lanes, of which none may be NaN."""
     while value.type.count > 1:
         value = lesser(builder, *split(builder, value, value.type.count // 2))
-    return builder.extract_element(value, _INDEX(0))
+    return builder.extract_element(value, INT(0))
 
 
 @primitive(types.int64, MASK)
@@ -352,7 +263,7 @@ def bits(builder: ir.IRBuilder, mask: ir.Value) -> ir.Value:
 @primitive(types.int64, types.int64)
 def lowest_bit(builder: ir.IRBuilder, word: ir.Value) -> ir.Value:
     """`lowest_bit(word)`: the position of the lowest set bit."""
-    return builder.and_(builder.cttz(word, cgutils.true_bit), _WORD(63))
+    return builder.and_(builder.cttz(word, cgutils.true_bit), WORD(63))
 
 
 @primitive(types.int64, types.int64)
@@ -364,4 +275,4 @@ def count_bits(builder: ir.IRBuilder, word: ir.Value) -> ir.Value:
 @primitive(types.int64, types.int64)
 def natural(builder: ir.IRBuilder, number: ir.Value) -> ir.Value:
     """`natural(n)`: n, which must not be negative. As an index, it then needs no code to count from the end."""
-    return builder.and_(number, _WORD(2**62 - 1))
+    return builder.and_(number, WORD(2**62 - 1))

@@ -7,9 +7,10 @@ import numpy as np
 
 from nearkin.engine import shortlist
 from nearkin.engine.bins import Bins, Bytes
+from nearkin.engine.emit import WIDTH
 from nearkin.engine.grid import Grid, Shorts, padded_width
 from nearkin.engine.jit import inlined, step
-from nearkin.engine.lanes import WIDTH, bits, follows, load, load_run, lowest_bit, magnitude, natural, store
+from nearkin.engine.lanes import bits, follows, load, load_run, lowest_bit, magnitude, natural, store
 from nearkin.engine.memory import aligned
 from nearkin.engine.plan import Flags, Floats, Ints, Plan
 from nearkin.engine.terms import HUGE, SLACK, TINY, add_terms, distances, shared_weight

@@ -1,60 +1,23 @@
 """Distances between all pairs of rows, or between paired rows."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
+from nearkin.engine.emit import WIDTH
 from nearkin.engine.jit import inlined, kernel
-from nearkin.engine.lanes import WIDTH, gather, natural, store, transpose
+from nearkin.engine.lanes import gather, natural, store, transpose
+from nearkin.engine.layout import CELLS_PER_BLOCK, by_column
 from nearkin.engine.memory import aligned, empty_matrix
 from nearkin.engine.plan import Floats, Ints, Plan, has_gaps
 from nearkin.engine.terms import add_terms, distances
-from nearkin.engine.threads import run_blocks, slices, thread_count
+from nearkin.engine.threads import run_blocks, slices
 
 _TERMS_PER_BLOCK = 1 << 25  # some milliseconds: long beside a thread's start, short beside a wait after Ctrl-C
-_CELLS_PER_BLOCK = 1 << 18  # for work that only passes over each cell
 _CELLS_IN_CACHE = 3000
 _BAND = 16  # rows that share a tile of columns. With more, their new pages would leave the cache before they are filled
 _WORTH_MIRRORING = 12  # cells: with fewer, computing a distance again is quicker than copying it
 _MIRRORED = 512  # rows at a time
-
-
-def by_row(cells: Sequence[Floats]) -> Floats:
-    """Return rows, given the values of each cell."""
-    rows = np.empty((len(cells[0]), len(cells)))
-    for block in slices(len(rows), max(2048, _CELLS_PER_BLOCK // 8 // len(cells))):
-        np.stack([values[block] for values in cells], axis=1, out=rows[block])
-    return rows
-
-
-def all_within(rows: Floats, largest: float) -> bool:
-    """Tell whether all cells are present, and no larger than this either way."""
-
-    def check(block: slice) -> bool:
-        return -largest <= float(rows[block].min()) and float(rows[block].max()) <= largest
-
-    return all(run_blocks(check, slices(len(rows), _CELLS_PER_BLOCK // rows.shape[1]), None))
-
-
-def by_column(rows: Floats, order: Ints | None = None, n_jobs: int | None = 1) -> Floats:
-    """Return the rows, in the given order, as cells by rows, padded so that a vector may start at any row."""
-    count = len(rows) if order is None else len(order)
-    padded = np.zeros(count + WIDTH, np.int64)
-    padded[:count] = np.arange(count) if order is None else order
-    # An odd number of cache lines from cell to cell keeps them from evicting each other.
-    columns = aligned((rows.shape[1], (count + 2 * WIDTH) // WIDTH * WIDTH + 8))
-    blocks = slices(
-        count, WIDTH * math.ceil(count / WIDTH / (thread_count(n_jobs) if rows.size > _CELLS_PER_BLOCK else 1))
-    )
-    run_blocks(lambda block: _transpose(rows, padded, block.start, block.stop, columns), blocks, n_jobs)
-    return columns
-
-
-@kernel
-def _transpose(rows: Floats, order: Ints, first: int, stop: int, columns: Floats) -> None:
-    for start in range(first, stop, WIDTH):
-        transpose(rows, order[start:], columns, start)
 
 
 def pairwise(plan: Plan, a: Floats, b: Floats, n_jobs: int | None = None) -> Floats:
@@ -148,7 +111,7 @@ def paired(plan: Plan, a: Floats, b: Floats, n_jobs: int | None = None) -> Float
         scratch = aligned((3, a.shape[1], WIDTH))
         _fill_paired(plan, a[block], b[block], out[None, block], np.zeros(WIDTH, np.int64), scratch)
 
-    run_blocks(work, slices(len(a), max(WIDTH, _CELLS_PER_BLOCK // a.shape[1])), n_jobs)
+    run_blocks(work, slices(len(a), max(WIDTH, CELLS_PER_BLOCK // a.shape[1])), n_jobs)
     return out
 
 

@@ -4,8 +4,9 @@ A short list is kept sorted, in registers. A long one is a pile that is cut back
 doubled. Either way, the last of the k slots holds a pair that any newcomer must beat.
 """
 
+from nearkin.engine.emit import WIDTH
 from nearkin.engine.jit import inlined, step
-from nearkin.engine.lanes import WIDTH, Lanes, dealt, follows, greater, lesser, natural, pushed, where
+from nearkin.engine.lanes import Lanes, dealt, follows, greater, lesser, natural, pushed, where
 from nearkin.engine.plan import Floats
 
 SHORT = WIDTH

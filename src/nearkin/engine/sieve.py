@@ -1,8 +1,8 @@
 """Rule out 64 rows at a time, by a lower bound on their distance that is added up in bytes.
 
 A query gets a table with the least term for each bin, rounded down to a byte. One shuffle and one addition then bound
-a cell's term for a whole vector of rows, whatever the formula. A CPU without shuffles goes the other way round: a row's code
-picks a vector with the entries of sixteen queries.
+a cell's term for a whole vector of rows, whatever the formula. A CPU without shuffles goes the other way round: a
+row's code picks a vector with the entries of sixteen queries.
 """
 
 import math
@@ -16,31 +16,29 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 
 from nearkin.engine.bins import BLOCK, Bins, Bytes
-from nearkin.engine.jit import inlined, step
-from nearkin.engine.lanes import (
+from nearkin.engine.emit import (
+    BYTE,
+    INT,
     LANES,
+    SHORT,
     WIDTH,
+    WORD,
     address,
     call,
     join,
-    lesser,
-    load,
-    natural,
     pack_bits,
     primitive,
     read,
     repeat,
-    splat,
     split,
-    where,
     write,
 )
+from nearkin.engine.jit import inlined, step
+from nearkin.engine.lanes import lesser, load, natural, splat, where
 from nearkin.engine.plan import Floats, Plan
 from nearkin.engine.terms import least_term
 
 Terms = Callable[[ir.Value], list[ir.Value]]  # emits the vectors of bytes that a strip adds to some sums
-
-_BYTE, _SHORT, _INDEX, _WORD = map(ir.IntType, (8, 16, 32, 64))
 
 
 @cache
@@ -76,27 +74,27 @@ def fill_table(plan: Plan, bins: Bins, query: Floats, worst: float, limit: float
 @primitive(types.none, types.Array, types.intp, types.intp, LANES)
 def _store_entries(builder: ir.IRBuilder, tables: Any, lane: ir.Value, start: ir.Value, value: ir.Value) -> None:
     """Store bytes at `tables[lane, start:]`. Without shuffles, the tables' memory is laid out as (entry, lane)."""
-    entries = builder.trunc(builder.fptosi(value, ir.VectorType(_INDEX, WIDTH)), ir.VectorType(_BYTE, WIDTH))
+    entries = builder.trunc(builder.fptosi(value, ir.VectorType(INT, WIDTH)), ir.VectorType(BYTE, WIDTH))
     if has_shuffles():
         return write(builder, address(builder, tables, lane, start), entries)
-    first = builder.gep(tables.data, [builder.add(builder.mul(start, _WORD(WIDTH)), lane)])
+    first = builder.gep(tables.data, [builder.add(builder.mul(start, WORD(WIDTH)), lane)])
     for code in range(WIDTH):
-        builder.store(builder.extract_element(entries, _INDEX(code)), builder.gep(first, [_WORD(code * WIDTH)]))
+        builder.store(builder.extract_element(entries, INT(code)), builder.gep(first, [WORD(code * WIDTH)]))
 
 
 def _look_up(builder: ir.IRBuilder, table: ir.Value, codes: ir.Value) -> ir.Value:
     """Emit `table[codes[:BLOCK]]`, from pointers to both."""
-    entries = read(builder, table, ir.VectorType(_BYTE, WIDTH))
+    entries = read(builder, table, ir.VectorType(BYTE, WIDTH))
     if "+avx2" in _cpu_features():
         entries = join(builder, [entries, entries])
     parts = []
     for start in range(0, BLOCK, entries.type.count):
-        picks = read(builder, builder.gep(codes, [_INDEX(start)]), entries.type)
+        picks = read(builder, builder.gep(codes, [INT(start)]), entries.type)
         if entries.type.count > WIDTH:
             part = call(builder, "llvm.x86.avx2.pshuf.b", entries.type, entries, picks)
         else:  # LLVM knows this pattern as one shuffle on other CPUs
-            part, picks = entries.type(None), builder.and_(picks, repeat(builder, _BYTE(WIDTH - 1)))
-            for lane in map(_INDEX, range(WIDTH)):
+            part, picks = entries.type(None), builder.and_(picks, repeat(builder, BYTE(WIDTH - 1)))
+            for lane in map(INT, range(WIDTH)):
                 entry = builder.extract_element(entries, builder.extract_element(picks, lane))
                 part = builder.insert_element(part, entry, lane)
         parts.append(part)
@@ -114,15 +112,15 @@ def sift(builder: ir.IRBuilder, codes: Any, stops: Any, tables: Any, passed: Any
     """
     numbers = cgutils.unpack_tuple(builder, asked)
     lanes, limits = numbers[::2], numbers[1::2]
-    entries, outs = ([address(builder, array, lane, _WORD(0)) for lane in lanes] for array in (tables, passed))
-    blocks = [cgutils.alloca_once_value(builder, _WORD(0)) for _ in lanes]
+    entries, outs = ([address(builder, array, lane, WORD(0)) for lane in lanes] for array in (tables, passed))
+    blocks = [cgutils.alloca_once_value(builder, WORD(0)) for _ in lanes]
 
     def each_block(add_up: Callable[[Terms], list[ir.Value]]) -> None:
         with cgutils.for_range(builder, builder.extract_value(codes.shape, 0)) as block:
 
             def terms(strip: ir.Value) -> list[ir.Value]:
-                picks = address(builder, codes, block.index, builder.mul(strip, _WORD(BLOCK)))
-                start = builder.mul(strip, _WORD(WIDTH))
+                picks = address(builder, codes, block.index, builder.mul(strip, WORD(BLOCK)))
+                start = builder.mul(strip, WORD(WIDTH))
                 return [_look_up(builder, builder.gep(table, [start]), picks) for table in entries]
 
             for total, limit, out, word in zip(add_up(terms), limits, outs, blocks, strict=True):
@@ -132,9 +130,9 @@ def sift(builder: ir.IRBuilder, codes: Any, stops: Any, tables: Any, passed: Any
                 _note(builder, rows, out, word, block.index)
 
     first_stop = builder.load(stops.data)
-    with builder.if_else(builder.icmp_signed("==", stops.nitems, _WORD(1))) as (one_group, several):
+    with builder.if_else(builder.icmp_signed("==", stops.nitems, WORD(1))) as (one_group, several):
         with one_group:
-            each_block(lambda terms: _byte_sums(builder, terms, [BLOCK] * 2, _WORD(0), first_stop))
+            each_block(lambda terms: _byte_sums(builder, terms, [BLOCK] * 2, WORD(0), first_stop))
         with several:
             each_block(lambda terms: _wide_sums(builder, terms, [BLOCK] * 2, stops))
     return cgutils.pack_array(builder, [builder.load(word) for word in blocks])
@@ -146,15 +144,15 @@ def sift_plainly(builder: ir.IRBuilder, codes: Any, stops: Any, tables: Any, lim
 
     `out[row]` gets a bit for each lane within its limit, and the result a bit for each row that has any.
     """
-    most = builder.trunc(builder.fptosi(limits, ir.VectorType(_INDEX, WIDTH)), ir.VectorType(_SHORT, WIDTH))
-    rows = cgutils.alloca_once_value(builder, _WORD(0))
-    with cgutils.for_range(builder, _WORD(BLOCK)) as row:
+    most = builder.trunc(builder.fptosi(limits, ir.VectorType(INT, WIDTH)), ir.VectorType(SHORT, WIDTH))
+    rows = cgutils.alloca_once_value(builder, WORD(0))
+    with cgutils.for_range(builder, WORD(BLOCK)) as row:
 
         def terms(strip: ir.Value) -> list[ir.Value]:
-            code = builder.load(builder.gep(codes.data, [builder.add(builder.mul(strip, _WORD(BLOCK)), row.index)]))
-            entry = builder.add(builder.mul(strip, _WORD(WIDTH)), builder.zext(code, _WORD))
-            entries = builder.gep(tables.data, [builder.mul(entry, _WORD(WIDTH))])
-            return [read(builder, entries, ir.VectorType(_BYTE, WIDTH))]
+            code = builder.load(builder.gep(codes.data, [builder.add(builder.mul(strip, WORD(BLOCK)), row.index)]))
+            entry = builder.add(builder.mul(strip, WORD(WIDTH)), builder.zext(code, WORD))
+            entries = builder.gep(tables.data, [builder.mul(entry, WORD(WIDTH))])
+            return [read(builder, entries, ir.VectorType(BYTE, WIDTH))]
 
         (total,) = _wide_sums(builder, terms, [WIDTH], stops)
         _note(builder, pack_bits(builder, [builder.icmp_unsigned("<=", total, most)]), out.data, rows, row.index)
@@ -164,7 +162,7 @@ def sift_plainly(builder: ir.IRBuilder, codes: Any, stops: Any, tables: Any, lim
 def _note(builder: ir.IRBuilder, word: ir.Value, out: ir.Value, summary: ir.Value, at: ir.Value) -> None:
     """Emit `out[at] = word`, and set that bit of the summary if the word has any."""
     builder.store(word, builder.gep(out, [at]))
-    found = builder.zext(builder.icmp_unsigned("!=", word, _WORD(0)), _WORD)
+    found = builder.zext(builder.icmp_unsigned("!=", word, WORD(0)), WORD)
     builder.store(builder.or_(builder.load(summary), builder.shl(found, at)), summary)
 
 
@@ -178,7 +176,7 @@ def _byte_sums(
     builder: ir.IRBuilder, terms: Terms, sizes: list[int], first: ir.Value, stop: ir.Value
 ) -> list[ir.Value]:
     """Emit the sums of the terms of one group of strips. They stop at 255."""
-    totals = [cgutils.alloca_once_value(builder, ir.VectorType(_BYTE, size)(None)) for size in sizes]
+    totals = [cgutils.alloca_once_value(builder, ir.VectorType(BYTE, size)(None)) for size in sizes]
     with cgutils.for_range(builder, stop, start=first) as strip:
         _add_to(builder, totals, terms(strip.index))
     return [builder.load(total) for total in totals]
@@ -186,11 +184,11 @@ def _byte_sums(
 
 def _wide_sums(builder: ir.IRBuilder, terms: Terms, sizes: list[int], stops: Any) -> list[ir.Value]:
     """Emit the sums of all groups' `_byte_sums`, in 16 bits."""
-    totals = [cgutils.alloca_once_value(builder, ir.VectorType(_SHORT, size)(None)) for size in sizes]
-    first = cgutils.alloca_once_value(builder, _WORD(0))
+    totals = [cgutils.alloca_once_value(builder, ir.VectorType(SHORT, size)(None)) for size in sizes]
+    first = cgutils.alloca_once_value(builder, WORD(0))
     with cgutils.for_range(builder, stops.nitems) as group:
         stop = builder.load(builder.gep(stops.data, [group.index]))
         parts = _byte_sums(builder, terms, sizes, builder.load(first), stop)
-        _add_to(builder, totals, [builder.zext(part, ir.VectorType(_SHORT, part.type.count)) for part in parts])
+        _add_to(builder, totals, [builder.zext(part, ir.VectorType(SHORT, part.type.count)) for part in parts])
         builder.store(stop, first)
     return [builder.load(total) for total in totals]

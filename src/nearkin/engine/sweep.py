@@ -3,9 +3,10 @@
 import math
 
 from nearkin.engine.bins import BLOCK
+from nearkin.engine.emit import WIDTH
 from nearkin.engine.grid import least_product, near_points, place_query
 from nearkin.engine.jit import inlined, step
-from nearkin.engine.lanes import WIDTH, bits, count_bits, load, lowest_bit, natural, prefetch, transpose
+from nearkin.engine.lanes import bits, count_bits, load, lowest_bit, natural, prefetch, transpose
 from nearkin.engine.packet import HOME_START, HOME_STOP, LIMIT, MOST_BLOCKS, SQUARE, TABLE_LIMIT, WORST, Walk, measure
 from nearkin.engine.sieve import fill_table, full_scale, has_shuffles, sift, sift_plainly
 from nearkin.engine.terms import is_simple, rough_sum

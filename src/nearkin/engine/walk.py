@@ -9,20 +9,9 @@ import math
 import numpy as np
 
 from nearkin.engine import shortlist
+from nearkin.engine.emit import WIDTH
 from nearkin.engine.jit import inlined, kernel
-from nearkin.engine.lanes import (
-    WIDTH,
-    bits,
-    count_bits,
-    load,
-    lowest_bit,
-    natural,
-    prefetch,
-    splat,
-    store,
-    transpose,
-    where,
-)
+from nearkin.engine.lanes import bits, count_bits, load, lowest_bit, natural, prefetch, splat, store, transpose, where
 from nearkin.engine.packet import (
     HOME_START,
     HOME_STOP,

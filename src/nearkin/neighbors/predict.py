@@ -11,7 +11,7 @@ from sklearn.frozen import FrozenEstimator
 from nearkin.checks import check_count
 from nearkin.dispatch import on_dask
 from nearkin.distances import Metric
-from nearkin.distances.base import check_fitted
+from nearkin.distances.conventions import check_fitted
 from nearkin.engine.plan import Floats, Ints
 from nearkin.engine.search import Groups, Index
 from nearkin.engine.threads import slices

@@ -10,7 +10,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from nearkin.checks import check_count, check_overlap, check_positive
 from nearkin.dispatch import is_dask, is_remote, on_dask
 from nearkin.distances import Metric
-from nearkin.distances.base import check_fitted
+from nearkin.distances.conventions import check_fitted
 from nearkin.engine.plan import Floats, Ints
 from nearkin.engine.search import Groups, Index, fill_positions
 from nearkin.estimator import MetricEstimator

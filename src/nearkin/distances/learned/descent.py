@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from nearkin.distances.learned.profiles import outcomes
 from nearkin.distances.learned.warps import Warps
-from nearkin.engine.lanes import WIDTH
+from nearkin.engine.emit import WIDTH
 from nearkin.engine.learning.soft_neighbours import Sample, slopes
 from nearkin.engine.plan import Floats, Ints, Plan, Term
 from nearkin.table import Target

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from nearkin.engine.clustering.cloud import Cloud
 from nearkin.engine.clustering.minimisers import MEAN, MODE, minimiser
+from nearkin.engine.emit import WIDTH
 from nearkin.engine.jit import inlined, kernel
-from nearkin.engine.lanes import WIDTH, prefetch
+from nearkin.engine.lanes import prefetch
 from nearkin.engine.memory import require_memory
 from nearkin.engine.plan import Flags, Floats, Ints, Plan
 from nearkin.engine.threads import run_blocks, slices

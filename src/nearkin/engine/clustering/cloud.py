@@ -8,10 +8,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from nearkin.engine.clustering.screen import Screen
+from nearkin.engine.emit import WIDTH
 from nearkin.engine.jit import inlined, kernel, step
-from nearkin.engine.lanes import WIDTH, Lanes, greater, lesser, splat, store, transpose, where
+from nearkin.engine.lanes import Lanes, greater, lesser, splat, store, transpose, where
+from nearkin.engine.layout import by_column
 from nearkin.engine.memory import require_memory
-from nearkin.engine.pairs import by_column
 from nearkin.engine.plan import Floats, Ints, Plan, has_gaps
 from nearkin.engine.terms import SLACK, add_terms, distances, raised, shared_weight
 from nearkin.engine.threads import run_blocks, slices

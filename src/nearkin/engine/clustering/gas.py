@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from nearkin.engine.clustering.centres import Bins, Centring, Tally, add_row
 from nearkin.engine.clustering.cloud import TERMS_PER_BLOCK, Cloud, apart
 from nearkin.engine.clustering.minimisers import MEAN
+from nearkin.engine.emit import WIDTH
 from nearkin.engine.jit import inlined, kernel
-from nearkin.engine.lanes import WIDTH, store
+from nearkin.engine.lanes import store
+from nearkin.engine.layout import by_column
 from nearkin.engine.memory import require_memory
-from nearkin.engine.pairs import by_column
 from nearkin.engine.plan import Floats, Ints, Plan
 from nearkin.engine.threads import run_blocks, slices
 

@@ -2,8 +2,9 @@
 
 import math
 
+from nearkin.engine.emit import WIDTH
 from nearkin.engine.jit import inlined, step
-from nearkin.engine.lanes import WIDTH, Lanes, load, magnitude, splat, total_of, where
+from nearkin.engine.lanes import Lanes, load, magnitude, splat, total_of, where
 from nearkin.engine.plan import Floats, Plan
 from nearkin.engine.terms import cell_gap, raised
 

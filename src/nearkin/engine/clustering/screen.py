@@ -13,24 +13,9 @@ from numba import types
 from numba.core import cgutils
 from numpy.typing import NDArray
 
+from nearkin.engine.emit import LANES, WIDTH, address, call, primitive, read, repeat, write
 from nearkin.engine.jit import kernel
-from nearkin.engine.lanes import (
-    LANES,
-    WIDTH,
-    address,
-    bits,
-    call,
-    greater,
-    lesser,
-    load,
-    lowest_bit,
-    primitive,
-    read,
-    repeat,
-    sqrt,
-    store,
-    write,
-)
+from nearkin.engine.lanes import bits, greater, lesser, load, lowest_bit, sqrt, store
 from nearkin.engine.plan import SCALED, Floats, Ints, Plan
 from nearkin.engine.threads import run_blocks, slices
 

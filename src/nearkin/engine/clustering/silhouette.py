@@ -6,9 +6,10 @@ import numpy as np
 
 from nearkin.engine.clustering.cloud import TERMS_PER_BLOCK, apart
 from nearkin.engine.clustering.precomputed import counted
+from nearkin.engine.emit import WIDTH
 from nearkin.engine.jit import inlined, kernel
-from nearkin.engine.lanes import WIDTH, load, splat, total_of, where
-from nearkin.engine.pairs import by_column
+from nearkin.engine.lanes import load, splat, total_of, where
+from nearkin.engine.layout import by_column
 from nearkin.engine.plan import Floats, Ints, Plan, has_gaps
 from nearkin.engine.threads import run_blocks, slices
 

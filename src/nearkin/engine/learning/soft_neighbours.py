@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.engine import pairs
+from nearkin.engine.emit import WIDTH
 from nearkin.engine.jit import inlined, kernel, step
-from nearkin.engine.lanes import WIDTH, Lanes, greater, least_of, lesser, load, splat, store, total_of, where
+from nearkin.engine.lanes import Lanes, greater, least_of, lesser, load, splat, store, total_of, where
 from nearkin.engine.plan import Floats, Ints, Plan
 from nearkin.engine.power import two_to_the
 from nearkin.engine.threads import run_blocks, slices, watching

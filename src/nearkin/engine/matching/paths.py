@@ -12,8 +12,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.engine.emit import WIDTH
 from nearkin.engine.jit import inlined, kernel, step
-from nearkin.engine.lanes import WIDTH, bits, lesser, load, lowest_bit
+from nearkin.engine.lanes import bits, lesser, load, lowest_bit
 from nearkin.engine.matching.heap import Heap, pop, push
 from nearkin.engine.matching.scan import Queries, Scratch, Shelf, list_cheapest, price_rows, tiles_in_reach
 from nearkin.engine.plan import Floats, Ints, Plan

@@ -6,9 +6,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from nearkin.engine import shortlist
+from nearkin.engine.emit import WIDTH
 from nearkin.engine.jit import inlined, kernel, step
-from nearkin.engine.lanes import WIDTH, Lanes, bits, lesser, load, lowest_bit, magnitude, splat, store, where
-from nearkin.engine.pairs import by_column
+from nearkin.engine.lanes import Lanes, bits, lesser, load, lowest_bit, magnitude, splat, store, where
+from nearkin.engine.layout import by_column
 from nearkin.engine.plan import Floats, Ints, Plan
 from nearkin.engine.terms import HUGE, SLACK, TINY, add_terms, combined, distances, finished, least_term, shared_weight
 from nearkin.engine.threads import run_blocks, slices
