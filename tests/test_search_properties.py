@@ -72,12 +72,16 @@ def wide_numbers(form, rng, rows):
         numbers[rng.integers(rows, size=9), rng.integers(37, size=9)] = 1e9
     if form == "near twins":
         numbers[1::2] = numbers[::2] + 1e-7 * numbers[1::2]
+    if form == "one step":
+        numbers[:, 0] = 1e18 + 128 * (numbers[:, 0] > 0)  # no float lies between the two values
     if form == "constant columns":
         numbers[:, ::3] = 5
     return numbers * {"tiny": 1e-40, "huge": 1e40}.get(form, 1) + (1e12 if form == "far out" else 0)
 
 
-@pytest.mark.parametrize("form", ["ties", "outliers", "near twins", "constant columns", "tiny", "huge", "far out"])
+@pytest.mark.parametrize(
+    "form", ["ties", "outliers", "near twins", "one step", "constant columns", "tiny", "huge", "far out"]
+)
 @pytest.mark.parametrize("k", [3, 40])
 def test_wide_tables_on_the_grid(form, k):
     rng = np.random.default_rng(0)
@@ -136,6 +140,19 @@ def test_search_is_exact_where_powers_overflow_or_underflow(p, scale):
     assert 0 < distances[:, 1].min() < np.inf
     assert_array_equal(search.kneighbors()[0], distances[:, :4])
     assert_array_equal(search.kneighbors()[1], positions[:, :4])
+
+
+@pytest.mark.parametrize(("p", "weight"), [(0.05, 1e-17), (0.002, 0.05)])
+def test_distances_that_round_to_zero_tie(p, weight):
+    rows = np.random.default_rng(0).random((100, 2))
+    search = nk.NearestNeighbors(3, metric=nk.Minkowski(p, weights=[weight] * 2)).fit(rows)
+    assert not search.metric_.pairwise(rows).any()
+    assert_array_equal(search.kneighbors(rows)[1], [[0, 1, 2]] * 100)
+
+
+def test_sorted_rows_with_tiny_gaps_make_a_shallow_tree():
+    search = nk.NearestNeighbors(metric="euclidean").fit(np.arange(4000)[:, None] * 1e-170)
+    assert search._index.tree.depth < 12
 
 
 @pytest.mark.skipif("NUMBA_CPU_NAME" in os.environ, reason="this is the inner run")

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from nearkin.engine.threads import run_blocks, watching
+from nearkin.engine.threads import limited_to, run_blocks, thread_count, watching
 
 
 @pytest.mark.parametrize("n_jobs", [1, 3])
@@ -42,3 +42,15 @@ def test_ctrl_c_abandons_long_blocks():
         run_blocks(work, range(9), 1, abandoned.set)
     assert abandoned.is_set()
     assert started == [0]
+
+
+def test_an_error_abandons_the_other_blocks():
+    abandoned = threading.Event()
+    with pytest.raises(ZeroDivisionError):
+        run_blocks(lambda block: 1 / block and abandoned.wait(30), [1, 0], 2, abandoned.set)
+    assert abandoned.is_set()
+
+
+def test_blocks_keep_the_limit_on_threads():
+    with limited_to(7):
+        assert run_blocks(lambda _: thread_count(None), range(4), 2) == [7] * 4

@@ -172,13 +172,13 @@ class Distance(BaseEstimator):
         """Return a table as the engine's rows of cells. Errors speak of the `owner`, if there is one."""
         return self._encode(X, owner, copy=True)
 
-    def _encode(self, X: TableLike, owner: str | None = None, copy: bool | None = None) -> Floats:
+    def _encode(self, X: TableLike, owner: str | None = None, copy: bool = False) -> Floats:
         """Encode a table. Unless told to copy, the result may be the caller's own array."""
         check_fitted(self, "plan_")
         table, width = as_table(X), len(self.plan_.terms)
         require_memory(16 * len(table) * width, f"{len(table):,} rows of {width:,} cells", "Use fewer at a time.")
         if (floats := table.floats) is not None and self._are_cells(floats):
-            return np.array(floats, np.float64, order="C", copy=copy if floats.flags.writeable else True)
+            return floats.astype(np.float64, order="C", copy=copy or not floats.flags.writeable)
         all_values = self.schema_.values(table, [rule.field for rule in self.rules_], owner or type(self).__name__)
         cells = list[Floats]()
         for rule, values in zip(self.rules_, all_values, strict=True):
@@ -197,10 +197,12 @@ class Distance(BaseEstimator):
             and all_within(floats, LARGEST)
         )
 
-    def _encode_both(self, a: TableLike, b: TableLike | None, n_jobs: int | None) -> tuple[Floats, Floats]:
+    def _encode_both(
+        self, a: TableLike, b: TableLike | None, n_jobs: int | None, copy: bool = False
+    ) -> tuple[Floats, Floats]:
         with limited_to(n_jobs):
-            rows = self._encode(a)
-            return rows, rows if b is None or b is a else self._encode(b)
+            rows = self._encode(a, copy=copy)
+            return rows, rows if b is None or b is a else self._encode(b, copy=copy)
 
     def _encode_pairs(self, a: TableLike, b: TableLike, n_jobs: int | None = None) -> tuple[Floats, Floats]:
         left, right = self._encode_both(a, b, n_jobs)
@@ -230,7 +232,7 @@ class Distance(BaseEstimator):
         self, a: TableLike, b: TableLike | None = None, *, size: int | None = None, n_jobs: int | None = None
     ) -> Iterator[Floats]:
         """Yield the matrix of `pairwise` from top to bottom, `size` rows at a time (by default, about 64 MB)."""
-        left, right = (rows.copy() for rows in self._encode_both(a, b, n_jobs))  # the tables may change meanwhile
+        left, right = self._encode_both(a, b, n_jobs, copy=True)  # the tables may change meanwhile
         if size is not None and operator.index(size) < 1:
             raise ValueError(f"A chunk's size must be at least 1 row, not {size}.")
         return pairs.chunks(self.plan_, left, right, size or _CHUNK_CELLS // max(1, len(right)), n_jobs)

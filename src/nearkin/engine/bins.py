@@ -24,15 +24,16 @@ BLOCK = 64  # rows
 _SAMPLE = 1024
 _ABOVE_ALL = float(np.finfo(np.float64).max)  # gaps are binned as infinity, which is above even this
 
-_PART = np.dtype(
-    [
-        ("strip", np.int64),
-        ("cell", np.int64),
-        ("bins", np.int64),  # of the whole cell
-        ("first", np.int64),  # the bin that has code 0, or -1 before the first of several strips
-        ("digit", np.int64),  # what the next bin adds to the code
-    ]
-)
+
+class _Part(NamedTuple):
+    strip: int
+    cell: int
+    bins: int  # of the whole cell
+    first: int  # the bin that has code 0, or -1 before the first of several strips
+    digit: int  # what the next bin adds to the code
+
+
+_PARTS = np.dtype([(name, np.int64) for name in _Part._fields])
 
 
 class Bins(NamedTuple):
@@ -45,10 +46,16 @@ class Bins(NamedTuple):
     stops: Ints  # where each group of strips ends. The sieve adds up a group in one byte
 
     @classmethod
-    def empty(cls, count: int, parts: list[tuple[int, ...]], stops: list[int]) -> Self:
+    def empty(cls, count: int, parts: list[_Part], stops: list[int]) -> Self:
         """Allocate the memory."""
         codes, shape = aligned((-(-count // BLOCK), stops[-1] * BLOCK), np.uint8), (len(parts), WIDTH)
-        return cls(codes, np.array(parts, _PART), np.full(shape, math.inf), np.full(shape, -math.inf), np.array(stops))
+        return cls(
+            codes,
+            np.array(list(map(tuple, parts)), _PARTS),
+            np.full(shape, math.inf),
+            np.full(shape, -math.inf),
+            np.array(stops),
+        )
 
 
 def _precision(plan: Plan) -> tuple[int, int]:
@@ -60,8 +67,8 @@ def _precision(plan: Plan) -> tuple[int, int]:
     if plan.p == math.inf:
         return 1, width
     if plan.p < 1:
-        return round(min(0.7 / plan.p + 0.3, 4)), 10
-    return min(math.ceil(math.sqrt(width) / 7), 4), 24 if width <= 24 else 16
+        return round(min(0.7 / plan.p + 0.3, 4)), 10  # two strips at p = 0.5, three at 0.3
+    return min(math.ceil(math.sqrt(width) / 7), 4), 24 if width <= 24 else 16  # two strips from 50 cells on
 
 
 def _bundles(values: list[int], most_strips: int) -> list[list[tuple[int, int]]]:
@@ -78,19 +85,19 @@ def _bundles(values: list[int], most_strips: int) -> list[list[tuple[int, int]]]
     return bundles
 
 
-def _lay_out(plan: Plan, values: list[int]) -> tuple[list[tuple[int, ...]], list[int]]:
+def _lay_out(plan: Plan, values: list[int]) -> tuple[list[_Part], list[int]]:
     """Return the parts and the ends of the groups, given how many values each cell has."""
     most_strips, group_size = _precision(plan)
     bundles = _bundles(values, most_strips)
-    parts, stops, strip, groups = list[tuple[int, ...]](), [], 0, math.ceil(len(bundles) / group_size)
+    parts, stops, strip, groups = list[_Part](), [], 0, math.ceil(len(bundles) / group_size)
     for group in range(groups):
         for bundle in bundles[group::groups]:  # so that all groups are much alike
             digit = 1
             for cell, bins in bundle:
                 firsts = range(-1, bins - 1, WIDTH - 1) if bins > WIDTH else [0]
-                parts += [(strip + at, cell, bins, first, digit) for at, first in enumerate(firsts)]
+                parts += [_Part(strip + at, cell, bins, first, digit) for at, first in enumerate(firsts)]
                 digit *= bins
-            strip = parts[-1][0] + 1
+            strip = parts[-1].strip + 1
         stops.append(strip)
     return parts, stops
 
@@ -141,6 +148,7 @@ def _add_digits(bins: Bins, at: int, columns: Floats, count: int, upper: Lanes) 
     for start in range(0, count, WIDTH):
         codes = bins.codes[natural(start) // BLOCK, natural(strip * BLOCK + start % BLOCK) :]
         alike = bits(load(columns, cell, start) == columns[cell, natural(start)]) == 0xFFFF  # as is usual in a tile
+        own = 0
         for lane in range(1 if alike else min(WIDTH, count - start)):
             value = columns[cell, natural(start + lane)]
             value = value if value < math.inf else math.inf

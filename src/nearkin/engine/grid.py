@@ -56,11 +56,12 @@ def place_rows(plan: Plan, columns: Floats, count: int, n_jobs: int | None) -> G
         reach = _FAR * np.median(np.linalg.norm((sample.T - middles) * scales, axis=1)) / scales
         lows, highs = np.fmax(lows, middles - reach), np.fmin(highs, middles + reach)
         unit = float(2 * _RADIUS / np.linalg.norm((highs - lows) * scales))
-    if np.mean(capped < terms["scale"]) > _MOST_CAPPED or not 1e-90 < unit < 1e90:
+        scales *= unit
+    if np.mean(capped < terms["scale"]) > _MOST_CAPPED or not (1e-90 < unit < 1e90 and np.isfinite(scales).all()):
         return _NO_GRID
     vectors = -(-count // BLOCK) * BLOCK // WIDTH
     points = aligned((vectors, padded_width(len(columns)) * WIDTH), np.int16)
-    grid = Grid(points, aligned((vectors, WIDTH), np.int32), lows, highs, scales * unit, unit)
+    grid = Grid(points, aligned((vectors, WIDTH), np.int32), lows, highs, scales, unit)
     run_blocks(lambda rows: _place(grid, columns, rows.start, rows.stop), slices(count, 64 * BLOCK), n_jobs)
     return grid
 
@@ -72,8 +73,8 @@ def padded_width(cells: int) -> int:
 
 @inlined
 def _coordinate(grid: Grid, cell: int, value: float) -> int:
-    low, high = grid.lows[cell], grid.highs[cell]
-    return math.floor((min(max(value, low), high) - (low + high) / 2) * grid.scales[cell] + 0.5)
+    low, high = grid.lows[cell], grid.highs[cell]  # there may be no float in the middle of these
+    return math.floor((min(max(value, low), high) - low - (high - low) / 2) * grid.scales[cell] + 0.5)
 
 
 @kernel

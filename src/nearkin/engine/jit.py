@@ -32,7 +32,8 @@ _SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file_
 def _without_collection() -> Iterator[None]:
     """Pause the garbage collector, which would take a tenth of the compiler's time."""
     was_on = gc.isenabled()
-    gc.disable()
+    if was_on:
+        gc.disable()
     try:
         yield
     finally:

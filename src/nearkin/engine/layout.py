@@ -15,10 +15,15 @@ from nearkin.engine.threads import run_blocks, slices, thread_count
 CELLS_PER_BLOCK = 1 << 18  # for work that only passes over each cell
 
 
+def as_rows(cells: Floats) -> Floats:
+    """Return an array as kernels need it, which don't look at strides. Usually that is the array itself."""
+    return np.ascontiguousarray(cells, np.float64)
+
+
 def by_row(cells: Sequence[Floats]) -> Floats:
     """Return rows, given the values of each cell."""
     rows = np.empty((len(cells[0]), len(cells)))
-    for block in slices(len(rows), max(2048, CELLS_PER_BLOCK // 8 // len(cells))):
+    for block in slices(len(rows), max(2048, CELLS_PER_BLOCK // 8 // len(cells))):  # a block stays in the cache
         np.stack([values[block] for values in cells], axis=1, out=rows[block])
     return rows
 

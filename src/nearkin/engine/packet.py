@@ -10,13 +10,14 @@ from nearkin.engine.bins import Bins, Bytes
 from nearkin.engine.emit import WIDTH
 from nearkin.engine.grid import Grid, Shorts, padded_width
 from nearkin.engine.jit import inlined, step
-from nearkin.engine.lanes import bits, follows, load, load_run, lowest_bit, magnitude, natural, store
+from nearkin.engine.lanes import Lanes, bits, follows, load, load_run, lowest_bit, magnitude, natural, store
 from nearkin.engine.memory import aligned
 from nearkin.engine.plan import Flags, Floats, Ints, Plan
 from nearkin.engine.terms import HUGE, SLACK, TINY, add_terms, distances, shared_weight
 from nearkin.engine.tree import TILE, Tree
 
-MOST_BLOCKS = 64  # in one sweep
+SWEEP_BLOCKS = 64  # at most
+_UNDERFLOW = 1e-300  # below p = 1, sums that are far from 0 can have roots that round to it
 
 # The rows of Packet.marks.
 WORST, WORST_POSITION = 0, 1  # the neighbour to beat
@@ -24,7 +25,7 @@ LIMIT = 2  # no row as near as that has terms that add up to more (for each unit
 TABLE_LIMIT = 3  # the limit for which the sieve's table was made
 NEEDED = 4  # the weight that a row must share with the query
 HOME_START, HOME_STOP = 5, 6  # the rows of the query's own tile
-SQUARE = 7  # the squared length of its point on the grid
+SQUARE = 7  # the squared length of its point on the grid, or -1 until that is placed
 
 
 class Request(NamedTuple):
@@ -53,6 +54,7 @@ class Packet(NamedTuple):
     best_count: Ints
     tables: Bytes  # for the sieve
     points: Shorts  # on the grid
+    passed_blocks: Ints  # a bit for each block of a sweep in which some rows passed
     passed: Ints  # for each block of a sweep, a bit for each row that passed; and a spare line
     waiting: Ints  # rows that passed, until they fill a vector
     waiting_count: Ints
@@ -74,7 +76,8 @@ class Packet(NamedTuple):
             best_count=np.zeros(WIDTH, np.int64),
             tables=aligned((WIDTH, bins.stops[-1] * WIDTH), np.uint8),
             points=aligned((WIDTH, padded_width(width)), np.int16),
-            passed=np.empty((WIDTH + 1, MOST_BLOCKS), np.int64),
+            passed_blocks=np.zeros(WIDTH, np.int64),
+            passed=np.empty((WIDTH + 1, SWEEP_BLOCKS), np.int64),
             waiting=np.zeros((WIDTH, WIDTH), np.int64),
             waiting_count=np.zeros(WIDTH, np.int64),
             picked=aligned((width, WIDTH)),
@@ -99,9 +102,15 @@ def mark_worst(plan: Plan, marks: Floats, lane: int, worst: float, position: flo
     if plan.p == 1.0 or plan.p == math.inf:
         limit = min(worst, 1.0) if plan.averaged else worst
     else:
-        limit = worst * worst if plan.p == 2.0 else _scalar_power(worst * SLACK, plan.p)
+        limit = worst * worst if plan.p == 2.0 else _scalar_power(max(worst, _UNDERFLOW) * SLACK, plan.p)
     marks[WORST, lane], marks[WORST_POSITION, lane] = worst, position
     marks[LIMIT, lane] = max(limit * SLACK, TINY) if limit < HUGE else math.inf
+
+
+@inlined
+def total_limit(plan: Plan, limit: Lanes) -> Lanes:
+    """Turn a `LIMIT`, or one in each lane, into one for the sum of all cells' terms."""
+    return limit * (plan.weight if plan.averaged else 1.0)
 
 
 @step

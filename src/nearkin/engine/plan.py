@@ -46,7 +46,7 @@ class Plan(NamedTuple):
 
     terms: NDArray[np.void]
     counts: Floats  # for the BETWEEN terms: running counts of the fitted rows by level
-    mismatches: int  # the first cells that are categories, whose gaps are 0 or their cap
+    mismatches: int  # the first cells that are categories, with whole codes, so gaps are 0 or their cap
     p: float
     averaged: bool  # a weighted mean of the comparable gaps (p = 1, none above 1), not a norm
     weight: float  # of all terms together

@@ -38,7 +38,10 @@ def _polynomial(coefficients: tuple[float, ...], x: Lanes) -> Lanes:
 
 @step
 def power(x: Lanes, p: float) -> Lanes:
-    """Return x ** p for x >= 0 and p > 0. Zero, one, infinity and NaN stay as they are."""
+    """Return x ** p for x >= 0 and p > 0. Zero, one, infinity and NaN stay as they are.
+
+    A subnormal x counts as about the least normal float.
+    """
     exponent = patched(shifted(x, -_FRACTION_BITS), 0x7FF, _WHOLE) - (2.0**_FRACTION_BITS + _BIAS)
     fraction = patched(x, _FRACTION, _ONE)
     high = fraction > _ROOT_TWO

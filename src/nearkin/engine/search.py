@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.engine.bins import bin_rows
+from nearkin.engine.emit import WIDTH
 from nearkin.engine.grid import place_rows
+from nearkin.engine.layout import as_rows
 from nearkin.engine.memory import require_memory
 from nearkin.engine.packet import Packet, Request, Walk
 from nearkin.engine.plan import Floats, Ints, Plan, has_gaps, writable
@@ -32,6 +34,7 @@ class Index:
     """Rows of cells, ready to be searched under a plan."""
 
     def __init__(self, plan: Plan, rows: Floats, n_jobs: int | None = None) -> None:
+        rows = as_rows(rows)
         self.plan = plan.given(has_gaps(rows))
         self.tree = build_tree(self.plan, rows, n_jobs)
         swept = len(rows) if len(rows) >= _SWEPT_FROM else 0
@@ -61,7 +64,7 @@ class Index:
 
         Where fewer than k rows are comparable and within the radius, the rest are NaN and -1.
         """
-        shape = len(queries), k
+        queries, shape = as_rows(queries), (len(queries), k)
         require_memory(16 * math.prod(shape), f"{k:,} neighbours of {len(queries):,} rows", "Ask for fewer at a time.")
         distances, positions = np.empty(shape), np.empty(shape, np.int64)
         plan = self.plan.given(self.plan.gappy or (queries is not self.rows and has_gaps(queries)))
@@ -111,10 +114,10 @@ class Index:
         return members, homes[members]
 
     def _blocks(self, count: int, n_jobs: int | None) -> list[slice]:
-        if count <= 16 or count * self.rows.size <= _INSTANT:
+        if count <= WIDTH or count * self.rows.size <= _INSTANT:
             return slices(count, count)
         blocks = max(4 * thread_count(n_jobs), min(count * self.rows.size // _LONG + 1, _MOST_BLOCKS))
-        return slices(count, 16 * math.ceil(count / 16 / blocks))
+        return slices(count, WIDTH * math.ceil(count / WIDTH / blocks))
 
 
 def fill_positions(positions: Ints, own: Ints | None = None) -> None:

@@ -4,10 +4,14 @@ A short list is kept sorted, in registers. A long one is a pile that is cut back
 doubled. Either way, the last of the k slots holds a pair that any newcomer must beat.
 """
 
+from typing import TypeAlias
+
 from nearkin.engine.emit import WIDTH
 from nearkin.engine.jit import inlined, step
 from nearkin.engine.lanes import Lanes, dealt, follows, greater, lesser, natural, pushed, where
-from nearkin.engine.plan import Floats
+from nearkin.engine.plan import Floats, Ints
+
+Positions: TypeAlias = Ints | Floats
 
 SHORT = WIDTH
 NOBODY = 2**62  # the position in a slot that is still empty
@@ -40,7 +44,7 @@ def precedes(distance: float, position: float, other_distance: float, other_posi
 
 
 @inlined
-def pile_up(distances: Floats, positions: Floats, count: int, k: int, distance: float, position: float) -> int:
+def pile_up(distances: Floats, positions: Positions, count: int, k: int, distance: float, position: float) -> int:
     """Add a pair to a long list of `count`, and return the new count."""
     if not precedes(distance, position, distances[k - 1], positions[k - 1]):
         return count
@@ -52,7 +56,7 @@ def pile_up(distances: Floats, positions: Floats, count: int, k: int, distance: 
 
 
 @step
-def settle(distances: Floats, positions: Floats, count: int, k: int) -> None:
+def settle(distances: Floats, positions: Positions, count: int, k: int) -> None:
     """Sort the best k of a long list."""
     if count > k:
         _select(distances, positions, count, k - 1)
@@ -62,7 +66,7 @@ def settle(distances: Floats, positions: Floats, count: int, k: int) -> None:
 
 
 @step
-def _partition(distances: Floats, positions: Floats, start: int, stop: int) -> int:
+def _partition(distances: Floats, positions: Positions, start: int, stop: int) -> int:
     """Move one pair to its sorted place, with the better ones before it, and return that place."""
     quarter = (stop - start) // 4
     a, b, c = start + quarter, start + 2 * quarter, stop - 1 - quarter
@@ -85,7 +89,7 @@ def _partition(distances: Floats, positions: Floats, start: int, stop: int) -> i
 
 
 @step
-def _select(distances: Floats, positions: Floats, count: int, place: int) -> None:
+def _select(distances: Floats, positions: Positions, count: int, place: int) -> None:
     start, stop = 0, count
     while stop - start > 1:
         found = _partition(distances, positions, start, stop)
@@ -94,7 +98,7 @@ def _select(distances: Floats, positions: Floats, count: int, place: int) -> Non
 
 
 @step
-def _sort(distances: Floats, positions: Floats, count: int) -> None:
+def _sort(distances: Floats, positions: Positions, count: int) -> None:
     """Quicksort without a stack: a pivot's position is made negative until the pairs before it are sorted."""
     start, stop = 0, count
     while start < count:

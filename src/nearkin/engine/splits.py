@@ -112,12 +112,15 @@ def _choose_split(plan: Plan, rows: Floats, members: Ints, scratch: _Scratch) ->
         spread = total_of(terms) * (weight if 1.5 < plan.p < math.inf else weight * weight)
         spread *= _LABELS_FIRST if cell < plan.mismatches else 1.0
         best, widest = cell if spread > widest else best, max(widest, spread)
+    pivot = math.inf
     if widest == 0.0:
-        return _any_split(rows, members)
+        best, pivot = _any_split(rows, members)
+        if not pivot < math.inf:
+            return best, pivot
     present = _count_up_to(cells, best, size, math.inf)
     if (size - present) * stride >= _OWN_BRANCH:
         return best, math.inf
-    return best, _halving_value(cells, best, size, present)
+    return best, _halving_value(cells, best, size, present, pivot)
 
 
 @inlined
@@ -129,9 +132,9 @@ def _count_up_to(cells: Floats, cell: int, size: int, value: float) -> int:
 
 
 @inlined
-def _halving_value(cells: Floats, cell: int, size: int, present: int) -> float:
+def _halving_value(cells: Floats, cell: int, size: int, present: int, otherwise: float) -> float:
     """Return the value that has the nearest to half of the others at or below it, and some above."""
-    best, least_excess = math.inf, math.inf
+    best, least_excess = otherwise, math.inf
     for start in range(0, size, WIDTH):
         values, low = load(cells, cell, start), splat(0.0)
         for other in range(size):

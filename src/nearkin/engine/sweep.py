@@ -7,7 +7,18 @@ from nearkin.engine.emit import WIDTH
 from nearkin.engine.grid import least_product, near_points, place_query
 from nearkin.engine.jit import inlined, step
 from nearkin.engine.lanes import bits, count_bits, load, lowest_bit, natural, prefetch, transpose
-from nearkin.engine.packet import HOME_START, HOME_STOP, LIMIT, MOST_BLOCKS, SQUARE, TABLE_LIMIT, WORST, Walk, measure
+from nearkin.engine.packet import (
+    HOME_START,
+    HOME_STOP,
+    LIMIT,
+    SQUARE,
+    SWEEP_BLOCKS,
+    TABLE_LIMIT,
+    WORST,
+    Walk,
+    measure,
+    total_limit,
+)
 from nearkin.engine.sieve import fill_table, full_scale, has_shuffles, sift, sift_plainly
 from nearkin.engine.terms import is_simple, rough_sum
 from nearkin.engine.tree import TILE
@@ -24,12 +35,12 @@ _DENSE = 36  # with this many survivors, measuring their whole block is quicker 
 def largest_sweep(walk: Walk) -> int:
     """Return the most rows for one sweep, whose bins should stay in the cache from query to query."""
     size = walk.bins.stops[-1] + 2 * len(walk.grid.scales)  # of a row, in bytes
-    return min(max(16 * BLOCK, _BYTES_IN_CACHE // size), (MOST_BLOCKS - 1) * BLOCK) if size else 0
+    return min(max(16 * BLOCK, _BYTES_IN_CACHE // size), (SWEEP_BLOCKS - 1) * BLOCK) if size else 0
 
 
 @step
 def sweep(walk: Walk, lanes: int, start: int, stop: int) -> int:
-    """Sweep some rows for each query in `lanes`. Return the number that passed, unless measuring them needs `pow`."""
+    """Sweep some rows for each query in `lanes`. Return the number that passed."""
     first, end, total = natural(start) // BLOCK, natural(stop + BLOCK - 1) // BLOCK, 0
     if len(walk.grid.points):
         _test_on_grid(walk, lanes, first, end)
@@ -37,11 +48,11 @@ def sweep(walk: Walk, lanes: int, start: int, stop: int) -> int:
         _test_with_sieve(walk, lanes, first, end)
     while lanes:
         lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
-        blocks = walk.packet.hits[lane]
+        blocks = walk.packet.passed_blocks[lane]
         while blocks:
             block, blocks = lowest_bit(blocks), blocks & (blocks - 1)
             total += _take_passed(walk, lane, (first + block) * BLOCK, walk.packet.passed[lane, block], start, stop)
-    return total if is_simple(walk.plan.p) else 0
+    return total
 
 
 @inlined
@@ -64,16 +75,16 @@ def _test_on_grid(walk: Walk, lanes: int, first: int, end: int) -> None:
             for at in range(4):
                 lane = natural((a, b, c, d)[at])
                 packet.passed[lane, block] = four[at]
-                packet.hits[lane] |= (four[at] != 0) << block
+                packet.passed_blocks[lane] |= (four[at] != 0) << block
 
 
 @step
 def _prepare_point(walk: Walk, lane: int) -> int:
     """Make a query ready for a sweep on the grid, and return the least product with which a row passes."""
     packet, marks = walk.packet, walk.packet.marks
-    if marks[TABLE_LIMIT, lane] == math.inf:
+    if marks[SQUARE, lane] < 0:
         marks[SQUARE, lane] = place_query(walk.grid, walk.request.queries[packet.members[lane]], packet.points[lane])
-    packet.hits[lane] = marks[TABLE_LIMIT, lane] = 0
+    packet.passed_blocks[lane] = 0
     return least_product(walk.grid, marks[SQUARE, lane], marks[LIMIT, lane])
 
 
@@ -84,14 +95,16 @@ def _test_with_shuffles(walk: Walk, lanes: int, first: int, end: int) -> None:
         a, lanes = _next_lane(lanes, 0)
         b, lanes = _next_lane(lanes, a)
         asked = a, _prepare_table(walk, a), b, _prepare_table(walk, b)
-        packet.hits[a], packet.hits[b] = sift(bins.codes[first:end], bins.stops, packet.tables, packet.passed, asked)
+        packet.passed_blocks[a], packet.passed_blocks[b] = sift(
+            bins.codes[first:end], bins.stops, packet.tables, packet.passed, asked
+        )
 
 
 @inlined
 def _test_plainly(walk: Walk, lanes: int, first: int, end: int) -> None:
     bins, packet, limits = walk.bins, walk.packet, walk.packet.found
     for lane in range(WIDTH):
-        limits[0, lane], packet.hits[lane] = _prepare_table(walk, lane) if lanes >> lane & 1 else 0, 0
+        limits[0, lane], packet.passed_blocks[lane] = _prepare_table(walk, lane) if lanes >> lane & 1 else 0, 0
     for block in range(end - first):
         for lane in range(WIDTH):
             packet.passed[lane, block] = 0
@@ -104,7 +117,7 @@ def _test_plainly(walk: Walk, lanes: int, first: int, end: int) -> None:
             while passing:
                 lane, passing = _next_lane(passing, 0)
                 packet.passed[lane, block] |= 1 << row
-                packet.hits[lane] |= 1 << block
+                packet.passed_blocks[lane] |= 1 << block
 
 
 _test_with_sieve = _test_with_shuffles if has_shuffles() else _test_plainly
@@ -119,7 +132,7 @@ def _prepare_table(walk: Walk, lane: int) -> int:
     scalable = plan.p < math.inf and not (plan.averaged and plan.gappy)
     if limit < marks[TABLE_LIMIT, lane] * (_STALE_IF_SCALABLE if scalable else _STALE):
         marks[TABLE_LIMIT, lane] = limit
-        query, total = walk.request.queries[packet.members[lane]], limit * (plan.weight if plan.averaged else 1.0)
+        query, total = walk.request.queries[packet.members[lane]], total_limit(plan, limit)
         fill_table(plan, walk.bins, query, marks[WORST, lane], total, packet.tables, lane)
     return int(full_scale(walk.bins) * (limit / marks[TABLE_LIMIT, lane] if scalable else 1.0))
 

@@ -7,7 +7,7 @@ import operator
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from contextvars import Context, ContextVar
+from contextvars import ContextVar, copy_context
 from threading import Thread
 from typing import Any, TypeVar
 
@@ -71,10 +71,16 @@ def run_blocks(
     blocks, threads, watcher = list(blocks), thread_count(n_jobs), _watcher.get()
     if len(blocks) <= 1:
         return [work(block) for block in blocks]
-    waiting, results, errors = deque(range(len(blocks))), dict[int, Result](), dict[int, BaseException]()
+    waiting, results, errors = deque(range(len(blocks))), dict[int, Result](), dict[int, Exception]()
+
+    def stop() -> None:
+        waiting.clear()
+        if abandon:
+            abandon()
 
     def drain() -> None:
-        while waiting and not errors:
+        _watcher.set(None)  # runs within a block are not steps of this one
+        while waiting:
             try:
                 at = waiting.popleft()
             except IndexError:  # another thread was quicker
@@ -83,21 +89,25 @@ def run_blocks(
                 results[at] = work(blocks[at])
                 if watcher:
                     watcher(len(results), len(blocks))
-            except BaseException as error:
+            except Exception as error:
                 errors[at] = error
+                stop()
 
-    helpers = [Thread(target=drain, name="nearkin") for _ in range(min(threads, len(blocks)) - (not abandon))]
+    helpers = [
+        Thread(target=copy_context().run, args=[drain], name="nearkin")
+        for _ in range(min(threads, len(blocks)) - (not abandon))
+    ]
     try:
         for helper in helpers:
             helper.start()
         if not abandon:
-            Context().run(drain)  # as in the other threads, this one's settings don't reach into a block
+            copy_context().run(drain)
         for helper in helpers:
             helper.join()
     except BaseException:
-        waiting.clear()
-        if abandon:
-            abandon()
+        stop()
+        for helper in filter(Thread.is_alive, helpers):
+            helper.join()
         raise
     if errors:
         raise errors[min(errors)]

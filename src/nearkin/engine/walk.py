@@ -1,7 +1,7 @@
 """The search kernel: a packet of sixteen neighbouring queries walks the tree together.
 
 One vector bounds a node for the whole packet. The queries that can't skip a tile then measure its rows. The more
-rows a packet has had to measure, the larger the subtrees that it no longer enters but sweeps with the sieve.
+rows a packet has had to measure, the larger the subtrees that it no longer enters but sweeps.
 """
 
 import math
@@ -17,17 +17,19 @@ from nearkin.engine.packet import (
     HOME_STOP,
     LIMIT,
     NEEDED,
+    SQUARE,
     TABLE_LIMIT,
     WORST,
     WORST_POSITION,
     Walk,
     mark_worst,
     measure,
+    total_limit,
 )
 from nearkin.engine.plan import Floats, Ints
 from nearkin.engine.shortlist import NOBODY
 from nearkin.engine.sweep import largest_sweep, measure_waiting, sweep
-from nearkin.engine.terms import HUGE, SLACK, TINY, finished, least_sum, least_term
+from nearkin.engine.terms import HUGE, SLACK, TINY, finished, is_simple, least_sum, least_term
 
 _NOBODY = np.array([NOBODY])
 
@@ -81,7 +83,8 @@ def _are_twins(walk: Walk, a: int, b: int) -> bool:
 @inlined
 def _write(walk: Walk, lane: int, member: int, found: Floats, positions: Ints) -> None:
     packet, request = walk.packet, walk.request
-    own = request.query_groups[member] if request.k > found.shape[1] else -1
+    has_spare = request.k > found.shape[1]
+    own = request.query_groups[member] if has_spare else -1
     skipped = 0
     for rank in range(found.shape[1]):
         skipped |= packet.best_positions[lane, shortlist.slot_of(rank, request.k)] == own
@@ -107,6 +110,7 @@ def _start_packet(walk: Walk, size: int) -> int:
         observed += where(load(packet.cells, cell, 0) < math.inf, plan.terms[cell].weight, 0.0)
     store(packet.marks, NEEDED, 0, observed * (request.min_overlap / SLACK))
     store(packet.marks, TABLE_LIMIT, 0, math.inf)
+    store(packet.marks, SQUARE, 0, -1.0)
     return (bits(observed > 0.0) if plan.averaged else -1) & ((1 << size) - 1)
 
 
@@ -140,7 +144,7 @@ def _search_packet(walk: Walk, everyone: int) -> None:
             measure(walk, lanes, tree.columns, tree.positions, node.start, (1 << size) - 1)
         elif swept:
             met += size * count_bits(lanes)
-            passed += sweep(walk, lanes, node.start, node.stop)
+            passed += sweep(walk, lanes, node.start, node.stop) * is_simple(walk.plan.p)  # with `pow`, it always pays
         else:
             low = bits(load(packet.cells, node.cell, 0) <= node.pivot) & lanes
             right_first = 2 * count_bits(low) < count_bits(lanes) and not math.isnan(node.pivot)
@@ -159,7 +163,7 @@ def _lanes_near_cut(walk: Walk, at: int, cell: int) -> int:
     plan, box, marks = walk.plan, walk.tree.boxes[at], walk.packet.marks
     values, low, high = load(walk.packet.cells, cell, 0), splat(box[cell, 0]), splat(box[cell, 1])
     least = least_term(plan, cell, values, low, high, walk.tree.gaps[at, cell], load(marks, WORST, 0))
-    return bits(least <= load(marks, LIMIT, 0) * (plan.weight if plan.averaged else 1.0))
+    return bits(least <= total_limit(plan, load(marks, LIMIT, 0)))
 
 
 @inlined
@@ -168,7 +172,7 @@ def _lanes_in_reach(walk: Walk, at: int, lanes: int) -> int:
     plan, tree, marks = walk.plan, walk.tree, walk.packet.marks
     worst = load(marks, WORST, 0)
     bound = least_sum(plan, walk.packet.cells, tree.boxes[at], tree.gaps[at], worst)
-    lanes &= bits(bound <= load(marks, LIMIT, 0) * (plan.weight if plan.averaged else 1.0))
+    lanes &= bits(bound <= total_limit(plan, load(marks, LIMIT, 0)))
 
     # Rows that can at best tie are no use if they all come later. Tables of categories are full of those.
     later = bits(load(marks, WORST_POSITION, 0) < tree.nodes[at].first) & lanes

@@ -18,7 +18,8 @@ class Comparison(Results):
     """What `compare` found. Print it, read its tables, or write a page with `to_html`."""
 
     @property
-    def _remarks(self) -> list[str]:
+    def remarks(self) -> list[str]:
+        """The skipped distances, with a line for each cause, and then the notes."""
         by_cause: dict[str, list[str]] = {}
         for name, reason in self.skipped.items():
             by_cause.setdefault(reason.partition(". ")[0], []).append(name)  # what follows the cause is advice
@@ -28,8 +29,8 @@ class Comparison(Results):
         yield Text(f"{self.verdict}\n")
         lines = self._summary_lines()  # headers with spaces can wrap
         yield terminal_table({name.replace("_", " "): [line[name] for line in lines] for name in lines[0]})
-        if self._remarks:
-            yield Text("".join(f"\n- {remark}" for remark in self._remarks))
+        if self.remarks:
+            yield Text("".join(f"\n- {remark}" for remark in self.remarks))
 
     def __repr__(self) -> str:
         text = io.StringIO()
@@ -40,14 +41,14 @@ class Comparison(Results):
         page = Page("")
         page.text(self.verdict, lead=True)
         page.table(self.summary)
-        page.items(self._remarks)
+        page.items(self.remarks)
         return page.fragment()
 
     def to_html(self, path: str | PathLike[str] | None = None, *, title: str = "Which distance suits the data?") -> str:
         """Return a self-contained page with the verdict, plots and tables, and write it to a file if one is given."""
         page = Page(title)
         page.text(self.verdict, lead=True)
-        page.items(self._remarks)
+        page.items(self.remarks)
         self._add_ranking(page)
         self._add_differences(page)
         self._add_curves(page)

@@ -47,7 +47,6 @@ def run(
     if job.on_screen:
         print(f"\n{comparison}")
         return
-    skipped = [f"Skipped {name}. {reason}" for name, reason in comparison.skipped.items()]
-    for remark in (*skipped, *comparison.notes, comparison.verdict):
+    for remark in (*comparison.remarks, comparison.verdict):
         say(remark)
     job.write(comparison.summary.fill_nan(None))
