@@ -30,7 +30,14 @@ def test_the_first_error_is_raised_and_no_further_block_starts():
     assert started == [0, 1, 2]
 
 
-def test_ctrl_c_abandons_long_blocks():
+@pytest.fixture
+def ctrl_c_raises():
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background ignores it
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c_abandons_long_blocks(ctrl_c_raises):
     abandoned, started = threading.Event(), []
 
     def work(block):
