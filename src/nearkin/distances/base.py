@@ -180,11 +180,15 @@ class Distance(BaseEstimator):
         if (floats := table.floats) is not None and self._are_cells(floats):
             return floats.astype(np.float64, order="C", copy=copy or not floats.flags.writeable)
         all_values = self.schema_.values(table, [rule.field for rule in self.rules_], owner or type(self).__name__)
-        cells = list[Floats]()
-        for rule, values in zip(self.rules_, all_values, strict=True):
+        pending = list(zip(self.rules_, all_values, strict=True))
+
+        def cells_of(rule: Rule, values: Floats) -> Floats:
             self._check_gaps(rule.field.name, values)
-            cells.extend(rule.cells(values))
-        return by_row(cells)
+            return rule.cells(values)
+
+        recoded = len(table) >= _LONG_TABLE and any(rule.steps for rule in self.rules_)
+        columns = run_blocks(lambda pair: cells_of(*pair), pending, None if recoded else 1)
+        return by_row([values for cells in columns for values in cells])
 
     def _are_cells(self, floats: Floats) -> bool:
         """Tell whether an array needs no encoding, and has no gap or extreme value that calls for a closer look."""

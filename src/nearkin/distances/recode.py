@@ -36,8 +36,13 @@ class Curves:
     missing: Floats
 
     def __call__(self, values: Floats) -> Floats:
-        cells = np.array([np.interp(values, self.x, y) for y in self.profiles])
-        cells[:, np.isnan(values)] = self.missing[:, None]
+        gaps = np.isnan(values)
+        # Finding a value among the points takes most of the time, so all cells share that.
+        places = np.where(gaps, 0, np.interp(values, self.x, np.arange(len(self.x))))
+        before = np.minimum(places.astype(np.intp), len(self.x) - 2)
+        low, high = self.profiles.take(before, axis=1), self.profiles.take(before + 1, axis=1)
+        cells = low + (high - low) * (places - before)
+        cells[:, gaps] = self.missing[:, None]
         return cells
 
 

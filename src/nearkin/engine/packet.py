@@ -115,7 +115,7 @@ def total_limit(plan: Plan, limit: Lanes) -> Lanes:
 
 @step
 def _scalar_power(x: float, p: float) -> float:
-    return x**p
+    return math.sqrt(x) if p == 0.5 else x**p
 
 
 @step

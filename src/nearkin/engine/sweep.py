@@ -24,7 +24,7 @@ from nearkin.engine.terms import is_simple, rough_sum
 from nearkin.engine.tree import TILE
 
 # These come from experiments.
-_BYTES_IN_CACHE = 28_000
+_NEAR_CACHE, _FAR_CACHE = 28_000, 200_000  # bytes
 _STALE = 0.95  # a table is made anew when the limit has shrunk to this share
 _STALE_IF_SCALABLE = 0.7  # or to this, if it also serves for lower limits
 _WORTH_MEASURING = 8
@@ -35,7 +35,10 @@ _DENSE = 36  # with this many survivors, measuring their whole block is quicker 
 def largest_sweep(walk: Walk) -> int:
     """Return the most rows for one sweep, whose bins should stay in the cache from query to query."""
     size = walk.bins.stops[-1] + 2 * len(walk.grid.scales)  # of a row, in bytes
-    return min(max(16 * BLOCK, _BYTES_IN_CACHE // size), (SWEEP_BLOCKS - 1) * BLOCK) if size else 0
+    if not size:
+        return 0
+    rows = max(_NEAR_CACHE // size, min(_FAR_CACHE // size, 16 * BLOCK), 8 * BLOCK)
+    return min(rows, (SWEEP_BLOCKS - 1) * BLOCK)
 
 
 @step

@@ -91,7 +91,13 @@ def combined(total: Lanes, term: Lanes, p: float) -> Lanes:
 def _sum(plan: Plan, a: Floats, b: Floats, start: int, p: float, gappy: bool, plain: bool, rough: bool) -> Sums:
     total = splat(0.0)
     compared = splat(0.0 if gappy else plan.weight)
-    for cell in range(len(plan.terms)):
+    mismatches = 0 if gappy or not is_simple(p) else natural(plan.mismatches)
+    for cell in range(mismatches):  # the same terms as below, in half the time
+        term, equal = plan.terms[cell], load(a, cell, start) == load(b, cell, start)
+        full = term.cap * term.cap if p == 2.0 else math.sqrt(term.cap) if p == 0.5 else term.cap
+        total = combined(total, where(equal, 0.0, full * term.weight), p)
+    for later in range(mismatches, len(plan.terms)):
+        cell = natural(later)
         term = plan.terms[cell]
         gap = _gap(plan, cell, a, b, start, plain)
         if gappy and p == 1.0:  # only a mean needs this
