@@ -1,6 +1,5 @@
 """Every distance through every interface, on tables that nothing was tuned on"""
 
-import math
 from functools import partial
 
 import numpy as np
@@ -19,7 +18,8 @@ _SCIPY = {1: {"metric": "cityblock"}, 2: {"metric": "euclidean"}, 0.5: {"metric"
 
 
 def quickly(work):
-    return timed(work, budget=0.1, most=5)
+    """Time at least two runs, as the first also waits for the system to find it memory."""
+    return min(timed(work, most=1), timed(work, budget=0.1, most=4), key=lambda run: run[0])
 
 
 def lead(ours, theirs):
@@ -86,7 +86,7 @@ def searches(metric, X, y):
 
 
 def others(metric, X, y):
-    """Yield the times of what no peer does under most distances, or NaN where the distance is refused."""
+    """Yield the times of what no peer does under most distances, where they take the distance."""
     gappy, cases = tables.with_gaps(X, 0.05), len(X) // 20
     for name, usable, work in [
         ("imputer", metric.takes_gaps, lambda: nk.KNNImputer(metric=metric).fit_transform(gappy, y)),
@@ -98,8 +98,7 @@ def others(metric, X, y):
         ),
         ("match", not metric.needs_y, lambda: nk.match(X[:cases], X[cases:], metric=metric)),
     ]:
-        time = quickly(work)[0] if usable else math.nan
-        yield name, "" if math.isnan(time) else seconds(time)
+        yield name, seconds(timed(work, budget=0.1)[0]) if usable else ""
 
 
 def run():

@@ -22,6 +22,8 @@ def resolve_weighting(weights: Weighting, distance: Distance) -> Weighting:
 
 def vote_shares(distances: Floats, weighting: Weighting) -> Floats:
     """Return each neighbour's share of the vote. A row adds up to 1, or to 0 if no neighbour votes."""
+    if weighting == "uniform" and not np.isnan(distances[:, -1]).any():
+        return np.full(distances.shape, 1 / distances.shape[1])
     votes = ~np.isnan(distances)
     nearest = distances[:, :1]
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -58,16 +60,18 @@ def count_votes(shares: Floats, voters: Ints, classes: int, census: Callable[[],
     the classes in the order of the rows. A tie goes to the class with the nearest member, which gets the next float up
     so that it is the argmax.
     """
-    rows = np.arange(len(shares))
-    cells = (rows[:, None] * classes + voters).ravel()
-    result = np.bincount(cells, shares.ravel(), len(rows) * classes).reshape(-1, classes).astype(np.float64)
-    winners = voters[rows, np.take_along_axis(result, voters, axis=1).argmax(axis=1)]
-    if (silent := ~shares.any(axis=1)).any():
+    cells = (np.arange(len(shares))[:, None] * classes + voters).ravel()
+    result = np.bincount(cells, shares.ravel(), len(shares) * classes).reshape(-1, classes).astype(np.float64)
+    silent = np.einsum("ij->i", result) == 0
+    if silent.any():
         sizes, codes = census()
-        result[silent], winners[silent] = sizes / sizes.sum(), codes[sizes[codes].argmax()]
+        result[silent] = sizes / sizes.sum()
     np.minimum(result, 1.0, out=result)
-    tied = np.flatnonzero((result == result[rows, winners][:, None]).sum(axis=1) > 1)
-    result[tied, winners[tied]] = np.nextafter(result[tied, winners[tied]], 1)
+    tied = np.flatnonzero(np.count_nonzero(result == result.max(axis=1, keepdims=True), axis=1) > 1)
+    winners = voters[tied, np.take_along_axis(result[tied], voters[tied], axis=1).argmax(axis=1)]
+    if silent.any():
+        winners[silent[tied]] = codes[sizes[codes].argmax()]
+    result[tied, winners] = np.nextafter(result[tied, winners], 1)
     return result
 
 
