@@ -52,7 +52,7 @@ def run():
     }
     for label, metric in distances(X).items():
         for call, scipy in peers.items():
-            ours = timed(lambda: getattr(metric.fit(X, y), call)(X).shape, 0.6)[0]  # noqa: B023 (called at once)
+            ours = timed(lambda: getattr(metric.fit(X, y), call)(X).shape, 1.5)[0]  # noqa: B023 (called at once)
             yield race(f"{call}, 10,000 rows, {label}", ours, scipy, 6 if (call, label) == ("pairwise", "gower") else 2)
 
     gappy = tables.with_gaps(X, 0.05)

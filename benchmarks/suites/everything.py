@@ -18,8 +18,7 @@ _SCIPY = {1: {"metric": "cityblock"}, 2: {"metric": "euclidean"}, 0.5: {"metric"
 
 
 def quickly(work):
-    """Time at least two runs, as the first also waits for the system to find it memory."""
-    return min(timed(work, most=1), timed(work, budget=0.1, most=4), key=lambda run: run[0])
+    return timed(work, budget=0.2, most=5)
 
 
 def lead(ours, theirs):
@@ -52,7 +51,7 @@ def matrices(metric, X, y):
         ("condensed", partial(fitted.condensed, few), lambda: pdist(encode_few(), **_SCIPY[p])),
         ("paired", partial(fitted.paired, X, back), paired),
     ]:
-        (our_time, found), (their_time, expected) = quickly(ours), quickly(theirs)
+        (our_time, found), (their_time, expected) = (timed(work, budget=0.5) for work in (ours, theirs))
         if fitted.plan_.plain:
             np.testing.assert_allclose(found * unit, expected, rtol=1e-6, atol=1e-6)
         yield name, lead(our_time, their_time)
