@@ -63,13 +63,14 @@ def more_real_tables():
     }
 
 
-def untuned():
-    """A small, a long, a wide and a long and fairly wide table, as complete rows and a target of two classes."""
+def of_many_shapes():
+    """Small and long, narrow and wide tables, as complete rows and a target of two classes."""
     chosen = [
         ("ggplot2", "mpg", (), "hwy"),
         ("AER", "CPS1988", (), "wage"),
         ("modeldata", "ames", (), "Sale_Price"),
         ("stevedata", "TV16", ("uid", "lrelig", "lcograc", "lemprac"), "votetrump"),
+        ("Ecdat", "HI", (), "whrswk"),
     ]
     found = {}
     for package, name, drop, target in chosen:

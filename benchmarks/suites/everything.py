@@ -1,4 +1,4 @@
-"""Every distance through every interface, on tables that nothing was tuned on"""
+"""Every distance through every interface, on five more real tables"""
 
 from functools import partial
 
@@ -101,7 +101,7 @@ def others(metric, X, y):
 
 
 def run():
-    for name, (X, y) in tables.untuned().items():
+    for name, (X, y) in tables.of_many_shapes().items():
         title = f"{name} ({len(X):,} x {X.shape[1]})"
         for label, metric in distances(X).items():
             yield {title: label} | {
