@@ -17,7 +17,7 @@ from nearkin.distances.observed import Observed, Rule, observe
 from nearkin.distances.scales import Scale, check_scale, scaled
 from nearkin.distances.weights import Weights, balanced_weights, given_weights, mean_term
 from nearkin.engine import pairs
-from nearkin.engine.layout import all_within, by_row
+from nearkin.engine.layout import all_within, as_rows, by_row
 from nearkin.engine.memory import require_memory
 from nearkin.engine.plan import SCALED, Floats, Ints, Plan, Term
 from nearkin.engine.threads import limited_to, run_blocks
@@ -178,7 +178,7 @@ class Distance(BaseEstimator):
         table, width = as_table(X), len(self.plan_.terms)
         require_memory(16 * len(table) * width, f"{len(table):,} rows of {width:,} cells", "Use fewer at a time.")
         if (floats := table.floats) is not None and self._are_cells(floats):
-            return floats.astype(np.float64, order="C", copy=copy or not floats.flags.writeable)
+            return floats.astype(np.float64, order="C") if copy else as_rows(floats)
         all_values = self.schema_.values(table, [rule.field for rule in self.rules_], owner or type(self).__name__)
         pending = list(zip(self.rules_, all_values, strict=True))
 

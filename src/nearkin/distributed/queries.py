@@ -10,7 +10,7 @@ from nearkin.dispatch import is_dask
 from nearkin.distributed.partitions import Partitions
 from nearkin.distributed.pieces import bounds_of, recut
 from nearkin.distributed.results import as_arrays
-from nearkin.distributed.shards import Copy, Layout, Shard, Shards, as_kernels_take
+from nearkin.distributed.shards import Copy, Layout, Shard, Shards
 from nearkin.distributed.tasks import Task, merged, shared, task
 from nearkin.distributed.workers import Workers
 from nearkin.engine.plan import Floats
@@ -30,10 +30,9 @@ class Block(NamedTuple):
 
     def asking(self, shard: Shard) -> tuple[Floats, Groups | None]:
         """Return the cells, and the groups that keep each query from finding itself in a shard."""
-        cells = as_kernels_take(self.cells)
         if self.start is None or not 0 <= (first := self.start - shard.start) < len(shard):
-            return cells, None
-        return cells, Groups(np.arange(first, first + len(cells)), np.arange(len(shard)))
+            return self.cells, None
+        return self.cells, Groups(np.arange(first, first + len(self.cells)), np.arange(len(shard)))
 
 
 class Search(NamedTuple):

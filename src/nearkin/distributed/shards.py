@@ -62,13 +62,8 @@ def _encode(table: Table, distance: Distance, length: int) -> Floats:
 def _build_index(
     distance: Distance, cells: list[Floats], carried: list[NDArray[Any]], start: int, wrap: Callable[[Any], Any]
 ) -> Shard:
-    index = Index(distance.plan_, as_kernels_take(joined(cells)))
+    index = Index(distance.plan_, joined(cells))
     return Shard(start, index, wrap(np.concatenate(carried, axis=-1)) if carried else None)
-
-
-def as_kernels_take(cells: Floats) -> Floats:
-    """Copy cells that have come off the wire read-only, for which kernels would compile anew."""
-    return np.require(cells, requirements=["C", "W"])
 
 
 def _runs(lengths: Sequence[int], count: int) -> list[list[int]]:

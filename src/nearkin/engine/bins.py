@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from nearkin.engine.emit import WIDTH
 from nearkin.engine.jit import inlined, kernel, step
 from nearkin.engine.lanes import Lanes, bits, count_bits, load, natural
+from nearkin.engine.layout import CELLS_PER_BLOCK
 from nearkin.engine.memory import aligned
 from nearkin.engine.plan import Flags, Floats, Ints, Plan
 from nearkin.engine.threads import run_blocks, slices
@@ -120,7 +121,7 @@ def bin_rows(plan: Plan, columns: Floats, gaps: Flags, count: int, n_jobs: int |
         scratch = np.empty((1, bins.parts["bins"].max() + WIDTH))
         _bin_parts(bins, count, columns, gaps, sample, first, stop, scratch)
 
-    run_blocks(work, slices(bins.stops[-1], (1 << 18) // count), n_jobs)
+    run_blocks(work, slices(bins.stops[-1], CELLS_PER_BLOCK // count), n_jobs)
     return bins
 
 

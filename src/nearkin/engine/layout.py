@@ -16,8 +16,11 @@ CELLS_PER_BLOCK = 1 << 18  # for work that only passes over each cell
 
 
 def as_rows(cells: Floats) -> Floats:
-    """Return an array as kernels need it, which don't look at strides. Usually that is the array itself."""
-    return np.ascontiguousarray(cells, np.float64)
+    """Return an array as kernels need it, which is usually the array itself.
+
+    They don't look at strides, and would compile anew for a read-only array, such as one that Dask has sent.
+    """
+    return np.require(cells, np.float64, ["C", "W", "E"])
 
 
 def by_row(cells: Sequence[Floats]) -> Floats:

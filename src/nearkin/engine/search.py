@@ -97,6 +97,7 @@ class Index:
         n_jobs: int | None = None,
     ) -> tuple[Floats, Ints, Ints]:
         """Return the rows within a radius as the parts of a CSR matrix: distances, positions and offsets."""
+        queries = as_rows(queries)
 
         def nearest(ids: Ints, k: int) -> tuple[Floats, Ints]:
             own = groups and Groups(groups.queries[ids], groups.rows)
