@@ -6,10 +6,12 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.core.typeconv import Conversion
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
+CPU_FEATURES: list[str] = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 
 
 class Vector(types.Type):
@@ -21,7 +23,7 @@ class Vector(types.Type):
 
     def can_convert_from(self, _: Any, other: types.Type) -> Conversion | None:
         """Let a number stand for lanes."""
-        return Conversion.safe if self == LANES and isinstance(other, types.Number) else None
+        return Conversion.safe if self in (LANES, SINGLES) and isinstance(other, types.Number) else None
 
 
 @register_model(Vector)
@@ -31,9 +33,11 @@ class _VectorModel(models.PrimitiveModel):
 
 
 # A mask is kept in parts of one register each. LLVM would pack a whole one into bytes, and unpack it at every use.
-PART = 4
+PART = 8 if "+avx512f" in CPU_FEATURES else 4
 LANES = Vector("Lanes", ir.VectorType(ir.DoubleType(), WIDTH))
 MASK = Vector("Mask", ir.ArrayType(ir.VectorType(ir.IntType(1), PART), WIDTH // PART))
+SINGLES = Vector("Singles", ir.VectorType(ir.FloatType(), WIDTH))
+SINGLES_MASK = Vector("SinglesMask", ir.VectorType(ir.IntType(1), WIDTH))
 BYTE, SHORT, INT, WORD = map(ir.IntType, (8, 16, 32, 64))
 
 
@@ -44,8 +48,9 @@ def primitive(result: Any, *parameters: Any) -> Callable[..., Any]:
         def signature(_: Any) -> Any:
             def typer(a: Any = None, b: Any = None, c: Any = None, d: Any = None, e: Any = None) -> Any:
                 given = [kind for kind in (a, b, c, d, e) if kind is not None]
-                if name and not any(kind in parameters for kind in given):
-                    return None  # an operator on other types
+                vectors = {kind for kind in given if isinstance(kind, Vector)}
+                if (name and not vectors) or not vectors <= set(parameters):
+                    return None  # the same name on other types
                 pairs = zip(given, parameters, strict=True)
                 return result(*(kind if wanted is types.Array else wanted for kind, wanted in pairs))
 

@@ -35,17 +35,18 @@ from nearkin.engine.emit import (
 from nearkin.engine.jit import inlined
 
 _WORDS = ir.VectorType(WORD, WIDTH)
+_QUARTER, _PARTS = WIDTH // 4, WIDTH // PART
 
 Lanes: TypeAlias = Any
 Mask: TypeAlias = Any
 
 
-@lower_cast(types.Number, LANES)
-def _broadcast(context: Any, builder: ir.IRBuilder, kind: Any, _: Any, value: ir.Value) -> ir.Value:
-    return repeat(builder, context.cast(builder, value, kind, types.float64))
+@lower_cast(types.Number, Vector)
+def _broadcast(context: Any, builder: ir.IRBuilder, kind: Any, vector: Vector, value: ir.Value) -> ir.Value:
+    return repeat(builder, context.cast(builder, value, kind, types.float64 if vector == LANES else types.float32))
 
 
-def _operator(names: str, result: Vector, operand: Vector, emit: Callable[..., Any]) -> None:
+def define_operators(names: str, result: Vector, operand: Vector, emit: Callable[..., Any]) -> None:
     for name in names.split():
         primitive(result, operand, operand)(emit, getattr(operator, name))
 
@@ -70,14 +71,14 @@ def _comparison(symbol: str) -> Callable[..., Any]:
     return _by_parts(compare)
 
 
-_operator("add iadd", LANES, LANES, ir.IRBuilder.fadd)
-_operator("sub isub", LANES, LANES, ir.IRBuilder.fsub)
-_operator("mul imul", LANES, LANES, ir.IRBuilder.fmul)
-_operator("truediv", LANES, LANES, ir.IRBuilder.fdiv)
-_operator("and_", MASK, MASK, _by_parts(ir.IRBuilder.and_))
-_operator("or_", MASK, MASK, _by_parts(ir.IRBuilder.or_))
+define_operators("add iadd", LANES, LANES, ir.IRBuilder.fadd)
+define_operators("sub isub", LANES, LANES, ir.IRBuilder.fsub)
+define_operators("mul imul", LANES, LANES, ir.IRBuilder.fmul)
+define_operators("truediv", LANES, LANES, ir.IRBuilder.fdiv)
+define_operators("and_", MASK, MASK, _by_parts(ir.IRBuilder.and_))
+define_operators("or_", MASK, MASK, _by_parts(ir.IRBuilder.or_))
 for _name, _symbol in {"lt": "<", "le": "<=", "eq": "==", "ge": ">=", "gt": ">"}.items():
-    _operator(_name, MASK, LANES, _comparison(_symbol))
+    define_operators(_name, MASK, LANES, _comparison(_symbol))
 
 
 @primitive(LANES, LANES)
@@ -127,11 +128,11 @@ def transpose(builder: ir.IRBuilder, array: Any, rows: Any, out: Any, start: ir.
     width, two = builder.extract_value(array.shape, 1), ir.VectorType(ir.DoubleType(), 2)
     with cgutils.for_range_slice(builder, WORD(1), width, WORD(2)) as (odd, _):
         even = builder.sub(odd, WORD(1))
-        for lane in range(0, WIDTH, PART):  # two columns of four rows take four loads and two shuffles
-            a, b, c, d = (read(builder, builder.gep(row, [even]), two) for row in starts[lane : lane + PART])
+        for lane in range(0, WIDTH, _QUARTER):  # two columns of four rows take four loads and two shuffles
+            a, b, c, d = (read(builder, builder.gep(row, [even]), two) for row in starts[lane : lane + _QUARTER])
             pairs = join(builder, [a, c]), join(builder, [b, d])
             for column, picks in (even, [0, 4, 2, 6]), (odd, [1, 5, 3, 7]):
-                values = builder.shuffle_vector(*pairs, ir.VectorType(INT, PART)(picks))
+                values = builder.shuffle_vector(*pairs, ir.VectorType(INT, _QUARTER)(picks))
                 write(builder, builder.gep(address(builder, out, column, start), [WORD(lane)]), values)
     with builder.if_then(builder.trunc(width, ir.IntType(1))):
         last = builder.sub(width, WORD(1))
@@ -151,7 +152,7 @@ def prefetch(builder: ir.IRBuilder, array: Any, row: ir.Value) -> None:
 @inlined
 def dealt(slot: int) -> int:
     """Return the lane of a slot in a list that is dealt out to the registers in turn, which makes `pushed` cheap."""
-    return (slot & 3) * PART + (slot >> 2)
+    return natural(slot) % _PARTS * PART + natural(slot) // _PARTS
 
 
 @primitive(LANES, LANES, LANES)
@@ -200,13 +201,13 @@ def greater(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
 @primitive(LANES, LANES)
 def magnitude(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
     """`magnitude(x)`: the absolute value."""
-    return call(builder, f"llvm.fabs.v{WIDTH}f64", LANES.llvm, value)
+    return call(builder, f"llvm.fabs.v{WIDTH}{value.type.element.intrinsic_name}", value.type, value)
 
 
 @primitive(LANES, LANES)
 def sqrt(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
     """`sqrt(x)`: the square root."""
-    return call(builder, f"llvm.sqrt.v{WIDTH}f64", LANES.llvm, value)
+    return call(builder, f"llvm.sqrt.v{WIDTH}{value.type.element.intrinsic_name}", value.type, value)
 
 
 @primitive(LANES, LANES, types.intp)

@@ -7,17 +7,16 @@ row's code picks a vector with the entries of sixteen queries.
 
 import math
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.registry import cpu_target
 
 from nearkin.engine.bins import BLOCK, Bins, Bytes
 from nearkin.engine.emit import (
     BYTE,
+    CPU_FEATURES,
     INT,
     LANES,
     SHORT,
@@ -40,16 +39,13 @@ from nearkin.engine.terms import least_term
 
 Terms = Callable[[ir.Value], list[ir.Value]]  # emits the vectors of bytes that a strip adds to some sums
 
-
-@cache
-def _cpu_features() -> list[str]:
-    features: str = cpu_target.target_context.codegen().magic_tuple()[2]
-    return features.split(",")
+_WIDE_SHUFFLES = {32: "llvm.x86.avx2.pshuf.b", 64: "llvm.x86.avx512.pshuf.b.512"}
+_SHUFFLED = 64 if "+avx512bw" in CPU_FEATURES else 32 if "+avx2" in CPU_FEATURES else WIDTH  # bytes at a time
 
 
 def has_shuffles() -> bool:
     """Tell whether the CPU can shuffle bytes."""
-    return not {"+ssse3", "+neon"}.isdisjoint(_cpu_features())
+    return not {"+ssse3", "+neon"}.isdisjoint(CPU_FEATURES)
 
 
 @inlined
@@ -85,13 +81,12 @@ def _store_entries(builder: ir.IRBuilder, tables: Any, lane: ir.Value, start: ir
 def _look_up(builder: ir.IRBuilder, table: ir.Value, codes: ir.Value) -> ir.Value:
     """Emit `table[codes[:BLOCK]]`, from pointers to both."""
     entries = read(builder, table, ir.VectorType(BYTE, WIDTH))
-    if "+avx2" in _cpu_features():
-        entries = join(builder, [entries, entries])
+    entries = join(builder, [entries] * (_SHUFFLED // WIDTH))
     parts = []
     for start in range(0, BLOCK, entries.type.count):
         picks = read(builder, builder.gep(codes, [INT(start)]), entries.type)
         if entries.type.count > WIDTH:
-            part = call(builder, "llvm.x86.avx2.pshuf.b", entries.type, entries, picks)
+            part = call(builder, _WIDE_SHUFFLES[_SHUFFLED], entries.type, entries, picks)
         else:  # LLVM knows this pattern as one shuffle on other CPUs
             part, picks = entries.type(None), builder.and_(picks, repeat(builder, BYTE(WIDTH - 1)))
             for lane in map(INT, range(WIDTH)):
@@ -124,9 +119,9 @@ def sift(builder: ir.IRBuilder, codes: Any, stops: Any, tables: Any, passed: Any
                 return [_look_up(builder, builder.gep(table, [start]), picks) for table in entries]
 
             for total, limit, out, word in zip(add_up(terms), limits, outs, blocks, strict=True):
-                most = repeat(builder, builder.trunc(limit, total.type.element), BLOCK // 2)
-                halves = split(builder, total, BLOCK // 2)
-                rows = pack_bits(builder, [builder.icmp_unsigned("<=", half, most) for half in halves])
+                parts = split(builder, total, max(_SHUFFLED, BLOCK // 2))
+                most = repeat(builder, builder.trunc(limit, total.type.element), parts[0].type.count)
+                rows = pack_bits(builder, [builder.icmp_unsigned("<=", part, most) for part in parts])
                 _note(builder, rows, out, word, block.index)
 
     first_stop = builder.load(stops.data)
