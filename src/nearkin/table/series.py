@@ -47,10 +47,11 @@ def _from_pandas_objects(objects: NDArray[np.object_]) -> Labels:
     if len(objects) < _MANY_ROWS or len(set(map(id, objects[:256]))) >= 128:
         return _factorized(objects)
     codes, distinct = nw.dependencies.get_pandas().factorize(np.frombuffer(objects.tobytes(), np.intp), size_hint=256)
-    examples = np.empty(len(distinct), np.int64)
-    examples[codes] = np.arange(len(codes))
+    examples, head = np.empty(len(distinct), np.int64), codes[:_MANY_ROWS]
+    head = head if head.max() + 1 == len(distinct) else codes  # codes go up by first appearance
+    examples[head] = np.arange(len(head))
     found = _factorized(objects[examples])
-    return Labels(found.codes.take(codes), found.labels)
+    return Labels(codes if len(found.labels) == len(distinct) else found.codes.take(codes), found.labels)
 
 
 def _factorized(objects: NDArray[np.object_]) -> Labels:
