@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
 
+from nearkin.engine.compilers import KernelCompiler, StepCompiler
 from nearkin.engine.references import as_passed
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -44,7 +43,7 @@ def _without_collection() -> Iterator[None]:
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls: on first use, and once for all processes."""
     function.__qualname__ += f"_{_SOURCES:08x}"
-    compiled = njit(**_OPTIONS)(function)
+    compiled = njit(pipeline_class=KernelCompiler, **_OPTIONS)(function)
     compiled.compile = _without_collection()(compiled.compile)
     with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
         compiled.enable_caching()
@@ -54,7 +53,7 @@ def kernel(function: Function) -> Function:
 
 def step(function: Function, inline: bool = False) -> Function:
     """Compile a function that only kernels call."""
-    compiled = njit(no_cpython_wrapper=True, forceinline=inline, pipeline_class=_StepCompiler, **_OPTIONS)(function)
+    compiled = njit(no_cpython_wrapper=True, forceinline=inline, pipeline_class=StepCompiler, **_OPTIONS)(function)
     resolve = compiled.get_call_template
     compiled.get_call_template = lambda given, named: resolve(tuple(map(as_passed, given)), named)
     return cast(Function, compiled)
@@ -63,20 +62,3 @@ def step(function: Function, inline: bool = False) -> Function:
 def inlined(function: Function) -> Function:
     """Compile a function into each of its callers, so that its vectors stay in registers."""
     return step(function, inline=True)
-
-
-class _StepLibrary(JITCodeLibrary):
-    """Code that is only ever linked into kernels. Leaving the optimiser and the assembler to them halves the wait."""
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-
-class _StepCompiler(Compiler):
-    def __init__(self, typing: Any, target: Any, _: Any, *others: Any) -> None:
-        # A step has no entry point for Python. Numba only needs some new built-in by which to find it again.
-        target = target.subtarget(get_executable=lambda *_: [].clear)
-        super().__init__(typing, target, _StepLibrary(target.codegen(), "step"), *others)
