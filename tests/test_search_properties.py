@@ -11,6 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from random_tables import CASES
 
 import nearkin as nk
+from nearkin.engine.emit import CPU_FEATURES
+from nearkin.engine.search import Groups, Index
 
 each_distance = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 
@@ -107,6 +109,47 @@ def test_the_grid_takes_categories_and_queries_with_gaps():
     )
 
 
+def narrow_numbers(form, rng, rows):
+    numbers = rng.normal(size=(rows, 3))
+    if form == "ties":
+        return numbers.round()
+    if form == "near ties":
+        return (3 * numbers).round() + 1e-9 * rng.normal(size=(rows, 3))
+    if form == "far clumps":  # float32 merges some rows of a clump, and parts others by too much
+        return 1e-7 * numbers + rng.choice([-1.0, 0.7, 0.9], (rows, 1))
+    if form == "gaps":
+        return np.where(rng.random((rows, 3)) < 0.3, np.nan, numbers)
+    return numbers * {"tiny": 1e-30, "huge": 1e30}[form]
+
+
+@pytest.mark.parametrize("form", ["ties", "near ties", "far clumps", "gaps", "tiny", "huge"])
+@pytest.mark.parametrize("k", [1, 16, 17, 120])
+def test_the_sketch_loses_no_neighbour(form, k):
+    rng = np.random.default_rng(0)
+    rows, queries = narrow_numbers(form, rng, 1500), narrow_numbers(form, rng, 200)
+    queries[:20] *= 1e20
+    weights = [1e-4, 1, 300]
+    metrics = [nk.Gower(weights=weights), nk.EstabrookRogers(reach=0.5), *map(nk.HEOM, [0.5, 1, 2, np.inf])]
+    for metric in metrics + [nk.Minkowski(p, weights=weights) for p in (1, 2) if form != "gaps"]:
+        search = nk.NearestNeighbors(k, metric=metric, min_overlap=0).fit(rows)
+        assert len(search._index.sketch.axes)
+        distances, positions = reference.ranking(search.metric_.pairwise(queries, rows))
+        assert_array_equal(search.kneighbors(queries)[0], distances[:, :k], repr(metric))
+        assert_array_equal(search.kneighbors(queries)[1], positions[:, :k], repr(metric))
+
+
+@pytest.mark.parametrize("form", ["ties", "near ties"])
+@pytest.mark.parametrize("k", [4, 40, 600])
+def test_queries_skip_the_rows_of_their_group(form, k):
+    rng = np.random.default_rng(0)
+    rows = narrow_numbers(form, rng, 1200)
+    groups, gower = np.where(rng.random(1200) < 0.3, rng.integers(3, size=1200), rows[:, 0] > 0), nk.Gower().fit(rows)
+    matrix = np.where(groups[:, None] == groups, np.inf, gower.pairwise(rows))
+    distances, positions = reference.ranking(matrix)
+    found = Index(gower.plan_, rows).nearest(rows, k, groups=Groups(groups, groups))
+    assert_array_equal(found[1], np.where(distances < np.inf, positions, -1)[:, :k])
+
+
 @pytest.mark.parametrize("metric", [nk.Gower(), nk.HEOM(0.3), nk.HEOM(1), nk.HEOM(2)], ids=repr)
 def test_cells_of_several_strips(metric):
     rng = np.random.default_rng(0)
@@ -157,12 +200,12 @@ def test_sorted_rows_with_tiny_gaps_make_a_shallow_tree():
 
 @pytest.mark.skipif("NUMBA_CPU_NAME" in os.environ, reason="this is the inner run")
 @pytest.mark.parametrize(
-    ("cpu", "features"), [("generic", ""), ("x86-64", "+sse2,+sse3,+ssse3")], ids=["plain", "ssse3"]
+    ("cpu", "features"), [("generic", ""), ("x86-64", "+ssse3"), ("x86-64-v3", "+avx2")], ids=["plain", "ssse3", "avx2"]
 )
 def test_other_instruction_sets(cpu, features):
-    if features and os.uname().machine != "x86_64":
-        pytest.skip("needs an x86 CPU")
-    chosen = "sorted_matrix and (podani or heom or hvdm-1 or rogers-paper) or references_distances or grid or strip"
+    if features and features not in CPU_FEATURES:
+        pytest.skip(f"needs a CPU with {features}")
+    chosen = "sorted_matrix and (podani or heom or hvdm-1 or rogers-paper) or references or grid or strip or sketch"
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", chosen]
     environment = {**os.environ, "NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features}
     run = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)

@@ -13,6 +13,7 @@ from benchmarks.suites.search import NORMS, search
 # Numba compiles for the CPU that it is told of. The peers keep all that the real one has.
 FORMS = {
     "this CPU": {},
+    "AVX2": {"NUMBA_CPU_NAME": "x86-64-v3", "NUMBA_CPU_FEATURES": "+avx2"},
     "SSE4": {"NUMBA_CPU_NAME": "x86-64-v2", "NUMBA_CPU_FEATURES": "+ssse3,+sse4.1,+sse4.2,+popcnt"},
     "plain": {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""},
 }

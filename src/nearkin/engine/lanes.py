@@ -47,6 +47,7 @@ def _broadcast(context: Any, builder: ir.IRBuilder, kind: Any, vector: Vector, v
 
 
 def define_operators(names: str, result: Vector, operand: Vector, emit: Callable[..., Any]) -> None:
+    """Give a vector type the operators that have these names in the module `operator`."""
     for name in names.split():
         primitive(result, operand, operand)(emit, getattr(operator, name))
 
@@ -110,7 +111,7 @@ def store(builder: ir.IRBuilder, array: Any, row: ir.Value, start: ir.Value, val
 def _build(builder: ir.IRBuilder, pointer_of: Callable[[ir.Value], ir.Value]) -> ir.Value:
     vector = LANES.llvm(None)
     for lane in map(WORD, range(WIDTH)):
-        vector = builder.insert_element(vector, builder.load(pointer_of(lane)), lane)
+        vector = builder.insert_element(vector, read(builder, pointer_of(lane), LANES.llvm.element), lane)
     return vector
 
 
@@ -143,10 +144,16 @@ def transpose(builder: ir.IRBuilder, array: Any, rows: Any, out: Any, start: ir.
 @primitive(types.none, types.Array, types.intp)
 def prefetch(builder: ir.IRBuilder, array: Any, row: ir.Value) -> None:
     """`prefetch(array, row)`: start bringing a row into the cache."""
+
+    def fetch(pointer: ir.Value) -> None:
+        pointer = builder.bitcast(pointer, cgutils.voidptr_t)
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, INT(0), INT(2), INT(1))
+
+    if array.shape.type.count == 1:
+        return fetch(builder.gep(array.data, [row]))
     length = builder.extract_value(array.shape, 1)
     with cgutils.for_range_slice(builder, WORD(0), builder.add(length, WORD(7)), WORD(8)) as (start, _):
-        pointer = builder.bitcast(address(builder, array, row, start), cgutils.voidptr_t)
-        call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, INT(0), INT(2), INT(1))
+        fetch(address(builder, array, row, start))
 
 
 @inlined

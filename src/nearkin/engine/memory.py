@@ -1,6 +1,7 @@
 """Allocate results, refusing at once those that can't fit."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,9 @@ import psutil
 from numpy.typing import NDArray
 
 from nearkin.engine.plan import Floats
+from nearkin.engine.threads import run_blocks, slices
 
-_CACHE_LINE = 64
+_CACHE_LINE, _PAGE, _HUGE_PAGE = 64, 1 << 12, 1 << 21
 _ALWAYS_FITS = 1 << 27
 _CONTAINER_LIMITS = Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
@@ -35,6 +37,13 @@ def empty_matrix(*shape: int) -> Floats:
         "Use NearestNeighbors to find the nearest rows, or chunks() to take the matrix a block at a time.",
     )
     return np.empty(shape)
+
+
+def touch(arrays: Sequence[NDArray[Any]], n_jobs: int | None) -> None:
+    """Have the system clear the pages of new arrays. Threads that write all over them would each clear every one."""
+    parts = [a.reshape(-1).view(np.uint8)[part] for a in arrays for part in slices(a.nbytes, 2 * _HUGE_PAGE)]
+    if len(parts) > len(arrays):
+        run_blocks(lambda part: part[::_PAGE].fill(0), parts, n_jobs)
 
 
 def aligned(shape: tuple[int, ...], dtype: type = np.float64) -> NDArray[Any]:

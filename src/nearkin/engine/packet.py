@@ -10,13 +10,29 @@ from nearkin.engine.bins import Bins, Bytes
 from nearkin.engine.emit import WIDTH
 from nearkin.engine.grid import Grid, Shorts, padded_width
 from nearkin.engine.jit import inlined, step
-from nearkin.engine.lanes import Lanes, bits, follows, load, load_run, lowest_bit, magnitude, natural, store
+from nearkin.engine.lanes import (
+    Lanes,
+    bits,
+    follows,
+    greater,
+    lesser,
+    load,
+    load_run,
+    lowest_bit,
+    magnitude,
+    natural,
+    store,
+    where,
+)
 from nearkin.engine.memory import aligned
+from nearkin.engine.notes import Notes
 from nearkin.engine.plan import Flags, Floats, Ints, Plan
-from nearkin.engine.terms import HUGE, SLACK, TINY, add_terms, distances, shared_weight
+from nearkin.engine.sketch import Sketch
+from nearkin.engine.terms import HUGE, SLACK, TINY, add_terms, distances, raised, shared_weight
 from nearkin.engine.tree import TILE, Tree
 
 SWEEP_BLOCKS = 64  # at most
+_NOBODY = np.array([shortlist.NOBODY])
 _UNDERFLOW = 1e-300  # below p = 1, sums that are far from 0 can have roots that round to it
 
 # The rows of Packet.marks.
@@ -24,8 +40,8 @@ WORST, WORST_POSITION = 0, 1  # the neighbour to beat
 LIMIT = 2  # no row as near as that has terms that add up to more (for each unit of weight, if they are averaged)
 TABLE_LIMIT = 3  # the limit for which the sieve's table was made
 NEEDED = 4  # the weight that a row must share with the query
-HOME_START, HOME_STOP = 5, 6  # the rows of the query's own tile
-SQUARE = 7  # the squared length of its point on the grid, or -1 until that is placed
+HOME = 5  # the first row of the query's own tile
+SQUARE = 6  # the squared length of its point on the grid, or -1 until that is placed
 
 
 class Request(NamedTuple):
@@ -60,6 +76,8 @@ class Packet(NamedTuple):
     waiting_count: Ints
     picked: Floats  # those rows' cells, by column
     stack: Ints  # (node, lanes that still need it)
+    ways: Ints  # a ring of (node, lanes that are at home in it)
+    homes: Ints  # the same for tiles
 
     @classmethod
     def empty(cls, tree: Tree, bins: Bins, k: int) -> Self:
@@ -81,8 +99,15 @@ class Packet(NamedTuple):
             waiting=np.zeros((WIDTH, WIDTH), np.int64),
             waiting_count=np.zeros(WIDTH, np.int64),
             picked=aligned((width, WIDTH)),
-            stack=np.empty((tree.depth + 2, 2), np.int64),
+            stack=np.empty((most_stacked(tree), 2), np.int64),
+            ways=np.empty((2 * WIDTH, 2), np.int64),
+            homes=np.empty((WIDTH, 2), np.int64),
         )
+
+
+def most_stacked(tree: Tree) -> int:
+    """Return the most nodes that can wait: those beside the way to each home, the homes, and those of one descent."""
+    return (WIDTH + 1) * (tree.depth + 2)
 
 
 class Walk(NamedTuple):
@@ -92,19 +117,39 @@ class Walk(NamedTuple):
     tree: Tree
     bins: Bins  # of no rows if the table is small, or has a grid
     grid: Grid
+    sketch: Sketch
     request: Request
     packet: Packet
+    notes: Notes
+
+
+@step
+def mark_limits(walk: Walk) -> None:
+    """Bring each query's `LIMIT` up to date with its `WORST`."""
+    plan, limit = walk.plan, load(walk.packet.marks, WORST, 0)
+    if plan.p == 1.0 or plan.p == math.inf:
+        limit = lesser(limit, 1.0) if plan.averaged else limit
+    else:
+        limit = raised(greater(limit, _UNDERFLOW) * SLACK, plan.p)
+    store(walk.packet.marks, LIMIT, 0, where(limit < HUGE, greater(limit * SLACK, TINY), math.inf))
 
 
 @inlined
-def mark_worst(plan: Plan, marks: Floats, lane: int, worst: float, position: float) -> None:
-    """Note the neighbour that a query's next one must beat."""
-    if plan.p == 1.0 or plan.p == math.inf:
-        limit = min(worst, 1.0) if plan.averaged else worst
-    else:
-        limit = worst * worst if plan.p == 2.0 else _scalar_power(max(worst, _UNDERFLOW) * SLACK, plan.p)
-    marks[WORST, lane], marks[WORST_POSITION, lane] = worst, position
-    marks[LIMIT, lane] = max(limit * SLACK, TINY) if limit < HUGE else math.inf
+def nobody() -> Lanes:
+    """Return the positions of empty slots."""
+    return load(_NOBODY, 0, 0)
+
+
+@step
+def empty_shortlists(walk: Walk, lanes: int) -> None:
+    """Start some queries' lists anew, for the rows that are at most their `WORST` away."""
+    packet, last_slots = walk.packet, max(0, walk.request.k - WIDTH)
+    while lanes:
+        lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
+        store(packet.best, lane, last_slots, packet.marks[WORST, lane])
+        store(packet.best_positions, lane, last_slots, nobody())
+        packet.best_count[lane], packet.marks[WORST_POSITION, lane] = 0, shortlist.NOBODY
+    mark_limits(walk)
 
 
 @inlined
@@ -113,9 +158,14 @@ def total_limit(plan: Plan, limit: Lanes) -> Lanes:
     return limit * (plan.weight if plan.averaged else 1.0)
 
 
-@step
-def _scalar_power(x: float, p: float) -> float:
-    return math.sqrt(x) if p == 0.5 else x**p
+@inlined
+def rows_to_measure(walk: Walk, at: int) -> int:
+    """Return how many of a node's first rows may be neighbours, or 0 if it must be entered."""
+    node, k = walk.tree.nodes[at], walk.request.k
+    size: int = node.stop - node.start
+    if not node.varying and k <= TILE and not len(walk.request.row_groups):  # equal rows are in their first order
+        return min(size, k)
+    return 0 if node.left else size
 
 
 @step
@@ -132,9 +182,12 @@ def measure(walk: Walk, lanes: int, columns: Floats, order: Ints, start: int, wa
             hits |= _measure_vector(walk, lane, columns, order, start, at, wanted >> at) << at
         packet.hits[lane] = hits
         lucky |= (hits != 0) << lane
+    if not lucky:
+        return
     while lucky:
         lane, lucky = lowest_bit(lucky), lucky & (lucky - 1)
         _offer(walk, lane, order[natural(start) :], packet.hits[lane])
+    mark_limits(walk)
 
 
 @inlined
@@ -167,7 +220,8 @@ def _offer(walk: Walk, lane: int, order: Ints, hits: int) -> None:
         store(packet.best, lane, 0, best)
         store(packet.best_positions, lane, 0, positions)
     last = shortlist.slot_of(k - 1, k)
-    mark_worst(walk.plan, packet.marks, lane, packet.best[lane, last], float(packet.best_positions[lane, last]))
+    packet.marks[WORST, lane] = packet.best[lane, last]
+    packet.marks[WORST_POSITION, lane] = packet.best_positions[lane, last]
 
 
 @step

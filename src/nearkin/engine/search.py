@@ -1,25 +1,30 @@
 """Exact nearest rows: what a stable sort of each row of the distance matrix would give, without the matrix."""
 
 import math
+from threading import get_ident
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearkin.engine.answers import search_block
 from nearkin.engine.bins import bin_rows
 from nearkin.engine.emit import WIDTH
 from nearkin.engine.grid import place_rows
 from nearkin.engine.layout import as_rows
-from nearkin.engine.memory import require_memory
-from nearkin.engine.packet import Packet, Request, Walk
+from nearkin.engine.memory import require_memory, touch
+from nearkin.engine.notes import MOST_SCOUTED, NO_NOTES, Notes
+from nearkin.engine.packet import Packet, Request, Walk, most_stacked
 from nearkin.engine.plan import Floats, Ints, Plan, has_gaps, writable
 from nearkin.engine.radius import gather_within
-from nearkin.engine.threads import run_blocks, slices, thread_count
+from nearkin.engine.sketch import sketch_of
+from nearkin.engine.threads import dwindling, run_blocks, slices
 from nearkin.engine.tree import build_tree, home_tiles, own_tiles
-from nearkin.engine.walk import search_block
 
 _SWEPT_FROM = 512  # rows
+_SCOUTED_FROM = 8  # queries
 _INSTANT = 1 << 23  # terms: so few that a thread isn't worth starting
 _LONG, _MOST_BLOCKS = 1 << 32, 100  # a block costs some time, but evens out the threads and shows progress
+_SHORTEST_BLOCK = 1024
 _NO_GROUPS = np.empty(0, np.int64)
 
 
@@ -37,6 +42,7 @@ class Index:
         rows = as_rows(rows)
         self.plan = plan.given(has_gaps(rows))
         self.tree = build_tree(self.plan, rows, n_jobs)
+        self.sketch = sketch_of(self.plan, self.tree)
         swept = len(rows) if len(rows) >= _SWEPT_FROM else 0
         self.grid = place_rows(self.plan, self.tree.columns, swept, n_jobs)
         sieved = 0 if len(self.grid.points) else swept
@@ -78,10 +84,14 @@ class Index:
         )
         members, homes = self._in_tree_order(queries, n_jobs)
 
-        def work(block: slice) -> None:
-            walk = Walk(plan, self.tree, self.bins, self.grid, request, Packet.empty(self.tree, self.bins, k))
-            search_block(walk, members[block], homes[block], distances, positions)
+        walks = dict[int, Walk]()  # by thread
 
+        def work(block: slice) -> None:
+            if get_ident() not in walks:
+                walks[get_ident()] = self._walk(plan, request)
+            search_block(walks[get_ident()], members[block], homes[block], distances, positions)
+
+        touch((distances, positions), n_jobs)
         blocks = self._blocks(len(queries), n_jobs)
         long = len(queries) * self.rows.size > _LONG * len(blocks)
         run_blocks(work, blocks, n_jobs, abandon=(lambda: abandoned.fill(True)) if long else None)
@@ -105,6 +115,15 @@ class Index:
 
         return gather_within(nearest, self._in_tree_order(queries, n_jobs)[0], len(self.rows))
 
+    def _walk(self, plan: Plan, request: Request) -> Walk:
+        """Return the state for one thread's share of a search."""
+        width, k = len(self.sketch.axes), request.k
+        scouted = width and k <= MOST_SCOUTED and len(request.queries) >= _SCOUTED_FROM
+        notes = Notes.empty(width, most_stacked(self.tree), k) if scouted else NO_NOTES
+        return Walk(
+            plan, self.tree, self.bins, self.grid, self.sketch, request, Packet.empty(self.tree, self.bins, k), notes
+        )
+
     def _in_tree_order(self, queries: Floats, n_jobs: int | None) -> tuple[Ints, Ints]:
         """Return the queries' positions, sorted so that neighbours share a packet, and their home tiles."""
         if queries is self.rows:
@@ -117,8 +136,8 @@ class Index:
     def _blocks(self, count: int, n_jobs: int | None) -> list[slice]:
         if count <= WIDTH or count * self.rows.size <= _INSTANT:
             return slices(count, count)
-        blocks = max(4 * thread_count(n_jobs), min(count * self.rows.size // _LONG + 1, _MOST_BLOCKS))
-        return slices(count, WIDTH * math.ceil(count / WIDTH / blocks))
+        longest = count // min(count * self.rows.size // _LONG + 1, _MOST_BLOCKS)
+        return dwindling(count, min(count // 32, _SHORTEST_BLOCK), longest, WIDTH, n_jobs)
 
 
 def fill_positions(positions: Ints, own: Ints | None = None) -> None:

@@ -60,7 +60,11 @@ def settle(distances: Floats, positions: Positions, count: int, k: int) -> None:
     """Sort the best k of a long list."""
     if count > k:
         _select(distances, positions, count, k - 1)
-    _sort(distances, positions, min(count, k))
+    in_order = True
+    for at in range(min(count, k) - 1):
+        in_order &= precedes(distances[at], positions[at], distances[at + 1], positions[at + 1])
+    if not in_order:
+        _sort(distances, positions, min(count, k))
     for at in range(count, k):
         positions[at] = NOBODY
 

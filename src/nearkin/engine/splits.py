@@ -42,6 +42,7 @@ NODE = np.dtype(
         ("left", np.int64),  # its children are left and left + 1; 0 for a tile
         ("cell", np.int64),  # the left child has the rows whose value of this cell is at most the pivot
         ("pivot", np.float64),
+        ("varying", np.int64),  # a bit for each cell in which its rows differ, modulo 64
     ]
 )
 
@@ -58,7 +59,7 @@ def split_rows(
 ) -> NDArray[np.void]:
     """Split `order[start:stop]` in place into parts of at most `largest` rows, and return the nodes."""
     nodes = np.empty(2 * (stop - start), NODE)  # pages that stay unused cost nothing
-    nodes[0] = start, stop, depth, 0, 0, 0, 0
+    nodes[0] = start, stop, depth, 0, 0, 0, 0, 0
     spare, waiting = np.empty((2, stop - start + 1), np.int64)
     scratch = _Scratch(spare, waiting, np.empty((_SAMPLE // WIDTH, WIDTH), np.int64), aligned((rows.shape[1], _SAMPLE)))
     return nodes[: _split_nodes(plan, rows, order, nodes, largest, scratch)]

@@ -8,8 +8,6 @@ from nearkin.engine.grid import least_product, near_points, place_query
 from nearkin.engine.jit import inlined, step
 from nearkin.engine.lanes import bits, count_bits, load, lowest_bit, natural, prefetch, transpose
 from nearkin.engine.packet import (
-    HOME_START,
-    HOME_STOP,
     LIMIT,
     SQUARE,
     SWEEP_BLOCKS,
@@ -142,10 +140,9 @@ def _prepare_table(walk: Walk, lane: int) -> int:
 
 @inlined
 def _take_passed(walk: Walk, lane: int, first: int, rows: int, start: int, stop: int) -> int:
-    """Measure or queue those of a block's rows that are in the sweep and not in the query's own tile."""
+    """Measure or queue those of a block's rows that are in the sweep."""
     tree, packet = walk.tree, walk.packet
-    home_start, home_stop = int(packet.marks[HOME_START, lane]), int(packet.marks[HOME_STOP, lane])
-    rows &= _span(start - first, stop - first) & ~_span(home_start - first, home_stop - first)
+    rows &= _span(start - first, stop - first)
     count = count_bits(rows)
     if count >= _DENSE and is_simple(walk.plan.p):
         for at in range(0, min(BLOCK, stop - first), TILE):

@@ -82,6 +82,12 @@ def raised(gap: Lanes, p: float) -> Lanes:
 
 
 @inlined
+def raised_number(x: float, p: float) -> float:
+    """Return x ** p for a p that `is_simple`. At p = inf it stays as it is."""
+    return x * x if p == 2.0 else math.sqrt(x) if p == 0.5 else x
+
+
+@inlined
 def combined(total: Lanes, term: Lanes, p: float) -> Lanes:
     """Take one more term into a total."""
     return greater(total, term) if p == math.inf else total + term
@@ -94,8 +100,7 @@ def _sum(plan: Plan, a: Floats, b: Floats, start: int, p: float, gappy: bool, pl
     mismatches = 0 if gappy or not is_simple(p) else natural(plan.mismatches)
     for cell in range(mismatches):  # the same terms as below, in half the time
         term, equal = plan.terms[cell], load(a, cell, start) == load(b, cell, start)
-        full = term.cap * term.cap if p == 2.0 else math.sqrt(term.cap) if p == 0.5 else term.cap
-        total = combined(total, where(equal, 0.0, full * term.weight), p)
+        total = combined(total, where(equal, 0.0, raised_number(term.cap, p) * term.weight), p)
     for later in range(mismatches, len(plan.terms)):
         cell = natural(later)
         term = plan.terms[cell]
@@ -122,7 +127,8 @@ def _bare_sum(plan: Plan, a: Floats, b: Floats, start: int, p: float) -> Sums:
 
 
 @step
-def _any_sum(plan: Plan, a: Floats, b: Floats, start: int) -> Sums:
+def any_sum(plan: Plan, a: Floats, b: Floats, start: int) -> Sums:
+    """Do the same as `add_terms`, in less code and more time."""
     return _sum(plan, a, b, start, plan.p, plan.gappy, plan.plain, False)
 
 
@@ -148,7 +154,7 @@ def add_terms(plan: Plan, a: Floats, b: Floats, start: int) -> Sums:
         if plan.gappy:
             return _sum(plan, a, b, start, 2.0, True, True, False)
         return _sum(plan, a, b, start, 2.0, False, True, False)
-    return _any_sum(plan, a, b, start)
+    return any_sum(plan, a, b, start)
 
 
 @inlined

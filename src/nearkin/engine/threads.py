@@ -58,6 +58,15 @@ def slices(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
+def dwindling(count: int, least: int, most: int, unit: int, n_jobs: int | None) -> list[slice]:
+    """Cut `range(count)` into ever shorter blocks of whole units, so that all threads finish at about the same time."""
+    blocks, start, shares = [], 0, 2 * thread_count(n_jobs) - 1
+    while start < count:
+        size = unit * (min(max((count - start) // shares, least), most) // unit + 1)
+        blocks.append(slice(start, start := min(start + size, count)))
+    return blocks
+
+
 def run_blocks(
     work: Callable[[Block], Result],
     blocks: Iterable[Block],

@@ -77,7 +77,7 @@ def build_tree(plan: Plan, rows: Floats, n_jobs: int | None = None) -> Tree:
 def _fit_boxes(tree: Tree, first: int, stop: int) -> None:
     """Fit the boxes of some nodes, whose children are among them or done."""
     for at in range(stop - 1, first - 1, -1):
-        node = tree.nodes[at]
+        node, varying = tree.nodes[at], 0
         for cell in range(len(tree.columns)):
             low, high, gaps = math.inf, -math.inf, False
             if node.left:
@@ -93,9 +93,11 @@ def _fit_boxes(tree: Tree, first: int, stop: int) -> None:
                     values = where(inside, values, math.nan)
                     lows, highs = lesser(values, lows), greater(values, highs)
                 low, high, gaps = least_of(lows), -least_of(0.0 - highs), absent != 0
+            varying |= ((low < high) | (low == high) & gaps) << cell % 64
             if low > high:
                 low = high = math.nan
             tree.boxes[at, cell, 0], tree.boxes[at, cell, 1], tree.gaps[at, cell] = low, high, gaps
+        node.varying = varying
 
 
 def home_tiles(tree: Tree, queries: Floats, n_jobs: int | None) -> Ints:
