@@ -111,3 +111,17 @@ def test_rough_powers_are_never_too_high(p):
     low_powers(rough, p)
     assert (rough[0] <= np.maximum(exact, 1e-307)).all()
     assert (rough[0] >= exact * 0.93 ** (1 + p))[(exact > 1e-200) & (exact < 1e200) & (values > 1e-200)].all()
+
+
+@pytest.mark.parametrize("metric", [nk.Gower, nk.HEOM])
+@pytest.mark.parametrize(("labels", "numbers", "values"), [(3, 2, 5), (7, 0, 256), (8, 1, 2), (15, 30, 3), (4, 1, 300)])
+def test_long_tables_of_labels_give_the_same_bits_as_short_ones(metric, labels, numbers, values):
+    rng = np.random.default_rng(0)
+    rows = np.hstack([rng.integers(values, size=(2000, labels)), rng.random((2000, numbers))])
+    distance, a = metric(kinds=dict.fromkeys(range(labels), "nominal")).fit(rows), rows[:600]
+    unseen = np.vstack([rows[-600:], np.full(labels + numbers, 1000.0)])
+    for b in a, rows[-600:], unseen:
+        expected = np.vstack([distance.pairwise(part, b) for part in np.array_split(a, 2)])
+        np.testing.assert_array_equal(distance.pairwise(a, b), expected)
+        np.testing.assert_array_equal(np.vstack(list(distance.chunks(a, b, size=550))), expected)
+    np.testing.assert_array_equal(distance.condensed(a), distance.pairwise(a)[np.triu_indices(600, 1)])

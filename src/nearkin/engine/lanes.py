@@ -15,6 +15,7 @@ from numba.core import cgutils
 from numba.extending import lower_cast
 
 from nearkin.engine.emit import (
+    BYTE,
     INT,
     LANES,
     MASK,
@@ -244,6 +245,16 @@ def scaled_bits(builder: ir.IRBuilder, value: ir.Value, factor: ir.Value, offset
     high = builder.fadd(builder.fmul(high, builder.fptrunc(factor, singles)), builder.fptrunc(offset, singles))
     high = lesser(builder, greater(builder, high, singles(None)), repeat(builder, singles.element(0x7FE00000)))
     return builder.bitcast(builder.shl(builder.zext(builder.fptosi(high, halves), _WORDS), half), LANES.llvm)
+
+
+@primitive(LANES, LANES, LANES)
+def differing_bytes(builder: ir.IRBuilder, *values: ir.Value) -> ir.Value:
+    """`differing_bytes(a, b)`: in how many of their eight bytes two floats differ."""
+    a, b = (builder.bitcast(value, ir.VectorType(BYTE, 8 * WIDTH)) for value in values)
+    flags = call(builder, f"llvm.umin.v{8 * WIDTH}i8", a.type, builder.xor(a, b), repeat(builder, BYTE(1), 8 * WIDTH))
+    counts = call(builder, f"llvm.ctpop.v{WIDTH}i64", _WORDS, builder.bitcast(flags, _WORDS))
+    whole = repeat(builder, LANES.llvm.element(2.0**52))  # its last bit counts 1
+    return builder.fsub(builder.bitcast(builder.or_(counts, builder.bitcast(whole, _WORDS)), LANES.llvm), whole)
 
 
 @primitive(types.float64, LANES)

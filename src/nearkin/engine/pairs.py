@@ -4,31 +4,36 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nearkin.engine.emit import WIDTH
+from nearkin.engine.emit import PART, WIDTH
 from nearkin.engine.jit import inlined, kernel
 from nearkin.engine.lanes import gather, natural, store, transpose
 from nearkin.engine.layout import CELLS_PER_BLOCK, by_column
 from nearkin.engine.memory import aligned, empty_matrix
+from nearkin.engine.packing import packed
 from nearkin.engine.plan import Floats, Ints, Plan, has_gaps
-from nearkin.engine.terms import add_terms, distances
+from nearkin.engine.terms import add_terms, bare_sum, distances
 from nearkin.engine.threads import run_blocks, slices
 
 _TERMS_PER_BLOCK = 1 << 25  # some milliseconds: long beside a thread's start, short beside a wait after Ctrl-C
 _CELLS_IN_CACHE = 3000
 _BAND = 16  # rows that share a tile of columns. With more, their new pages would leave the cache before they are filled
-_WORTH_MIRRORING = 12  # cells: with fewer, computing a distance again is quicker than copying it
+_WORTH_MIRRORING = 3 * PART  # cells: with fewer, computing a distance again is quicker than copying it
 _MIRRORED = 512  # rows at a time
 
 
 def pairwise(plan: Plan, a: Floats, b: Floats, n_jobs: int | None = None) -> Floats:
     """Return the distance from each row of a to each row of b."""
-    plan, count = plan.given(has_gaps(a) or has_gaps(b)), len(b)
-    if a is not b or (plan.bare and len(plan.terms) < _WORTH_MIRRORING):
+    (plan, a, b), count = _prepared(plan, a, b), len(b)
+    if a is not b or (plan.plain and plan.p in (1, 2) and len(plan.terms) * (1 + plan.gappy) < _WORTH_MIRRORING):
         return against(plan, a, by_column(b), count, n_jobs)
     out, positions = empty_matrix(count, count), np.arange(count)
     _fill(plan, a, by_column(a), count, positions // WIDTH * WIDTH, positions * count, out, n_jobs)
     run_blocks(lambda rows: _mirror(out, positions, rows.start, rows.stop), slices(count, _MIRRORED)[::-1], n_jobs)
     return out
+
+
+def _prepared(plan: Plan, a: Floats, b: Floats) -> tuple[Plan, Floats, Floats]:
+    return packed(plan.given(has_gaps(a) or has_gaps(b)), a, b)
 
 
 @kernel
@@ -42,7 +47,8 @@ def _mirror(out: Floats, positions: Ints, first: int, stop: int) -> None:
 
 def chunks(plan: Plan, a: Floats, b: Floats, size: int, n_jobs: int | None = None) -> Iterator[Floats]:
     """Yield the matrix of `pairwise`, `size` rows at a time."""
-    plan, columns = plan.given(has_gaps(a) or has_gaps(b)), by_column(b)
+    plan, a, b = _prepared(plan, a, b)
+    columns = by_column(b)
     for chunk in slices(len(a), size):
         yield against(plan, a[chunk], columns, len(b), n_jobs)
 
@@ -56,12 +62,10 @@ def against(plan: Plan, rows: Floats, columns: Floats, count: int, n_jobs: int |
 
 def condensed(plan: Plan, rows: Floats, n_jobs: int | None = None) -> Floats:
     """Return the distance from each row to each later one, in the order of SciPy's `pdist`."""
-    count = len(rows)
+    (plan, rows, _), count = _prepared(plan, rows, rows), len(rows)
     out = empty_matrix(count * (count - 1) // 2)
     firsts = np.arange(1, count + 1)
-    _fill(
-        plan.given(has_gaps(rows)), rows, by_column(rows), count, firsts, np.cumsum(count - firsts) - count, out, n_jobs
-    )
+    _fill(plan, rows, by_column(rows), count, firsts, np.cumsum(count - firsts) - count, out, n_jobs)
     return out
 
 
@@ -92,6 +96,10 @@ def _fill_block(
 @inlined
 def _fill_run(plan: Plan, a: Floats, b: Floats, span: tuple[int, int], out: Floats, offset: int, tail: Floats) -> None:
     first, stop = span
+    if plan.bare and plan.averaged and not plan.gappy:  # the default distance doesn't ask again for each vector
+        while first + WIDTH <= stop:
+            store(out, 0, offset + first, bare_sum(plan, a, b, first, 1.0)[0] / plan.weight)
+            first += WIDTH
     for start in range(first, stop, WIDTH):
         total, compared = add_terms(plan, a, b, start)
         found = distances(plan, a, b, start, total, compared, -1)

@@ -7,7 +7,20 @@ are each one row of cells, or cells by rows (see `by_column`), of which the sixt
 import math
 
 from nearkin.engine.jit import inlined, step
-from nearkin.engine.lanes import Lanes, bits, greater, lesser, load, magnitude, natural, splat, sqrt, take, where
+from nearkin.engine.lanes import (
+    Lanes,
+    bits,
+    differing_bytes,
+    greater,
+    lesser,
+    load,
+    magnitude,
+    natural,
+    splat,
+    sqrt,
+    take,
+    where,
+)
 from nearkin.engine.plan import ADDEND, ASYMMETRIC, BETWEEN, REACH, SCALED, SUMMED, Flags, Floats, Plan
 from nearkin.engine.power import below_power, power
 
@@ -114,11 +127,12 @@ def _sum(plan: Plan, a: Floats, b: Floats, start: int, p: float, gappy: bool, pl
 
 
 @inlined
-def _bare_sum(plan: Plan, a: Floats, b: Floats, start: int, p: float) -> Sums:
+def bare_sum(plan: Plan, a: Floats, b: Floats, start: int, p: float) -> Sums:
     """Add up the same terms as `_sum`, without the steps that change nothing in a bare plan."""
     total = splat(0.0)
     for cell in range(plan.mismatches):
-        total += where(load(a, cell, start) == load(b, cell, start), 0.0, 1.0)
+        x, y = load(a, cell, start), load(b, cell, start)
+        total += differing_bytes(x, y) if plan.packed else where(x == y, 0.0, 1.0)
     for later in range(plan.mismatches, len(plan.terms)):
         cell = natural(later)
         gap = (load(a, cell, start) - load(b, cell, start)) * plan.terms[cell].scale
@@ -145,7 +159,7 @@ def add_terms(plan: Plan, a: Floats, b: Floats, start: int) -> Sums:
     """Return the combined terms, and at p = 1 the weight of those that were comparable."""
     # With constants for its options, the compiler makes a loop without branches for each common plan.
     if plan.bare and not plan.gappy:
-        return _bare_sum(plan, a, b, start, 1.0) if plan.p == 1.0 else _bare_sum(plan, a, b, start, 2.0)
+        return bare_sum(plan, a, b, start, 1.0) if plan.p == 1.0 else bare_sum(plan, a, b, start, 2.0)
     if plan.plain and plan.p == 1.0:
         if plan.gappy:
             return _sum(plan, a, b, start, 1.0, True, True, False)
