@@ -9,6 +9,7 @@ from random_tables import CASES
 from sklearn.base import clone
 
 import nearkin as nk
+from nearkin.distances.recode import Curve
 from nearkin.engine.emit import WIDTH
 from nearkin.engine.jit import kernel
 from nearkin.engine.lanes import load, store
@@ -125,3 +126,12 @@ def test_long_tables_of_labels_give_the_same_bits_as_short_ones(metric, labels, 
         np.testing.assert_array_equal(distance.pairwise(a, b), expected)
         np.testing.assert_array_equal(np.vstack(list(distance.chunks(a, b, size=550))), expected)
     np.testing.assert_array_equal(distance.condensed(a), distance.pairwise(a)[np.triu_indices(600, 1)])
+
+
+@pytest.mark.parametrize("points", [2, 3, 17, 1000])
+def test_curves_are_numpys_interpolation(points):
+    rng = np.random.default_rng(0)
+    x, y = np.sort(rng.normal(size=points)), rng.normal(size=points)
+    values = np.concatenate([3 * rng.normal(size=101), [np.nan, -1e150, 1e150]])
+    np.testing.assert_allclose(Curve(x, y)(values), np.interp(values, x, y), rtol=1e-12)
+    np.testing.assert_array_equal(Curve(x, y)(x), y)

@@ -6,12 +6,14 @@ from typing import TypeAlias
 
 import numpy as np
 
+from nearkin.engine.curves import interpolated
 from nearkin.engine.plan import Floats
 from nearkin.table.fields import UNSEEN
 
 Recode: TypeAlias = Callable[[Floats], Floats]
 
 EDGE_TOLERANCE = 1e-9  # of a bin's width: rounded data often sit exactly on an edge
+_GAP = np.array([np.nan])
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Curve:
     def __call__(self, values: Floats) -> Floats:
         if len(self.x) < 2:
             return np.asarray(values * 0 + self.y.sum())
-        return np.interp(values, self.x, self.y)
+        return interpolated(self.x, self.y[None], _GAP, values).reshape(-1)
 
 
 @dataclass(frozen=True)
@@ -36,14 +38,7 @@ class Curves:
     missing: Floats
 
     def __call__(self, values: Floats) -> Floats:
-        gaps = np.isnan(values)
-        # Finding a value among the points takes most of the time, so all cells share that.
-        places = np.where(gaps, 0, np.interp(values, self.x, np.arange(len(self.x))))
-        before = np.minimum(places.astype(np.intp), len(self.x) - 2)
-        low, high = self.profiles.take(before, axis=1), self.profiles.take(before + 1, axis=1)
-        cells = low + (high - low) * (places - before)
-        cells[:, gaps] = self.missing[:, None]
-        return cells
+        return interpolated(self.x, self.profiles, self.missing, values)
 
 
 @dataclass(frozen=True)
