@@ -122,12 +122,13 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     @on_dask("score_clusters")
     def score(self, X: TableLike, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the inertia of these rows."""
-        found = self._to_nearest(X)
-        return -cost_of(found, read_weights(sample_weight, len(found)), self._power())
+        return -self._assign(X, sample_weight)[1]
 
-    def _to_nearest(self, X: TableLike) -> Floats:
+    def _assign(self, X: TableLike, sample_weight: Any) -> tuple[Ints, float]:
+        """Return each row's cluster, and their inertia."""
         cloud, centres = self._beside_centres(X)
-        return cloud.to_own(centres, cloud.nearest(centres))
+        found = cloud.to_own(centres, labels := cloud.nearest(centres))
+        return labels, cost_of(found, read_weights(sample_weight, len(found)), self._power())
 
     def _beside_centres(self, X: TableLike, metric: Metric | None = None) -> tuple[Any, Any]:
         check_fitted(self, "labels_")

@@ -54,7 +54,7 @@ class Lookup:
 
 
 @dataclass(frozen=True)
-class Bins:
+class EqualBins:
     """Number equal bins from low to high. Values outside them get -1."""
 
     low: float

@@ -9,7 +9,7 @@ import numpy as np
 
 from nearkin.distances.base import Distance
 from nearkin.distances.observed import Observed, Rule
-from nearkin.distances.recode import EDGE_TOLERANCE, Bins, Curve, Curves, Lookup
+from nearkin.distances.recode import EDGE_TOLERANCE, EqualBins, Curve, Curves, Lookup
 from nearkin.distances.scales import Scale
 from nearkin.distances.weights import Weights
 from nearkin.engine.plan import ADDEND, SUMMED, Floats, Term
@@ -76,7 +76,7 @@ class _ProfilesThroughout(Distance):
         terms = [Term()] * column.target.classes
         if not column.field.is_quantity:
             return column.rule(*terms, last=_lookup(column, len(column.field.labels)))
-        bins = Bins(column.low, column.high, max(5, column.target.classes))
+        bins = EqualBins(column.low, column.high, max(5, column.target.classes))
         if not (bins.width and (known := self._known_profiles(column, bins))):
             binned = column.recoded(bins)
             return binned.rule(*terms, last=_lookup(binned, bins.count))
@@ -84,7 +84,7 @@ class _ProfilesThroughout(Distance):
         x = np.concatenate([[bins.low - bins.width / 2], points, [bins.high + bins.width / 2]])
         return column.rule(*terms, last=Curves(x, np.pad(profiles[:, :-1], ((0, 0), (1, 1))), profiles[:, -1]))
 
-    def _known_profiles(self, column: Observed, bins: Bins) -> tuple[Floats, Floats] | None:
+    def _known_profiles(self, column: Observed, bins: EqualBins) -> tuple[Floats, Floats] | None:
         """Return the points between which profiles are interpolated, and their profiles followed by that of a gap."""
         return None
 
@@ -96,7 +96,7 @@ class DVDM(_ProfilesThroughout):
 class IVDM(_ProfilesThroughout):
     """The interpolated value difference metric: profiles between bin centres. Takes `kinds` and `weights`."""
 
-    def _known_profiles(self, column: Observed, bins: Bins) -> tuple[Floats, Floats]:
+    def _known_profiles(self, column: Observed, bins: EqualBins) -> tuple[Floats, Floats]:
         centres = bins.low + (np.arange(bins.count) + 0.5) * bins.width
         return centres, _profiles(column.recoded(bins).class_counts(bins.count))
 
@@ -104,7 +104,7 @@ class IVDM(_ProfilesThroughout):
 class WVDM(_ProfilesThroughout):
     """The windowed value difference metric: profiles of a window round each value. Takes `kinds` and `weights`."""
 
-    def _known_profiles(self, column: Observed, bins: Bins) -> tuple[Floats, Floats]:
+    def _known_profiles(self, column: Observed, bins: EqualBins) -> tuple[Floats, Floats]:
         values = column.distinct[0]
         counts = column.recoded(Curve(values, np.arange(len(values), dtype=np.float64))).class_counts(len(values))
         below = np.pad(np.cumsum(counts[:, :-1], axis=1), ((0, 0), (1, 0)))

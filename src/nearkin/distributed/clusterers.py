@@ -64,14 +64,14 @@ def fit_clusters(estimator: Clusterer, X: Any, y: Any = None, sample_weight: Any
     return estimator
 
 
-def _cost(table: Table, model: Clusterer, weights: Any) -> float:
-    if weights is not None and not np.any(weights):  # a partition may have no weight, though a table can't
-        return 0.0
-    return -model.score(table, None, weights) if len(table) else 0.0
-
-
 def _label(table: Table, model: Clusterer, weights: Any) -> tuple[Ints, float]:
-    return model.predict(table), _cost(table, model, weights)
+    if not len(table) or (weights is not None and not np.any(weights)):  # a partition may weigh nothing; a table can't
+        return model.predict(table), 0.0
+    return model._assign(table, weights)
+
+
+def _cost(table: Table, model: Clusterer, weights: Any) -> float:
+    return _label(table, model, weights)[1]
 
 
 def predict_clusters(estimator: Clusterer, X: Any, metric: Any = None) -> Any:

@@ -25,7 +25,7 @@ _CELLS_IN_A_RUN = 1 << 21
 _WORTH_A_THREAD = 1 << 14  # rows
 
 
-class Bins(NamedTuple):
+class ValueBins(NamedTuple):
     """The cells whose values are counted. Each has a run of bins, one for each value and a last one for its gaps."""
 
     cells: Ints
@@ -73,7 +73,9 @@ class Centring:
         of_rows = np.empty((len(cloud), len(counted)), np.int32)
         for at, (cell, values) in enumerate(counted.items()):
             _find_bins(values, starts[at], cloud.columns[cell], at, of_rows)
-        self.bins = Bins(np.array(list(counted), np.int64), starts, np.concatenate([[], *counted.values()]), of_rows)
+        self.bins = ValueBins(
+            np.array(list(counted), np.int64), starts, np.concatenate([[], *counted.values()]), of_rows
+        )
 
     def empty_tally(self, clusters: int) -> Tally:
         """Return the tally of clusters without rows."""
@@ -152,7 +154,7 @@ def _find_bins(values: Floats, first: int, column: Floats, at: int, of_rows: NDA
 
 
 @inlined
-def add_row(rows: Floats, row: int, mass: float, bins: Bins, tally: Tally, cluster: int) -> None:
+def add_row(rows: Floats, row: int, mass: float, bins: ValueBins, tally: Tally, cluster: int) -> None:
     """Add a row to a cluster's tally, or take it out with a negative mass."""
     sums, errors, masses, counts = tally.sums[cluster], tally.errors[cluster], tally.masses[cluster], tally.counts
     values = rows[row]
@@ -171,7 +173,7 @@ def add_row(rows: Floats, row: int, mass: float, bins: Bins, tally: Tally, clust
 
 @kernel
 def _move(
-    rows: Floats, masses: Floats, bins: Bins, tally: Tally, tallied: Ints, labels: Ints, first: int, moved: Ints
+    rows: Floats, masses: Floats, bins: ValueBins, tally: Tally, tallied: Ints, labels: Ints, first: int, moved: Ints
 ) -> int:
     """Move the rows from `first` on, as many as `moved` has room to list."""
     count = 0
@@ -189,7 +191,7 @@ def _move(
 
 
 @kernel
-def _from_tally(plan: Plan, rules: Ints, bins: Bins, tally: Tally, centres: Floats, sample: Floats) -> None:
+def _from_tally(plan: Plan, rules: Ints, bins: ValueBins, tally: Tally, centres: Floats, sample: Floats) -> None:
     for cluster in range(len(centres)):
         if not tally.changed[cluster]:
             continue

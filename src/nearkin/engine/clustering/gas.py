@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.engine.clustering.centres import Bins, Centring, Tally, add_row
+from nearkin.engine.clustering.centres import ValueBins, Centring, Tally, add_row
 from nearkin.engine.clustering.cloud import TERMS_PER_BLOCK, Cloud, apart
 from nearkin.engine.clustering.minimisers import MEAN
 from nearkin.engine.emit import WIDTH
@@ -80,7 +80,7 @@ def _rank(found: Floats, count: int, at: int) -> int:
 
 @kernel
 def _show(
-    plan: Plan, rows: Floats, rules: Ints, bins: Bins, state: Prototypes, ids: Ints, rates: Floats, reaches: Floats
+    plan: Plan, rows: Floats, rules: Ints, bins: ValueBins, state: Prototypes, ids: Ints, rates: Floats, reaches: Floats
 ) -> None:
     count, columns = len(state.shares), state.columns
     for turn, row in enumerate(ids):
@@ -101,7 +101,7 @@ def _show(
 
 
 @inlined
-def _pull_label(bins: Bins, state: Prototypes, at: int, counted: int, label: int, odds: float) -> None:
+def _pull_label(bins: ValueBins, state: Prototypes, at: int, counted: int, label: int, odds: float) -> None:
     shares, gain = state.shares[at], state.totals[at, counted] * odds
     shares[label] += gain
     state.totals[at, counted] += gain
@@ -144,7 +144,9 @@ def _fill_ranks(found: Floats, first: int, stop: int, ranks: NDArray[np.int32], 
 
 
 @kernel
-def _pull_all(rows: Floats, masses: Floats, bins: Bins, tally: Tally, ranks: NDArray[np.int32], pulls: Floats) -> None:
+def _pull_all(
+    rows: Floats, masses: Floats, bins: ValueBins, tally: Tally, ranks: NDArray[np.int32], pulls: Floats
+) -> None:
     for at in range(len(ranks)):
         # Counting from its best rank keeps the pulls on a remote prototype from all underflowing.
         best = len(pulls)
