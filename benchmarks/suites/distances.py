@@ -9,6 +9,7 @@ from sklearn.metrics.pairwise import paired_manhattan_distances
 import nearkin as nk
 from benchmarks import tables
 from benchmarks.harness import race, seconds, timed, verdict
+from benchmarks.search_peers import as_numbers, time_peers
 from benchmarks.suites.search import search
 from nearkin.distances import make_metric
 
@@ -25,6 +26,15 @@ def distances(table):
     }
 
 
+def kd_tree(metric, X, y):
+    """Return the time of the fastest peer on diamonds, for a table on which a plain norm is the same distance."""
+    plan, rows = metric.fit(X, y).plan_, as_numbers(metric, X)
+    farthest = search(X, metric, y=y)[:, -1] * (plan.weight if plan.averaged else 1)
+    return (
+        time_peers(lambda: rows, plan.p, farthest, names=["KD-tree"])["KD-tree"] if plan.plain and plan.p >= 1 else None
+    )
+
+
 def run():
     adult, income = tables.mixed("adult")
     complete = adult.notna().all(axis=1)
@@ -35,12 +45,14 @@ def run():
         name: {label: timed(partial(search, X, metric, y=y), 0.7)[0] for label, metric in distances(X).items()}
         for name, (X, y) in real.items()
     }
-    for label in times["adult"]:
+    theirs = {label: kd_tree(metric, *real["diamonds"]) for label, metric in distances(diamonds).items()}
+    for label, peer in theirs.items():
         ratios = {name: row[label] / row["gower"] for name, row in times.items()}
         yield {
             "10 nearest": label,
             **{name: f"{seconds(times[name][label])} ({ratio:.1f}x)" for name, ratio in ratios.items()},
             "target": verdict(max(ratios.values()), at_most=3 if label in ("ivdm", "wvdm") else 2),
+            "KD-tree on diamonds": f"{seconds(peer)} ({peer / theirs['gower']:.1f}x)" if peer else "",
         }
 
     X, y = (part[:10_000] for part in real["adult"])

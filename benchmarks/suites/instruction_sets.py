@@ -1,4 +1,4 @@
-"""The search's other forms: with AVX2, with 16-byte shuffles only, and plain"""
+"""The search on lesser CPUs: with AVX2, with 16-byte shuffles only, and plain"""
 
 import os
 import subprocess
