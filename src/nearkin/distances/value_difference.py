@@ -9,7 +9,7 @@ import numpy as np
 
 from nearkin.distances.base import Distance
 from nearkin.distances.observed import Observed, Rule
-from nearkin.distances.recode import EDGE_TOLERANCE, EqualBins, Curve, Curves, Lookup
+from nearkin.distances.recode import EDGE_TOLERANCE, Curve, Curves, EqualBins, Lookup
 from nearkin.distances.scales import Scale
 from nearkin.distances.weights import Weights
 from nearkin.engine.plan import ADDEND, SUMMED, Floats, Term

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.engine.clustering.centres import ValueBins, Centring, Tally, add_row
+from nearkin.engine.clustering.centres import Centring, Tally, ValueBins, add_row
 from nearkin.engine.clustering.cloud import TERMS_PER_BLOCK, Cloud, apart
 from nearkin.engine.clustering.minimisers import MEAN
 from nearkin.engine.emit import WIDTH
