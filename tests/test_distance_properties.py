@@ -135,3 +135,10 @@ def test_curves_are_numpys_interpolation(points):
     values = np.concatenate([3 * rng.normal(size=101), [np.nan, -1e150, 1e150]])
     np.testing.assert_allclose(Curve(x, y)(values), np.interp(values, x, y), rtol=1e-12)
     np.testing.assert_array_equal(Curve(x, y)(x), y)
+
+
+@pytest.mark.parametrize("metric", [nk.IVDM, nk.WVDM])
+def test_a_column_that_is_constant_but_for_rounding_makes_no_gaps(metric):
+    rows = 1.5 + np.array([[0], [1], [2], [3]] * 5) * 2.0**-52
+    distance = metric().fit(rows, [0, 0, 1, 1] * 5)
+    np.testing.assert_array_equal(distance.encode([[0.5], [2.5]]), np.zeros((2, 2)))

@@ -3,9 +3,11 @@
 import signal
 import threading
 
+import numpy as np
 import pytest
 
-from nearkin.engine.threads import limited_to, run_blocks, thread_count, watching
+from nearkin.engine.memory import touch
+from nearkin.engine.threads import dwindling, limited_to, run_blocks, thread_count, watching
 
 
 @pytest.mark.parametrize("n_jobs", [1, 3])
@@ -61,3 +63,18 @@ def test_an_error_abandons_the_other_blocks():
 def test_blocks_keep_the_limit_on_threads():
     with limited_to(7):
         assert run_blocks(lambda _: thread_count(None), range(4), 2) == [7] * 4
+
+
+def test_touching_memory_is_no_step_of_progress():
+    told = []
+    with watching(lambda *counts: told.append(counts)):
+        touch([np.empty(1 << 21)], 2)
+    assert not told
+
+
+@pytest.mark.parametrize("count", [1, 16, 1000, 123_457])
+def test_dwindling_blocks_cover_all_and_never_grow(count):
+    blocks = dwindling(count, 40, 9000, 16, 3)
+    sizes = [block.stop - block.start for block in blocks]
+    assert [at for block in blocks for at in range(count)[block]] == list(range(count))
+    assert sizes == sorted(sizes, reverse=True)

@@ -11,6 +11,8 @@ from nearkin.engine.plan import Floats, Ints
 from nearkin.engine.shortlist import NOBODY
 from nearkin.engine.walk import search_packet
 
+_REST = 7  # packets that go without the scout after one whose ties were too many for it
+
 
 @kernel
 def search_block(walk: Walk, members: Ints, homes: Ints, found: Floats, positions: Ints) -> None:
@@ -23,7 +25,7 @@ def search_block(walk: Walk, members: Ints, homes: Ints, found: Floats, position
 
 @step
 def _search_block(walk: Walk, members: Ints, homes: Ints, found: Floats, positions: Ints) -> None:
-    packet, stop = walk.packet, 0
+    packet, stop, rest = walk.packet, 0, 0
     while stop < len(members) and not walk.request.abandoned[0]:
         start, size = stop, 0
         while stop < len(members):
@@ -38,7 +40,8 @@ def _search_block(walk: Walk, members: Ints, homes: Ints, found: Floats, positio
             prefetch(found, member)
             prefetch(positions, member)
             stop += 1
-        search_packet(walk, size)
+        in_vain = search_packet(walk, size, walk.request.scouted and not rest)
+        rest = _REST if in_vain else max(rest - 1, 0)
 
         lane = -1
         for member in members[start:stop]:
@@ -63,7 +66,8 @@ def _are_twins(walk: Walk, a: int, b: int) -> bool:
 @inlined
 def _write(walk: Walk, lane: int, member: int, found: Floats, positions: Ints) -> None:
     k, best, listed = walk.request.k, walk.packet.best[lane], walk.packet.best_positions[lane]
-    own = walk.request.query_groups[member] if k > len(found) else -1
+    has_spare = k > len(found)
+    own = walk.request.query_groups[member] if has_spare else -1
     skipped = 0
     for rank in range(len(found)):
         skipped |= listed[shortlist.slot_of(rank, k)] == own

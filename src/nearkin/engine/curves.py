@@ -31,7 +31,7 @@ def _interpolate(x: Floats, curves: Floats, missing: Floats, values: Floats, pla
             span -= half
         for i in range(len(some)):
             low, high = natural(places[i]), natural(min(places[i] + 1, len(x) - 1))
-            share = max(some[i] - x[low], 0.0) / (x[high] - x[low]) if high > low else 0.0
+            share = max(some[i] - x[low], 0.0) / (x[high] - x[low]) if x[high] > x[low] else 0.0
             for curve in range(len(curves)):
                 between = curves[curve, low] + (curves[curve, high] - curves[curve, low]) * share
                 out[curve, natural(start + i)] = missing[curve] if math.isnan(some[i]) else between

@@ -10,7 +10,7 @@ import psutil
 from numpy.typing import NDArray
 
 from nearkin.engine.plan import Floats
-from nearkin.engine.threads import run_blocks, slices
+from nearkin.engine.threads import run_blocks, slices, watching
 
 _CACHE_LINE, _PAGE, _HUGE_PAGE = 64, 1 << 12, 1 << 21
 _ALWAYS_FITS = 1 << 27
@@ -43,7 +43,8 @@ def touch(arrays: Sequence[NDArray[Any]], n_jobs: int | None) -> None:
     """Have the system clear the pages of new arrays. Threads that write all over them would each clear every one."""
     parts = [a.reshape(-1).view(np.uint8)[part] for a in arrays for part in slices(a.nbytes, 2 * _HUGE_PAGE)]
     if len(parts) > len(arrays):
-        run_blocks(lambda part: part[::_PAGE].fill(0), parts, n_jobs)
+        with watching(None):
+            run_blocks(lambda part: part[::_PAGE].fill(0), parts, n_jobs)
 
 
 def aligned(shape: tuple[int, ...], dtype: type = np.float64) -> NDArray[Any]:

@@ -20,7 +20,7 @@ class Notes(NamedTuple):
     """What a scout keeps, by lane."""
 
     probes: Probes
-    groups: Floats  # of the queries, if rows have any
+    groups: Floats  # of the queries, if rows have any; as floats, for lanes to compare
     bounds: Rough  # of the nodes on the stack
     sums: Rough  # of the rows of one tile
     finds: Rough  # a `RING` of the latest sums that were in reach, each tagged with its number
@@ -33,7 +33,7 @@ class Notes(NamedTuple):
     @classmethod
     def empty(cls, width: int, most_stacked: int, k: int) -> Self:
         """Allocate the memory."""
-        ranks = k + 6 + k // 4 if k else 0  # some more than k, for rows that are as near as the last
+        ranks = k + 6 + k // 4  # some more than k, for rows that are as near as the last
         bounds, sums, finds, least = (aligned((n, WIDTH), np.float32) for n in (most_stacked, TILE, RING, ranks))
         (chosen, positions), distances = aligned((2, ranks + WIDTH, WIDTH), np.int64), aligned((ranks + WIDTH, WIDTH))
         rows = np.zeros(1 << TAG_BITS, np.int64)

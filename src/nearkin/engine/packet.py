@@ -54,6 +54,7 @@ class Request(NamedTuple):
     query_groups: Ints  # a query skips the rows of its own group
     row_groups: Ints  # empty if there are no groups, or each row's group is its position
     monotone: bool
+    scouted: bool
     abandoned: Flags  # set by another thread to stop the search
 
 
@@ -106,7 +107,7 @@ class Packet(NamedTuple):
 
 
 def most_stacked(tree: Tree) -> int:
-    """Return the most nodes that can wait: those beside the way to each home, the homes, and those of one descent."""
+    """Return the most nodes that can wait: those beside each way home, the homes, and one descent from the root."""
     return (WIDTH + 1) * (tree.depth + 2)
 
 

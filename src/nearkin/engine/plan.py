@@ -53,7 +53,7 @@ class Plan(NamedTuple):
     gappy: bool  # false is a promise that every pair of cells is comparable, which saves time
     plain: bool  # whether all gaps are SCALED
     bare: bool  # whether, besides, no term has a weight, p is 1 or 2, mismatches cost 1, and no square has a cap
-    packed: bool = False  # whether each byte of a mismatch's cell is a label
+    packed: bool = False  # whether each byte of a mismatch's cell is a label; only for matrices
 
     @classmethod
     def of(

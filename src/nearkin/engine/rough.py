@@ -15,7 +15,7 @@ from nearkin.engine.jit import inlined, step
 from nearkin.engine.lanes import Lanes, greater, lesser, load, lowest_bit, magnitude, natural, splat, sqrt, where
 from nearkin.engine.memory import aligned
 from nearkin.engine.plan import Floats, Plan
-from nearkin.engine.singles import Singles, line, narrowed, set_line, spread
+from nearkin.engine.singles import TAG_BITS, Singles, line, narrowed, set_line, spread
 from nearkin.engine.sketch import Rough, Sketch, place
 from nearkin.engine.terms import SLACK, combined
 from nearkin.engine.tree import Tree
@@ -23,9 +23,13 @@ from nearkin.engine.tree import Tree
 Pair = tuple[Singles, Singles]
 Form = tuple[float, bool, bool]  # p, and whether there may be bends and gaps
 
-_MARGIN = 1 + 2.0**-12
-_UNDERFLOW = 1e-20
-_OBSERVED, _NEEDED, _ERROR = range(3)  # the rows of Probes.totals
+_MARGIN = 2.0 ** (TAG_BITS - 23)  # as much as a tag changes a sum, and far more than adding up does
+_NEGLIGIBLE = 1e-20  # smaller sums may have underflowed
+
+# The rows of Probes.totals.
+_OBSERVED, _NEEDED = 0, 1  # the weight that the query has, and that a row must share with it
+_ERROR = 2  # how far rounded coordinates can move a sum, or at p = 2 its root
+_FLOOR = 3  # and what is added to that for underflow, and for the slack of a limit
 
 
 class Probes(NamedTuple):
@@ -34,19 +38,19 @@ class Probes(NamedTuple):
     points: Rough
     weights: Rough  # 0 where the query has a gap
     caps: Rough  # two for each cell: the most that its term can be, and the most if the row has a gap
-    totals: Rough  # the weight that the query has observed, and that a row must share; the error of its sums
+    totals: Rough
 
     @classmethod
     def empty(cls, width: int) -> Self:
         """Allocate the memory."""
-        lines = aligned((4 * width + 3, WIDTH), np.float32)
+        lines = aligned((4 * width + _FLOOR + 1, WIDTH), np.float32)
         return cls(lines[:width], lines[width : 2 * width], lines[2 * width : 4 * width], lines[4 * width :])
 
 
 @inlined
 def aim(plan: Plan, sketch: Sketch, probes: Probes, cells: Floats, needed: Lanes) -> Lanes:
     """Place sixteen queries, given by column. Return what their rough sums leave out."""
-    observed, error, left_out = spread(0.0), spread(_UNDERFLOW), splat(0.0)
+    observed, error, left_out = spread(0.0), spread(0.0), splat(0.0)
     for cell in range(len(cells)):
         place(sketch, cell, cells[cell], probes.points[cell])
         axis, size = sketch.axes[cell], magnitude(line(probes.points, cell))
@@ -63,21 +67,25 @@ def aim(plan: Plan, sketch: Sketch, probes: Probes, cells: Floats, needed: Lanes
         stretch = plan.weight / axis.weight if plan.averaged and plan.gappy else 1.0  # a mean may be of one cell
         error += _raised(where(present, size, 0.0) * axis.rounding, plan.p) * stretch
     set_line(probes.totals, _OBSERVED, observed)
-    set_line(probes.totals, _NEEDED, greater(narrowed(needed) / _MARGIN, _UNDERFLOW))
-    set_line(probes.totals, _ERROR, error + narrowed(left_out * (4 * SLACK - 4)))
+    set_line(probes.totals, _NEEDED, greater(narrowed(needed) * (1 - _MARGIN), _NEGLIGIBLE))
+    set_line(probes.totals, _ERROR, sqrt(error) if plan.p == 2.0 else error)
+    set_line(probes.totals, _FLOOR, narrowed(left_out * (SLACK**4 - 1) + _NEGLIGIBLE))
     return left_out
 
 
 @inlined
-def reach_of(probes: Probes, total: Singles) -> Singles:
-    """Return the most that a rough sum can be, given the true one."""
-    return total * _MARGIN + line(probes.totals, _ERROR)
+def reach_of(plan: Plan, probes: Probes, total: Singles, times: float) -> Singles:
+    """Return the most that a rough sum can be, given the true one, allowing for its errors some times over."""
+    total = total * (1 + times * _MARGIN) + line(probes.totals, _FLOOR) * times
+    error = line(probes.totals, _ERROR) * times
+    return _raised(sqrt(greater(total, 0.0)) + error, 2.0) if plan.p == 2.0 else total + error
 
 
 @inlined
 def reach_of_limits(plan: Plan, probes: Probes, limits: Lanes) -> Singles:
     """Return the most that a rough sum can be, given each query's `LIMIT` less what is left out."""
-    return reach_of(probes, narrowed(limits) * (line(probes.totals, _OBSERVED) if plan.averaged else spread(1.0)))
+    weight = line(probes.totals, _OBSERVED) if plan.averaged else spread(1.0)
+    return reach_of(plan, probes, narrowed(limits) * weight, 1.0)
 
 
 @inlined
@@ -149,7 +157,7 @@ def _add_rows(
 ) -> None:
     start, varying, (_, _, gappy) = tree.nodes[at].start, tree.nodes[at].varying, form
     total = shared = spread(0.0)
-    cells = ~varying & ~(-2 << len(sketch.axes) - 1)
+    cells = ~varying & ((2 << (len(sketch.axes) - 1)) - 1)  # in two steps, as a shift by 64 is undefined
     while cells:  # these are the same in all rows
         cell, cells = lowest_bit(cells), cells & (cells - 1)
         total = _with_box(tree, sketch, probes, at, cell, total, form)

@@ -17,8 +17,11 @@ _ROWS, _ROWS_FOR_EACH = 500, 30
 
 
 @step
-def scout(walk: Walk, everyone: int, top: int) -> tuple[int, int]:
-    """Work off the top of the stack, for all queries at once. Return its new height, and the number of rows met."""
+def scout(walk: Walk, everyone: int, top: int) -> tuple[int, int, int]:
+    """Work off the top of the stack, for all queries at once.
+
+    Return its new height, the number of rows that were met, and the lanes that must start again.
+    """
     plan, notes, probes, stack = walk.plan, walk.notes, walk.notes.probes, walk.packet.stack
     left_out = aim(plan, walk.sketch, probes, walk.packet.cells, load(walk.packet.marks, NEEDED, 0))
     reach = reach_of_limits(plan, probes, load(walk.packet.marks, LIMIT, 0) - left_out)
@@ -43,14 +46,14 @@ def scout(walk: Walk, everyone: int, top: int) -> tuple[int, int]:
         sort_in(walk, before // 4, kept // 4)
         # A guess. It allows for the tag, for the true sum of that row, and for the rough sums of rows as near.
         kth = _least(walk, walk.request.k - 1)
-        reach, met = lesser(reach, reach_of(probes, reach_of(probes, reach_of(probes, kth)))), met + count
+        reach, met = lesser(reach, reach_of(plan, probes, kth, 3.0)), met + count
 
     measure_least(walk, kept, reach, everyone)
     dropped_from = lesser(reach, _least(walk, len(notes.least) - 1))
     unsure = everyone & ~bits(
         reach_of_limits(plan, probes, load(walk.packet.marks, LIMIT, 0) - left_out) <= dropped_from
     )
-    return _start_again(walk, unsure, top) if unsure else top, met
+    return _start_again(walk, unsure, top) if unsure else top, met, unsure
 
 
 @inlined
@@ -70,9 +73,8 @@ def _stack_children(walk: Walk, at: int, top: int, reach: Singles, everyone: int
     low, high = _bounds(walk, left, left + 1)
     low_lanes, high_lanes = bits(low <= reach) & everyone, bits(high <= reach) & everyone
     lanes = low_lanes | high_lanes
-    # Only a child that is in reach can be the nearer one for these lanes, so one that is not lands above the top.
     low_is_nearer = 2 * count_bits(bits(low <= high) & lanes) >= count_bits(lanes)
-    low_above = low_is_nearer == ((low_lanes != 0) & (high_lanes != 0))
+    low_above = (low_lanes == 0) | (high_lanes != 0) & low_is_nearer  # a child out of reach lands above the top
     for child, bound, slot in (left, low, top + low_above), (left + 1, high, top + (not low_above)):
         set_line(walk.notes.bounds, slot, bound)
         stack[natural(slot), 0], stack[natural(slot), 1] = child, everyone

@@ -21,7 +21,7 @@ from nearkin.engine.threads import dwindling, run_blocks, slices
 from nearkin.engine.tree import build_tree, home_tiles, own_tiles
 
 _SWEPT_FROM = 512  # rows
-_SCOUTED_FROM = 8  # queries
+_SCOUTED_FROM = 2 * WIDTH  # queries
 _INSTANT = 1 << 23  # terms: so few that a thread isn't worth starting
 _LONG, _MOST_BLOCKS = 1 << 32, 100  # a block costs some time, but evens out the threads and shows progress
 _SHORTEST_BLOCK = 1024
@@ -78,9 +78,18 @@ class Index:
         # A query that only skips one row can have it dropped afterwards, so that equal queries are searched once.
         spare = groups is not None and np.array_equal(row_groups, np.arange(len(self.rows)))
         k, row_groups = int(k) + spare, _NO_GROUPS if spare else row_groups
+        scouted = len(self.sketch.axes) > 0 and k <= MOST_SCOUTED and len(queries) >= _SCOUTED_FROM
         abandoned = np.zeros(1, np.bool_)
         request = Request(
-            queries, k, abs(float(radius)), float(min_overlap), query_groups, row_groups, plan.monotone, abandoned
+            queries,
+            k,
+            abs(float(radius)),
+            float(min_overlap),
+            query_groups,
+            row_groups,
+            plan.monotone,
+            scouted,
+            abandoned,
         )
         members, homes = self._in_tree_order(queries, n_jobs)
 
@@ -117,12 +126,9 @@ class Index:
 
     def _walk(self, plan: Plan, request: Request) -> Walk:
         """Return the state for one thread's share of a search."""
-        width, k = len(self.sketch.axes), request.k
-        scouted = width and k <= MOST_SCOUTED and len(request.queries) >= _SCOUTED_FROM
-        notes = Notes.empty(width, most_stacked(self.tree), k) if scouted else NO_NOTES
-        return Walk(
-            plan, self.tree, self.bins, self.grid, self.sketch, request, Packet.empty(self.tree, self.bins, k), notes
-        )
+        packet = Packet.empty(self.tree, self.bins, request.k)
+        notes = Notes.empty(len(plan.terms), most_stacked(self.tree), request.k) if request.scouted else NO_NOTES
+        return Walk(plan, self.tree, self.bins, self.grid, self.sketch, request, packet, notes)
 
     def _in_tree_order(self, queries: Floats, n_jobs: int | None) -> tuple[Ints, Ints]:
         """Return the queries' positions, sorted so that neighbours share a packet, and their home tiles."""

@@ -74,7 +74,7 @@ def _line_address(builder: ir.IRBuilder, array: Any, row: ir.Value) -> ir.Value:
 
 @primitive(SINGLES, SINGLES, types.int64)
 def tagged(builder: ir.IRBuilder, value: ir.Value, tag: ir.Value) -> ir.Value:
-    """`tagged(x, tag)`: x with a number in place of its last `TAG_BITS`."""
+    """`tagged(x, tag)`: x with a number in place of its last `TAG_BITS`. Infinity then is a NaN that sorts after it."""
     kept = builder.and_(builder.bitcast(value, _INTS), repeat(builder, INT(-1 << TAG_BITS)))
     return builder.bitcast(builder.or_(kept, repeat(builder, builder.trunc(tag, INT))), SINGLES.llvm)
 

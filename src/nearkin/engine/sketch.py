@@ -16,9 +16,7 @@ Rough = NDArray[np.float32]
 _WIDEST = 64  # cells, each with a bit in a node's `varying`
 _FARTHEST = 1e15  # coordinates are drawn in to this, so that their squares add up without overflow
 _WEIGHTS_WITHIN = 1e9  # a factor from 1
-# Rounding moves a gap by up to 3 / 2**24 of the query's coordinate. Squared, that counts 2**13 times over, as
-# (gap + error) ** 2 is at most (1 + 2**-13) * gap ** 2 + (1 + 2**13) * error ** 2.
-_ROUNDING, _ROUNDING_IF_SQUARED = 2.0**-22, 2.0**-15
+_ROUNDING = 2.0**-22  # moves a gap by at most 3 / 2**24 of the query's coordinate
 
 _AXIS = np.dtype(
     [
@@ -62,15 +60,14 @@ def _draw(plan: Plan, tree: Tree, sketch: Sketch) -> bool:
         simple = is_simple(p) and (term.form == SCALED or (term.form == REACH and p == 1.0))
         if not (simple and 1 / _WEIGHTS_WITHIN < term.weight < _WEIGHTS_WITHIN):
             return False
-        scale, axis.bend, axis.rounding = term.scale, 0.0, _ROUNDING_IF_SQUARED if p == 2.0 else _ROUNDING
+        scale, axis.bend, axis.rounding = term.scale, 0.0, _ROUNDING
         if cell < plan.mismatches:  # equal labels stay equal, however they are rounded
             scale, axis.rounding = 2 * term.cap, 0.0
         elif term.form == REACH:
             scale *= (term.extent + 2) / (2 * term.extent + 2)
             axis.bend = term.extent / (term.extent + 2) / term.weight
         axis.scale = min(scale * raised_number(term.weight, 1.0 if p == math.inf else 1 / p), 1e300)
-        low, high = tree.boxes[0, cell, 0], tree.boxes[0, cell, 1]
-        axis.centre = low if low > 0 else high if high < 0 else 0.0
+        axis.centre = _usual_value(tree, cell)
         axis.cap, axis.weight = raised_number(term.cap, p) * term.weight, term.weight
         axis.missing = 0.0 if plan.averaged else raised_number(term.missing, p) * term.weight
         place(sketch, cell, tree.columns[cell], sketch.columns[cell])
@@ -79,6 +76,16 @@ def _draw(plan: Plan, tree: Tree, sketch: Sketch) -> bool:
             for side in range(2):
                 sketch.boxes[at, cell, side] = _coordinate(sketch, cell, tree.boxes[at, cell, side])
     return True
+
+
+@inlined
+def _usual_value(tree: Tree, cell: int) -> float:
+    """Return the middle one of three values from all over the tree. Coordinates are most precise near it."""
+    count, values, top = len(tree.rows), tree.columns[cell], tree.boxes[0, cell, 1]
+    top = top if top < math.inf else 0.0  # stands in for gaps
+    a, b, c = values[count // 4], values[count // 2], values[3 * count // 4]
+    a, b, c = a if a < top else top, b if b < top else top, c if c < top else top
+    return float(max(min(a, b), min(max(a, b), c)))
 
 
 @inlined

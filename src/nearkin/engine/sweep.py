@@ -18,7 +18,7 @@ from nearkin.engine.packet import (
     total_limit,
 )
 from nearkin.engine.sieve import fill_table, full_scale, has_shuffles, sift, sift_plainly
-from nearkin.engine.terms import is_simple, rough_sum
+from nearkin.engine.terms import is_simple, sum_from_below
 from nearkin.engine.tree import TILE
 
 # These come from experiments.
@@ -166,12 +166,12 @@ def _span(start: int, stop: int) -> int:
 
 @step
 def _measure_queue(walk: Walk, lane: int) -> None:
-    """Measure a query's waiting rows. Where that takes `pow`, a rough sum first makes room in a full queue."""
+    """Measure a query's waiting rows. Where that takes `pow`, a quick bound first makes room in a full queue."""
     packet, waiting = walk.packet, walk.packet.waiting[lane]
     count, packet.waiting_count[lane] = packet.waiting_count[lane], 0
     transpose(walk.tree.rows, waiting, packet.picked, 0)
     if count == WIDTH and not is_simple(walk.plan.p):
-        least = rough_sum(walk.plan, walk.request.queries[packet.members[lane]], packet.picked, 0)
+        least = sum_from_below(walk.plan, walk.request.queries[packet.members[lane]], packet.picked, 0)
         kept = bits(least <= packet.marks[LIMIT, lane])
         if count_bits(kept) < _WORTH_MEASURING:
             packet.waiting_count[lane] = count_bits(kept)

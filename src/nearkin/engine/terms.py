@@ -82,9 +82,9 @@ def is_simple(p: float) -> bool:
 
 
 @inlined
-def _raised(gap: Lanes, p: float, rough: bool) -> Lanes:
+def _raised(gap: Lanes, p: float, below: bool) -> Lanes:
     if not is_simple(p):
-        return below_power(gap, p) if rough else power(gap, p)
+        return below_power(gap, p) if below else power(gap, p)
     return gap * gap if p == 2.0 else sqrt(gap) if p == 0.5 else gap
 
 
@@ -107,7 +107,7 @@ def combined(total: Lanes, term: Lanes, p: float) -> Lanes:
 
 
 @inlined
-def _sum(plan: Plan, a: Floats, b: Floats, start: int, p: float, gappy: bool, plain: bool, rough: bool) -> Sums:
+def _sum(plan: Plan, a: Floats, b: Floats, start: int, p: float, gappy: bool, plain: bool, below: bool) -> Sums:
     total = splat(0.0)
     compared = splat(0.0 if gappy else plan.weight)
     mismatches = 0 if gappy or not is_simple(p) else natural(plan.mismatches)
@@ -122,7 +122,7 @@ def _sum(plan: Plan, a: Floats, b: Floats, start: int, p: float, gappy: bool, pl
             compared += where(gap >= 0.0, term.weight, 0.0)
         if gappy:
             gap = where(gap >= 0.0, gap, term.missing)
-        total = combined(total, _raised(gap, p, rough) * term.weight, p)
+        total = combined(total, _raised(gap, p, below) * term.weight, p)
     return total, compared
 
 
@@ -147,7 +147,7 @@ def any_sum(plan: Plan, a: Floats, b: Floats, start: int) -> Sums:
 
 
 @inlined
-def rough_sum(plan: Plan, a: Floats, b: Floats, start: int) -> Lanes:
+def sum_from_below(plan: Plan, a: Floats, b: Floats, start: int) -> Lanes:
     """Return a little less than the terms add up to, quickly, for a plan that needs `pow`. For others, return 0."""
     if is_simple(plan.p) or not plan.plain:  # ruling these out first leaves a loop without branches
         return splat(0.0)

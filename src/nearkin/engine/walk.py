@@ -33,15 +33,16 @@ _PASS_SHARE = 0.3  # and if under this share of those rows passed the sieve
 
 
 @inlined
-def search_packet(walk: Walk, size: int) -> None:
-    """Fill the shortlists of a packet's first lanes."""
-    everyone, scouted = _start(walk, size), len(walk.notes.least) > 0
+def search_packet(walk: Walk, size: int, scouted: bool) -> bool:
+    """Fill the shortlists of a packet's first lanes. Tell whether most of them were scouted in vain."""
+    everyone = _start(walk, size)
     top, homes = _stack_ways_home(walk, everyone)
-    top, met = _stack_homes(walk, everyone, top, homes, scouted), 0
+    top, met, unsure = _stack_homes(walk, everyone, top, homes, scouted), 0, 0
     if scouted:
-        top, met = scout(walk, everyone, top)
+        top, met, unsure = scout(walk, everyone, top)
     if top:
         _walk(walk, everyone, top, met * count_bits(everyone))
+    return bool(4 * count_bits(unsure) > 3 * size)
 
 
 @inlined
