@@ -45,7 +45,7 @@ _SHUFFLED = 64 if "+avx512bw" in CPU_FEATURES else 32 if "+avx2" in CPU_FEATURES
 
 def has_shuffles() -> bool:
     """Tell whether the CPU can shuffle bytes."""
-    return not {"+ssse3", "+neon"}.isdisjoint(CPU_FEATURES)
+    return not {"+ssse3", "+avx2", "+neon"}.isdisjoint(CPU_FEATURES)
 
 
 @inlined

@@ -61,13 +61,16 @@ def count_votes(shares: Floats, voters: Ints, classes: int, census: Callable[[],
     so that it is the argmax.
     """
     cells = (np.arange(len(shares))[:, None] * classes + voters).ravel()
-    result = np.bincount(cells, shares.ravel(), len(shares) * classes).reshape(-1, classes).astype(np.float64)
+    result = (
+        np.bincount(cells, shares.ravel(), len(shares) * classes).reshape(-1, classes).astype(np.float64, copy=False)
+    )
     silent = np.einsum("ij->i", result) == 0
     if silent.any():
         sizes, codes = census()
         result[silent] = sizes / sizes.sum()
     np.minimum(result, 1.0, out=result)
-    tied = np.flatnonzero(np.count_nonzero(result == result.max(axis=1, keepdims=True), axis=1) > 1)
+    by_class = result.T.copy()  # NumPy is slow to reduce many short rows
+    tied = np.flatnonzero(np.count_nonzero(by_class == by_class.max(axis=0), axis=0) > 1)
     winners = voters[tied, np.take_along_axis(result[tied], voters[tied], axis=1).argmax(axis=1)]
     if silent.any():
         winners[silent[tied]] = codes[sizes[codes].argmax()]
