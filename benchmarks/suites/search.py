@@ -44,6 +44,11 @@ def run():
         mean = statistics.geometric_mean(some)
         yield {"geometric mean": which, "ratio": f"{mean:.1f}x", "target": verdict(mean, at_least=target)}
 
+    narrow = tables.more_real_tables()["CPSSW8"]
+    fitting, fitted = timed(partial(nk.NearestNeighbors(10).fit, narrow))
+    searching = {f"search, k = {k}": seconds(timed(partial(fitted.kneighbors, None, k))[0]) for k in (1, 10)}
+    yield {"where the time goes": "CPSSW8, gower", "fit": seconds(fitting), **searching}
+
     for name, table in tuned.items():
         for metric in NORMS:
             complete, gappy = (timed(partial(search, t, metric))[0] for t in (table, tables.with_gaps(table, 0.05)))

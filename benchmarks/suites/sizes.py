@@ -68,8 +68,9 @@ def afresh(work):
         return pool.submit(work).result()
 
 
-def process(code, **environment):
-    return timed(partial(subprocess.run, [sys.executable, "-c", code], check=True, env=os.environ | environment), 0)[0]
+def process(code, runs=5, **environment):
+    start = partial(subprocess.run, [sys.executable, "-c", code], check=True, env=os.environ | environment)
+    return timed(start, budget=20, most=runs)[0]
 
 
 def limit(what, value, shown, at_most, unit):
@@ -93,7 +94,7 @@ def run():
     )
 
     with tempfile.TemporaryDirectory() as cache:
-        first, second = (process(FIRST_SEARCH, NUMBA_CACHE_DIR=cache) for _ in range(2))
+        first, second = (process(FIRST_SEARCH, runs, NUMBA_CACHE_DIR=cache) for runs in (1, 5))
     loading = process(IMPORTS)
     yield limit("a process that imports nearkin", 0, seconds(process("import nearkin")), None, "")
     yield limit("one that also loads an estimator, with scikit-learn and Numba", 0, seconds(loading), None, "")
