@@ -44,6 +44,11 @@ def balanced_weights(mean_terms: Mapping[Name, float]) -> dict[Name, float]:
     }
 
 
+def _dot(a: Floats | Ints, b: Floats | Ints) -> float:
+    """Multiply and add without BLAS, whose threads would go on spinning, and halve the speed of the next search."""
+    return float((a * b).sum())
+
+
 def _grouped(values: Floats, counts: Ints) -> tuple[Floats, Floats]:
     """Merge sorted distinct values into groups that are both narrow and small, if there are too many."""
     if len(values) <= _EXACT_UP_TO:
@@ -70,18 +75,18 @@ def mean_term(plan: Plan, rule: Rule, values: Floats, counts: Ints, rows: int) -
     gaps = pairs.pairwise(plan, cells, cells)
     pair_counts = (np.outer(sizes, sizes) - np.diag(sizes)) * ~np.isnan(gaps)
     with np.errstate(over="ignore"):
-        return float(np.vdot(np.nan_to_num(gaps) ** p, pair_counts) / max(pair_counts.sum(), 1))
+        return float(_dot(np.nan_to_num(gaps) ** p, pair_counts) / max(pair_counts.sum(), 1))
 
 
 def _sum_over_pairs(term: Any, p: float, cells: Floats, counts: Ints) -> float | None:
     """Add up a scaled gap over all ordered pairs of rows without making them, where its form allows that."""
     rows, steps = float(counts.sum()), np.diff(cells) * term["scale"]
     if steps.min() >= term["cap"]:  # a mismatch
-        return float(counts @ (rows - counts) * term["cap"] ** p)
+        return float(_dot(counts, rows - counts) * term["cap"] ** p)
     if steps.min() < 0 or steps.sum() > term["cap"] * (1 + 1e-9):
         return None
     if p == 1:
         below = np.cumsum(counts[:-1])
-        return float(2 * steps @ (below * (rows - below)))
+        return 2 * _dot(steps, below * (rows - below))
     places = np.append(0, np.cumsum(steps))
-    return float(2 * rows * counts @ (places - counts @ places / rows) ** 2) if p == 2 else None
+    return 2 * rows * _dot(counts, (places - _dot(counts, places) / rows) ** 2) if p == 2 else None

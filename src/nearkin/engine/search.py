@@ -24,7 +24,7 @@ _SWEPT_FROM = 512  # rows
 _SCOUTED_FROM = 2 * WIDTH  # queries
 _INSTANT = 1 << 23  # terms: so few that a thread isn't worth starting
 _LONG, _MOST_BLOCKS = 1 << 32, 100  # a block costs some time, but evens out the threads and shows progress
-_SHORTEST_BLOCK = 1024
+_SHORTEST_BLOCK = 512  # queries
 _NO_GROUPS = np.empty(0, np.int64)
 
 

@@ -60,7 +60,7 @@ def slices(count: int, size: int) -> list[slice]:
 
 def dwindling(count: int, least: int, most: int, unit: int, n_jobs: int | None) -> list[slice]:
     """Cut `range(count)` into ever shorter blocks of whole units, so that all threads finish at about the same time."""
-    blocks, start, shares = [], 0, 2 * thread_count(n_jobs) - 1
+    blocks, start, shares = [], 0, 8 * thread_count(n_jobs)
     while start < count:
         size = unit * (min(max((count - start) // shares, least), most) // unit + 1)
         blocks.append(slice(start, start := min(start + size, count)))

@@ -23,7 +23,7 @@ def tally(problem: Problem, rows: Ints, predicted: NDArray[Any]) -> Floats:
         total = len(problem.classes)
         return np.array([np.bincount(truth, truth == predicted, total), np.bincount(truth, minlength=total)])
     errors, centred = predicted - truth, truth - problem.targets.mean()
-    return np.array([len(rows), centred.sum(), centred @ centred, errors @ errors, np.abs(errors).sum()])
+    return np.array([len(rows), centred.sum(), (centred**2).sum(), (errors**2).sum(), np.abs(errors).sum()])
 
 
 def recalls(tallies: Floats) -> Floats:

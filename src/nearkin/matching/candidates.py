@@ -121,7 +121,7 @@ class Candidates:
     def queries(self, cases: Ints) -> Queries:
         """Prepare some cases for scanning the whole pool."""
         cells, windows = self.cases[cases], (self.starts[cases], self.stops[cases])
-        overlaps = ~np.isnan(cells) @ self.plan.terms["weight"] * (self.min_overlap / SLACK)
+        overlaps = (~np.isnan(cells) * self.plan.terms["weight"]).sum(axis=1) * (self.min_overlap / SLACK)
         return Queries(cells, self.case_gauges[cases], *windows, overlaps, self.widths, self.radius)
 
     def farthest(self) -> float:

@@ -30,7 +30,7 @@ def _variance_ratio(counts: Ints, sums: Floats, outcomes: Floats) -> tuple[float
     spare = outcomes.shape[1] - freedom - 1
     if not (freedom and spare and between):
         return 1.0, 1
-    return between / freedom / (max(float(np.vdot(outcomes, outcomes)) - between, between * 1e-9) / spare), freedom
+    return between / freedom / (max(float((outcomes**2).sum()) - between, between * 1e-9) / spare), freedom
 
 
 def evidence(codes: Ints, outcomes: Floats) -> float:
