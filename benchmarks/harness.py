@@ -15,6 +15,7 @@ def timed(work, budget=2.0, most=7):
     """Return the least time of some runs, and the last result. Runs repeat until the budget of seconds is spent."""
     times, warmed = [], False
     while not times or (sum(times) < budget and len(times) < most):
+        result = None  # so that no run is charged for freeing the last one's
         with event.install_recorder("numba:compile") as compiled:
             start = time.perf_counter()
             result = work()

@@ -64,11 +64,11 @@ def run():
     }
     for label, metric in distances(X).items():
         for call, scipy in peers.items():
-            ours = timed(lambda: getattr(metric.fit(X, y), call)(X).shape, 1.5)[0]  # noqa: B023 (called at once)
+            ours = timed(lambda: getattr(metric.fit(X, y), call)(X), 1.5)[0]  # noqa: B023 (called at once)
             yield race(f"{call}, 10,000 rows, {label}", ours, scipy, 6 if (call, label) == ("pairwise", "gower") else 2)
 
     gappy = tables.with_gaps(X, 0.05)
-    ours = timed(lambda: nk.Gower().fit(gappy).pairwise(gappy).shape)[0]
+    ours = timed(lambda: nk.Gower().fit(gappy).pairwise(gappy))[0]
     yield race("pairwise, 10,000 rows, gower, 5% missing", ours, peers["pairwise"])
 
     a, b = np.random.default_rng(0).random((2, 1_000_000, 12))
