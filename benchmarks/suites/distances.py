@@ -26,6 +26,13 @@ def distances(table):
     }
 
 
+def in_turns(X, y):
+    """Return each distance's least time. They take turns, so that a busy spell of the machine hits all alike."""
+    metrics = distances(X)
+    rounds = [[timed(partial(search, X, metric, y=y), most=3)[0] for metric in metrics.values()] for _ in range(8)]
+    return dict(zip(metrics, np.min(rounds, axis=0), strict=True))
+
+
 def kd_tree(metric, X, y):
     """Return the time of the fastest peer on diamonds, for a table on which a plain norm is the same distance."""
     plan, rows = metric.fit(X, y).plan_, as_numbers(metric, X)
@@ -41,10 +48,7 @@ def run():
     diamonds = tables.diamonds()
     real = {"adult": (adult[complete], income[complete]), "diamonds": (diamonds, diamonds["price"] > 2400)}
     search(diamonds, "gower")
-    times = {
-        name: {label: timed(partial(search, X, metric, y=y), 0.7)[0] for label, metric in distances(X).items()}
-        for name, (X, y) in real.items()
-    }
+    times = {name: in_turns(X, y) for name, (X, y) in real.items()}
     theirs = {label: kd_tree(metric, *real["diamonds"]) for label, metric in distances(diamonds).items()}
     for label, peer in theirs.items():
         ratios = {name: row[label] / row["gower"] for name, row in times.items()}

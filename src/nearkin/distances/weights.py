@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nearkin.checks import check_positive
 from nearkin.distances.observed import Rule
@@ -44,7 +45,7 @@ def balanced_weights(mean_terms: Mapping[Name, float]) -> dict[Name, float]:
     }
 
 
-def _dot(a: Floats | Ints, b: Floats | Ints) -> float:
+def _dot(a: NDArray[Any], b: NDArray[Any]) -> float:
     """Multiply and add without BLAS, whose threads would go on spinning, and halve the speed of the next search."""
     return float((a * b).sum())
 
