@@ -17,13 +17,24 @@ from nearkin.messages import check_choice
 from nearkin.table import Kinds
 
 
-def _profiles(counts: Floats) -> Floats:
-    """Turn counts by (class, value) into shares. A value without rows has the zero profile."""
-    return np.asarray(counts / np.maximum(counts.sum(axis=0), 1))
+def _profiles(counts: Floats, turned: bool = True) -> Floats:
+    """Turn counts by (class, value) into shares. A value without rows has the zero profile.
+
+    Two shares are `turned` into their difference and their sum. That only stretches Euclid's distance between
+    profiles, and a search can pass over the sum, which is nearly always 1.
+    """
+    rows = counts.sum(axis=0)
+    cells = np.array([counts[0] - counts[1], rows]) if turned and len(counts) == 2 else counts
+    return np.asarray(cells / np.maximum(rows, 1))
 
 
-def _lookup(column: Observed, codes: int) -> Lookup:
-    return Lookup(np.insert(_profiles(column.class_counts(codes)), codes, 0.0, axis=1))
+def _turned_term(classes: int, factor: float = 1.0) -> Term:
+    """Return the term for each cell of turned profiles, so that their squares add up to factor times the shares'."""
+    return Term(scale=math.sqrt(factor / 2 if classes == 2 else factor))
+
+
+def _lookup(column: Observed, codes: int, turned: bool = True) -> Lookup:
+    return Lookup(np.insert(_profiles(column.class_counts(codes), turned), codes, 0.0, axis=1))
 
 
 class HVDM(Distance):
@@ -52,13 +63,13 @@ class HVDM(Distance):
     def _rule(self, column: Observed) -> Rule:
         if not column.field.is_category:
             return self._scaled_gap(column, missing=1.0)
-        lookup = _lookup(column, len(column.field.labels))
+        lookup = _lookup(column, len(column.field.labels), turned=self.norm > 1)
         lookup.profiles[:, -1] = math.nan
         classes = len(lookup.profiles)
         if self.norm == 1:
             first, other = Term(SUMMED, extent=classes), Term(ADDEND)
         else:
-            first = other = Term(scale=math.sqrt(classes) if self.norm == 3 else 1.0)
+            first = other = _turned_term(classes, classes if self.norm == 3 else 1.0)
         return column.rule(first._replace(missing=1.0), *[other] * (classes - 1), last=lookup)
 
 
@@ -73,7 +84,7 @@ class _ProfilesThroughout(Distance):
 
     def _rule(self, column: Observed) -> Rule:
         assert column.target is not None
-        terms = [Term()] * column.target.classes
+        terms = [_turned_term(column.target.classes)] * column.target.classes
         if not column.field.is_quantity:
             return column.rule(*terms, last=_lookup(column, len(column.field.labels)))
         bins = EqualBins(column.low, column.high, max(5, column.target.classes))
