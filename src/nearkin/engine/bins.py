@@ -40,7 +40,7 @@ _PARTS = np.dtype([(name, np.int64) for name in _Part._fields])
 class Bins(NamedTuple):
     """The bins of a tree's rows, in the tree's order."""
 
-    codes: Bytes  # (block of rows, strip * BLOCK + row in the block)
+    codes: Bytes  # (block of rows, strip * BLOCK + row in the block), and a spare block
     parts: NDArray[np.void]  # in the order of their strips
     lows: Floats  # (part, code): the cell's least and greatest value; NaN for the gaps; low above high for no value
     highs: Floats
@@ -49,7 +49,7 @@ class Bins(NamedTuple):
     @classmethod
     def empty(cls, count: int, parts: list[_Part], stops: list[int]) -> Self:
         """Allocate the memory."""
-        codes, shape = aligned((-(-count // BLOCK), stops[-1] * BLOCK), np.uint8), (len(parts), WIDTH)
+        codes, shape = aligned((count // BLOCK + 2, stops[-1] * BLOCK), np.uint8), (len(parts), WIDTH)
         return cls(
             codes,
             np.array(list(map(tuple, parts)), _PARTS),

@@ -8,10 +8,12 @@ from nearkin.engine.emit import PART, WIDTH
 from nearkin.engine.jit import inlined, step
 from nearkin.engine.lanes import (
     bits,
+    count_bits,
     follows,
     lesser,
     load,
     load_run,
+    lowest_bit,
     magnitude,
     natural,
     prefetch,
@@ -39,12 +41,13 @@ def start_notes(walk: Walk) -> None:
 
 
 @inlined
-def keep_in_reach(walk: Walk, at: int, count: int, kept: int, reach: Singles, everyone: int) -> int:
+def keep_in_reach(walk: Walk, at: int, rows: int, kept: int, reach: Singles, everyone: int) -> int:
     """Add those of a tile's sums that are in reach of any query to the `kept` finds, and return their new number."""
     notes, positions = walk.notes, walk.tree.positions[natural(walk.tree.nodes[at].start) :]
     groups = walk.request.row_groups
-    for row in range(count):
-        found, kept = line(notes.sums, row), natural(kept)
+    for slot in range(count_bits(rows)):
+        row, rows = lowest_bit(rows), rows & (rows - 1)
+        found, kept = line(notes.sums, slot), natural(kept)
         if len(groups):
             found += narrowed(where(load_run(notes.groups, 0) == groups[positions[row]], math.inf, 0.0))
         set_line(notes.finds, kept % RING, tagged(found, kept))

@@ -12,18 +12,33 @@ import numpy as np
 
 from nearkin.engine.emit import WIDTH
 from nearkin.engine.jit import inlined, step
-from nearkin.engine.lanes import Lanes, greater, lesser, load, lowest_bit, magnitude, natural, splat, sqrt, where
+from nearkin.engine.lanes import (
+    Lanes,
+    bits,
+    count_bits,
+    greater,
+    lesser,
+    load,
+    lowest_bit,
+    magnitude,
+    natural,
+    splat,
+    sqrt,
+    where,
+)
 from nearkin.engine.memory import aligned
 from nearkin.engine.plan import Floats, Plan
-from nearkin.engine.singles import TAG_BITS, Singles, line, narrowed, set_line, spread
+from nearkin.engine.singles import TAG_BITS, Singles, line, narrowed, run_of, set_line, spread
 from nearkin.engine.sketch import Rough, Sketch, place
 from nearkin.engine.terms import SLACK, combined
-from nearkin.engine.tree import Tree
+from nearkin.engine.tree import TILE, Tree
 
 Pair = tuple[Singles, Singles]
 Form = tuple[float, bool, bool]  # p, and whether there may be bends and gaps
+Visit = tuple[int, int, int, Singles]  # a node, a bit for each row to try and each lane that needs it, and the reach
 
 _MARGIN = 2.0 ** (TAG_BITS - 23)  # as much as a tag changes a sum, and far more than adding up does
+_FEW_LANES = 5  # for more, testing a tile lane by lane saves nothing
 _NEGLIGIBLE = 1e-20  # smaller sums may have underflowed
 
 # The rows of Probes.totals.
@@ -139,40 +154,73 @@ def _add_boxes(tree: Tree, sketch: Sketch, probes: Probes, a: int, b: int, form:
 
 
 @inlined
-def rough_sums(plan: Plan, tree: Tree, sketch: Sketch, probes: Probes, at: int, count: int, out: Rough) -> None:
-    """Write the rough sums for the first `count` rows of a node, and for up to three more."""
+def rough_sums(plan: Plan, tree: Tree, sketch: Sketch, probes: Probes, visit: Visit, out: Rough) -> int:
+    """Write the rough sums for those of a visit's rows that may be in reach, and return a bit for each of them."""
     if plan.plain and plan.p == 1.0 and plan.gappy:
-        _add_rows(plan, tree, sketch, probes, at, count, out, (1.0, False, True))
-    elif plan.plain and plan.p == 1.0:
-        _add_rows(plan, tree, sketch, probes, at, count, out, (1.0, False, False))
-    elif plan.plain and plan.p == 2.0 and not plan.gappy:
-        _add_rows(plan, tree, sketch, probes, at, count, out, (2.0, False, False))
-    else:
-        _add_rows(plan, tree, sketch, probes, at, count, out, (plan.p, True, plan.gappy))
+        return _add_rows(plan, tree, sketch, probes, visit, out, (1.0, False, True))
+    if plan.plain and plan.p == 1.0:
+        return _add_rows(plan, tree, sketch, probes, visit, out, (1.0, False, False))
+    if plan.plain and plan.p == 2.0 and not plan.gappy:
+        return _add_rows(plan, tree, sketch, probes, visit, out, (2.0, False, False))
+    return _add_rows(plan, tree, sketch, probes, visit, out, (plan.p, True, plan.gappy))
 
 
 @inlined
-def _add_rows(
-    plan: Plan, tree: Tree, sketch: Sketch, probes: Probes, at: int, count: int, out: Rough, form: Form
-) -> None:
-    start, varying, (_, _, gappy) = tree.nodes[at].start, tree.nodes[at].varying, form
+def _add_rows(plan: Plan, tree: Tree, sketch: Sketch, probes: Probes, visit: Visit, out: Rough, form: Form) -> int:
+    (at, rows, lanes, reach), (_, _, gappy) = visit, form
+    start, varying = natural(tree.nodes[at].start), tree.nodes[at].varying
     total = shared = spread(0.0)
     cells = ~varying & ((2 << (len(sketch.axes) - 1)) - 1)  # in two steps, as a shift by 64 is undefined
     while cells:  # these are the same in all rows
         cell, cells = lowest_bit(cells), cells & (cells - 1)
         total = _with_box(tree, sketch, probes, at, cell, total, form)
         shared += line(probes.weights, cell) * (0.0 if tree.gaps[at, cell] else 1.0)
-    for row in range(0, count, 4):
+    if not gappy and count_bits(lanes) <= _FEW_LANES:
+        set_line(out, 0, total)
+        set_line(out, 1, reach)
+        rows &= _rows_in_reach(sketch, probes, start, varying, lanes, out, form)
+
+    rest = rows
+    for slot in range(0, count_bits(rows), 4):
+        first, rest = _next_row(start, rest)
+        second, rest = _next_row(start, rest)
+        third, rest = _next_row(start, rest)
+        fourth, rest = _next_row(start, rest)
         a = b = c = d = total, shared
-        first, cells = natural(start + row), varying
+        cells = varying
         while cells:
             cell, cells = lowest_bit(cells), cells & (cells - 1)
             a = _with_row(sketch, probes, first, cell, a, form)
-            b = _with_row(sketch, probes, first + 1, cell, b, form)
-            c = _with_row(sketch, probes, first + 2, cell, c, form)
-            d = _with_row(sketch, probes, first + 3, cell, d, form)
+            b = _with_row(sketch, probes, second, cell, b, form)
+            c = _with_row(sketch, probes, third, cell, c, form)
+            d = _with_row(sketch, probes, fourth, cell, d, form)
         for offset, sums in enumerate((a, b, c, d)):
-            set_line(out, row + offset, _filled_up(probes, sums) if gappy and plan.averaged else sums[0])
+            set_line(out, slot + offset, _filled_up(probes, sums) if gappy and plan.averaged else sums[0])
+    return rows
+
+
+@inlined
+def _next_row(start: int, rows: int) -> tuple[int, int]:
+    return natural(start + lowest_bit(rows | 1 << TILE - 1)), rows & (rows - 1)
+
+
+@inlined
+def _rows_in_reach(
+    sketch: Sketch, probes: Probes, start: int, varying: int, lanes: int, known: Rough, form: Form
+) -> int:
+    """Test a tile for one query at a time, with the rows in the lanes. `known` has their sums so far, and reaches."""
+    (p, _, _), rows = form, 0
+    while lanes:
+        lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
+        low = high = spread(known[0, lane])
+        cells = varying
+        while cells:
+            cell, cells = lowest_bit(cells), cells & (cells - 1)
+            x, cap = spread(probes.points[cell, lane]), spread(probes.caps[2 * cell, lane])
+            low = combined(low, _term(sketch, cell, x - run_of(sketch.columns, cell, start), cap, form), p)
+            high = combined(high, _term(sketch, cell, x - run_of(sketch.columns, cell, start + WIDTH), cap, form), p)
+        rows |= bits(low <= known[1, lane]) | bits(high <= known[1, lane]) << WIDTH
+    return rows
 
 
 @inlined

@@ -13,7 +13,7 @@ from nearkin.engine.singles import Singles, line, set_line, tagged
 from nearkin.engine.tree import TILE
 
 # After this many rows, and some more for each neighbour, sweeps do better. These come from experiments.
-_ROWS, _ROWS_FOR_EACH = 500, 30
+_ROWS, _ROWS_FOR_EACH = 250, 30
 
 
 @step
@@ -35,14 +35,15 @@ def scout(walk: Walk, everyone: int, top: int) -> tuple[int, int, int]:
     while top and met < _ROWS + _ROWS_FOR_EACH * walk.request.k and kept + TILE <= len(notes.rows):
         top = natural(top - 1)
         at = natural(stack[top, 0])
-        if not bits(line(notes.bounds, top) <= reach) & everyone:
+        lanes = bits(line(notes.bounds, top) <= reach) & everyone
+        if not lanes:
             continue
         count = natural(rows_to_measure(walk, at))
         if not count:
             top = _stack_children(walk, at, top, reach, everyone)
             continue
-        rough_sums(plan, walk.tree, walk.sketch, probes, at, count, notes.sums)
-        before, kept = kept, keep_in_reach(walk, at, count, kept, reach, everyone)
+        rows = rough_sums(plan, walk.tree, walk.sketch, probes, (at, (1 << count) - 1, lanes, reach), notes.sums)
+        before, kept = kept, keep_in_reach(walk, at, rows, kept, reach, everyone)
         sort_in(walk, before // 4, kept // 4)
         # A guess. It allows for the tag, for the true sum of that row, and for the rough sums of rows as near.
         kth = _least(walk, walk.request.k - 1)

@@ -7,6 +7,7 @@ row's code picks a vector with the entries of sixteen queries.
 
 import math
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 from llvmlite import ir
@@ -41,6 +42,7 @@ Terms = Callable[[ir.Value], list[ir.Value]]  # emits the vectors of bytes that 
 
 _WIDE_SHUFFLES = {32: "llvm.x86.avx2.pshuf.b", 64: "llvm.x86.avx512.pshuf.b.512"}
 _SHUFFLED = 64 if "+avx512bw" in CPU_FEATURES else 32 if "+avx2" in CPU_FEATURES else WIDTH  # bytes at a time
+TOGETHER = 2 if _SHUFFLED == BLOCK else 1  # blocks that share each load of a table
 
 
 def has_shuffles() -> bool:
@@ -104,6 +106,7 @@ def sift(builder: ir.IRBuilder, codes: Any, stops: Any, tables: Any, passed: Any
 
     `passed[lane, block]` gets a bit for each row within the limit, and each result a bit for each block that has any.
     Two go together, as loading the codes for just one would take longer than looking them up.
+    As blocks are tested `TOGETHER`, the one after the last may be tested too.
     """
     numbers = cgutils.unpack_tuple(builder, asked)
     lanes, limits = numbers[::2], numbers[1::2]
@@ -111,25 +114,33 @@ def sift(builder: ir.IRBuilder, codes: Any, stops: Any, tables: Any, passed: Any
     blocks = [cgutils.alloca_once_value(builder, WORD(0)) for _ in lanes]
 
     def each_block(add_up: Callable[[Terms], list[ir.Value]]) -> None:
-        with cgutils.for_range(builder, builder.extract_value(codes.shape, 0)) as block:
+        with cgutils.for_range_slice(builder, WORD(0), builder.extract_value(codes.shape, 0), WORD(TOGETHER)) as (
+            at,
+            _,
+        ):
+            tests = list(product((builder.add(at, WORD(ahead)) for ahead in range(TOGETHER)), range(len(lanes))))
 
             def terms(strip: ir.Value) -> list[ir.Value]:
-                picks = address(builder, codes, block.index, builder.mul(strip, WORD(BLOCK)))
-                start = builder.mul(strip, WORD(WIDTH))
-                return [_look_up(builder, builder.gep(table, [start]), picks) for table in entries]
+                first_entry, first_code = builder.mul(strip, WORD(WIDTH)), builder.mul(strip, WORD(BLOCK))
+                return [
+                    _look_up(
+                        builder, builder.gep(entries[query], [first_entry]), address(builder, codes, block, first_code)
+                    )
+                    for block, query in tests
+                ]
 
-            for total, limit, out, word in zip(add_up(terms), limits, outs, blocks, strict=True):
+            for total, (block, query) in zip(add_up(terms), tests, strict=True):
                 parts = split(builder, total, max(_SHUFFLED, BLOCK // 2))
-                most = repeat(builder, builder.trunc(limit, total.type.element), parts[0].type.count)
+                most = repeat(builder, builder.trunc(limits[query], total.type.element), parts[0].type.count)
                 rows = pack_bits(builder, [builder.icmp_unsigned("<=", part, most) for part in parts])
-                _note(builder, rows, out, word, block.index)
+                _note(builder, rows, outs[query], blocks[query], block)
 
-    first_stop = builder.load(stops.data)
+    first_stop, sizes = builder.load(stops.data), [BLOCK] * len(lanes) * TOGETHER
     with builder.if_else(builder.icmp_signed("==", stops.nitems, WORD(1))) as (one_group, several):
         with one_group:
-            each_block(lambda terms: _byte_sums(builder, terms, [BLOCK] * 2, WORD(0), first_stop))
+            each_block(lambda terms: _byte_sums(builder, terms, sizes, WORD(0), first_stop))
         with several:
-            each_block(lambda terms: _wide_sums(builder, terms, [BLOCK] * 2, stops))
+            each_block(lambda terms: _wide_sums(builder, terms, sizes, stops))
     return cgutils.pack_array(builder, [builder.load(word) for word in blocks])
 
 

@@ -13,6 +13,7 @@ from nearkin.engine.emit import (
     SINGLES_MASK,
     WIDTH,
     WORD,
+    address,
     call,
     pack_bits,
     primitive,
@@ -60,6 +61,12 @@ def widened(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
 def line(builder: ir.IRBuilder, array: Any, row: ir.Value) -> ir.Value:
     """`line(array, row)`: `array[row]`, of an array that is `WIDTH` wide."""
     return read(builder, _line_address(builder, array, row), SINGLES.llvm)
+
+
+@primitive(SINGLES, types.Array, types.intp, types.intp)
+def run_of(builder: ir.IRBuilder, array: Any, row: ir.Value, start: ir.Value) -> ir.Value:
+    """`run_of(array, row, start)`: `array[row, start : start + WIDTH]`."""
+    return read(builder, address(builder, array, row, start), SINGLES.llvm)
 
 
 @primitive(types.none, types.Array, types.intp, SINGLES)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from nearkin.engine.jit import inlined, kernel, step
 from nearkin.engine.plan import REACH, SCALED, Floats, Plan
 from nearkin.engine.terms import is_simple, raised_number
-from nearkin.engine.tree import Tree
+from nearkin.engine.tree import TILE, Tree
 
 Rough = NDArray[np.float32]
 
@@ -47,7 +47,8 @@ def sketch_of(plan: Plan, tree: Tree) -> Sketch:
     """Sketch a tree, unless its plan has terms or weights that float32 would not do justice."""
     if len(plan.terms) > _WIDEST:
         return _NO_SKETCH
-    columns, boxes = (np.empty(array.shape, np.float32) for array in (tree.columns, tree.boxes))
+    columns = np.empty((len(tree.columns), tree.columns.shape[1] + TILE), np.float32)  # a tile may start at any row
+    boxes = np.empty(tree.boxes.shape, np.float32)
     sketch = Sketch(np.empty(len(plan.terms), _AXIS), columns, boxes)
     return sketch if _draw(plan, tree, sketch) else _NO_SKETCH
 

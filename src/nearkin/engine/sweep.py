@@ -17,12 +17,12 @@ from nearkin.engine.packet import (
     measure,
     total_limit,
 )
-from nearkin.engine.sieve import fill_table, full_scale, has_shuffles, sift, sift_plainly
+from nearkin.engine.sieve import TOGETHER, fill_table, full_scale, has_shuffles, sift, sift_plainly
 from nearkin.engine.terms import is_simple, sum_from_below
 from nearkin.engine.tree import TILE
 
 # These come from experiments.
-_NEAR_CACHE, _FAR_CACHE = 28_000, 200_000  # bytes
+_NEAR_CACHE, _FAR_CACHE = 28_000 * TOGETHER, 200_000  # bytes
 _STALE = 0.95  # a table is made anew when the limit has shrunk to this share
 _STALE_IF_SCALABLE = 0.7  # or to this, if it also serves for lower limits
 _WORTH_MEASURING = 8

@@ -28,7 +28,7 @@ from nearkin.engine.sweep import largest_sweep, measure_waiting, sweep
 from nearkin.engine.terms import HUGE, SLACK, TINY, finished, is_simple, least_sum
 
 # These come from experiments.
-_SWEEP_SHARE = 1.0  # a subtree is swept if it has under this share of the rows that each query has met so far
+_SWEEP_SHARE = 2.0  # a subtree is swept if it has under this many times the rows that each query has met so far
 _PASS_SHARE = 0.3  # and if under this share of those rows passed the sieve
 
 
