@@ -4,8 +4,10 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from llvmlite import ir
+from numba import types
 
-from nearkin.engine.emit import WIDTH
+from nearkin.engine.emit import WIDTH, primitive
 from nearkin.engine.jit import kernel
 from nearkin.engine.lanes import transpose
 from nearkin.engine.memory import aligned
@@ -13,6 +15,7 @@ from nearkin.engine.plan import Floats, Ints
 from nearkin.engine.threads import run_blocks, slices, thread_count
 
 CELLS_PER_BLOCK = 1 << 18  # for work that only passes over each cell
+_FEW_ROWS = 2048
 
 
 def as_rows(cells: Floats) -> Floats:
@@ -26,9 +29,25 @@ def as_rows(cells: Floats) -> Floats:
 def by_row(cells: Sequence[Floats]) -> Floats:
     """Return rows, given the values of each cell."""
     rows = np.empty((len(cells[0]), len(cells)))
-    for block in slices(len(rows), max(2048, CELLS_PER_BLOCK // 8 // len(cells))):  # a block stays in the cache
-        np.stack([values[block] for values in cells], axis=1, out=rows[block])
+    if len(rows) < _FEW_ROWS:
+        return np.stack(cells, axis=1, out=rows)
+    cells = [np.require(values, np.float64, ["C", "A"]) for values in cells]
+    addresses = np.array([values.ctypes.data for values in cells])  # a tuple of arrays would compile for each length
+    blocks = slices(len(rows), 2 * CELLS_PER_BLOCK // len(cells))
+    run_blocks(lambda block: _interleave(addresses, block.start, rows[block]), blocks, None)
     return rows
+
+
+@kernel
+def _interleave(addresses: Ints, first: int, rows: Floats) -> None:
+    for row in range(len(rows)):
+        for cell in range(len(addresses)):
+            rows[row, cell] = _value_at(addresses[cell], first + row)
+
+
+@primitive(types.float64, types.intp, types.intp)
+def _value_at(builder: ir.IRBuilder, address: ir.Value, position: ir.Value) -> ir.Value:
+    return builder.load(builder.gep(builder.inttoptr(address, ir.DoubleType().as_pointer()), [position]))
 
 
 def all_within(rows: Floats, largest: float) -> bool:

@@ -75,7 +75,8 @@ class Searcher(MetricEstimator):
         Without X, each fitted row is searched against the others. Rows with nothing to compare come last, at NaN.
         """
         distances, positions = self._nearest(X, n_neighbors)
-        fill_positions(positions, np.arange(len(positions)) if X is None else None)
+        if X is not None or self._index.plan.gappy:  # complete rows can all be compared
+            fill_positions(positions, np.arange(len(positions)) if X is None else None)
         return (distances, positions) if return_distance else positions
 
     def kneighbors_graph(

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from nearkin.dispatch import is_dask
 from nearkin.messages import listing
-from nearkin.table.columns import Column, Ints, Numbers, from_array, from_objects
+from nearkin.table.columns import Column, Floats, Ints, Numbers, from_array, from_objects
 from nearkin.table.series import from_pandas, from_series, read_column
 
 TableLike: TypeAlias = Any  # a pandas, Polars or PyArrow frame, a NumPy array, a list of rows or a dict of columns
@@ -39,6 +39,7 @@ class Table:
         self.named = self.names != list(range(len(self.names)))
         self._length, self._read = length, read
         self._columns: dict[int, Column] = {}
+        self.encoded: dict[int, tuple[object, Floats]] = {}  # by position: the last field to read it, and its values
         _check_distinct(self.names)
 
     def __len__(self) -> int:

@@ -13,6 +13,14 @@ from nearkin.table.fields import Field, Kinds, fit_fields
 from nearkin.table.frames import Name, Table, TableLike
 
 
+def _encoded(table: Table, position: int, field: Field) -> Floats:
+    """Encode a column, unless this very field just has, as when a table is fitted and then indexed."""
+    known = table.encoded.get(position)
+    if known is None or known[0] is not field:
+        known = table.encoded[position] = field, field.encode(table.column(position))
+    return known[1]
+
+
 @dataclass(frozen=True)
 class Schema:
     """A field for each column of the fitted table, ignored ones included."""
@@ -61,7 +69,7 @@ class Schema:
         if not len(table) and not table.names:
             return (np.empty(0) for _ in fields)
         positions = self.locate(table, fields, owner)
-        return (field.encode(table.column(at)) for field, at in zip(fields, positions, strict=True))
+        return (_encoded(table, at, field) for field, at in zip(fields, positions, strict=True))
 
     def build(self, values: Mapping[Name, Floats]) -> TableLike:
         """Return values by column as a table of the fitted one's type, column order, labels and units."""
