@@ -25,7 +25,7 @@ from nearkin.engine.notes import MOST_SCOUTED, RING, Notes
 from nearkin.engine.packet import NEEDED, WORST, WORST_POSITION, Walk, mark_limits, nobody
 from nearkin.engine.shortlist import NOBODY, SHORT
 from nearkin.engine.singles import Singles, in_order, line, narrowed, set_line, tag_of, tagged, widened
-from nearkin.engine.terms import any_sum, distances
+from nearkin.engine.terms import add_terms, distances
 
 _RANKS = np.append(np.arange(WIDTH).reshape(PART, -1).T, np.arange(MOST_SCOUTED + WIDTH))  # dealt, and then in order
 _LARGEST = float(np.finfo(np.float32).max)
@@ -117,7 +117,7 @@ def _hand_over(walk: Walk) -> None:
 def _measure_rank(walk: Walk, rank: int, everyone: int) -> None:
     plan, packet, notes, radius = walk.plan, walk.packet, walk.notes, walk.request.radius
     transpose(walk.tree.rows, notes.chosen[rank], packet.picked, 0)
-    total, compared = any_sum(plan, packet.cells, packet.picked, 0)
+    total, compared = add_terms(plan, packet.cells, packet.picked, 0)
     found = magnitude(distances(plan, packet.cells, packet.picked, 0, total, compared, everyone))
     counts = (widened(line(notes.least, rank)) < math.inf) & (found <= radius)
     if plan.averaged and plan.gappy:

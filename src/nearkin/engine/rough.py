@@ -29,7 +29,7 @@ from nearkin.engine.lanes import (
 from nearkin.engine.memory import aligned
 from nearkin.engine.plan import Floats, Plan
 from nearkin.engine.singles import TAG_BITS, Singles, line, narrowed, run_of, set_line, spread
-from nearkin.engine.sketch import Rough, Sketch, place
+from nearkin.engine.sketch import Rough, Sketch, coordinates
 from nearkin.engine.terms import SLACK, combined
 from nearkin.engine.tree import TILE, Tree
 
@@ -67,7 +67,7 @@ def aim(plan: Plan, sketch: Sketch, probes: Probes, cells: Floats, needed: Lanes
     """Place sixteen queries, given by column. Return what their rough sums leave out."""
     observed, error, left_out = spread(0.0), spread(0.0), splat(0.0)
     for cell in range(len(cells)):
-        place(sketch, cell, cells[cell], probes.points[cell])
+        set_line(probes.points, cell, coordinates(sketch, cell, load(cells, cell, 0)))
         axis, size = sketch.axes[cell], magnitude(line(probes.points, cell))
         present = size <= math.inf
         cap, weight = where(present, axis.cap, 0.0), where(present, axis.weight, 0.0)

@@ -6,8 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.engine.jit import inlined, kernel, step
-from nearkin.engine.plan import REACH, SCALED, Floats, Plan
+from nearkin.engine.emit import WIDTH
+from nearkin.engine.jit import inlined, kernel
+from nearkin.engine.lanes import Lanes, greater, lesser, load
+from nearkin.engine.plan import REACH, SCALED, Plan
+from nearkin.engine.singles import Singles, narrowed, set_line
 from nearkin.engine.terms import is_simple, raised_number
 from nearkin.engine.tree import TILE, Tree
 
@@ -71,7 +74,8 @@ def _draw(plan: Plan, tree: Tree, sketch: Sketch) -> bool:
         axis.centre = _usual_value(tree, cell)
         axis.cap, axis.weight = raised_number(term.cap, p) * term.weight, term.weight
         axis.missing = 0.0 if plan.averaged else raised_number(term.missing, p) * term.weight
-        place(sketch, cell, tree.columns[cell], sketch.columns[cell])
+        for at in range(-(-len(tree.rows) // WIDTH)):
+            set_line(sketch.columns[cell], at, coordinates(sketch, cell, load(tree.columns, cell, at * WIDTH)))
     for at in range(len(tree.boxes)):
         for cell in range(len(plan.terms)):
             for side in range(2):
@@ -95,8 +99,8 @@ def _coordinate(sketch: Sketch, cell: int, value: float) -> float:
     return _FARTHEST if coordinate > _FARTHEST else -_FARTHEST if coordinate < -_FARTHEST else coordinate
 
 
-@step
-def place(sketch: Sketch, cell: int, values: Floats, out: Rough) -> None:
-    """Write the coordinates of some values of a cell."""
-    for at in range(len(values)):
-        out[at] = _coordinate(sketch, cell, values[at])
+@inlined
+def coordinates(sketch: Sketch, cell: int, values: Lanes) -> Singles:
+    """Return the `_coordinate` of each of sixteen values."""
+    unbounded = (values - sketch.axes[cell].centre) * sketch.axes[cell].scale
+    return narrowed(lesser(_FARTHEST, greater(-_FARTHEST, unbounded)))

@@ -141,8 +141,7 @@ def bare_sum(plan: Plan, a: Floats, b: Floats, start: int, p: float) -> Sums:
 
 
 @step
-def any_sum(plan: Plan, a: Floats, b: Floats, start: int) -> Sums:
-    """Do the same as `add_terms`, in less code and more time."""
+def _any_sum(plan: Plan, a: Floats, b: Floats, start: int) -> Sums:
     return _sum(plan, a, b, start, plan.p, plan.gappy, plan.plain, False)
 
 
@@ -168,7 +167,7 @@ def add_terms(plan: Plan, a: Floats, b: Floats, start: int) -> Sums:
         if plan.gappy:
             return _sum(plan, a, b, start, 2.0, True, True, False)
         return _sum(plan, a, b, start, 2.0, False, True, False)
-    return any_sum(plan, a, b, start)
+    return _any_sum(plan, a, b, start)
 
 
 @inlined

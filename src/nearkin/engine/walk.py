@@ -35,8 +35,8 @@ _PASS_SHARE = 0.3  # and if under this share of those rows passed the sieve
 @inlined
 def search_packet(walk: Walk, size: int, scouted: bool) -> bool:
     """Fill the shortlists of a packet's first lanes. Tell whether most of them were scouted in vain."""
-    everyone = _start(walk, size)
-    top, homes = _stack_ways_home(walk, everyone)
+    everyone = _start(walk, size, scouted)
+    top, homes = _stack_ways_home(walk, everyone, size)
     top, met, unsure = _stack_homes(walk, everyone, top, homes, scouted), 0, 0
     if scouted:
         top, met, unsure = scout(walk, everyone, top)
@@ -46,11 +46,11 @@ def search_packet(walk: Walk, size: int, scouted: bool) -> bool:
 
 
 @inlined
-def _start(walk: Walk, size: int) -> int:
+def _start(walk: Walk, size: int, scouted: bool) -> int:
     """Empty the shortlists, and return those of the first lanes whose queries have anything to compare."""
     plan, request, packet = walk.plan, walk.request, walk.packet
     store(packet.marks, WORST, 0, request.radius)
-    empty_shortlists(walk, (1 << size) - 1)
+    empty_shortlists(walk, 0 if scouted else (1 << size) - 1)  # a scout fills them all
     transpose(request.queries, packet.members, packet.cells, 0)
     observed = splat(0.0)
     for cell in range(len(plan.terms)):
@@ -62,11 +62,29 @@ def _start(walk: Walk, size: int) -> int:
 
 
 @inlined
-def _stack_ways_home(walk: Walk, everyone: int) -> tuple[int, int]:
+def _stack_shared_way(walk: Walk, everyone: int, size: int) -> tuple[int, int]:
+    """Stack the nodes beside the way to the last node that has all homes. Return that node, and their number."""
+    nodes, stack, homes = walk.tree.nodes, walk.packet.stack, walk.packet.marks[HOME]
+    at, top, first, last = 0, 0, int(homes[0]), int(homes[natural(size - 1)])
+    while not rows_to_measure(walk, at):  # this is mostly the last packet's way, so the CPU foresees it
+        left = natural(nodes[at].left)
+        if last < nodes[left].stop:
+            at, stack[top, 0] = left, left + 1
+        elif first >= nodes[left].stop:
+            at, stack[top, 0] = left + 1, left
+        else:
+            break
+        stack[top, 1], top = everyone, natural(top + 1)
+    return at, top
+
+
+@inlined
+def _stack_ways_home(walk: Walk, everyone: int, size: int) -> tuple[int, int]:
     """Stack the nodes beside the queries' ways home, level by level. Return their number, and that of the homes."""
     nodes, stack, ways, homes = walk.tree.nodes, walk.packet.stack, walk.packet.ways, walk.packet.homes
-    ways[0, 0], ways[0, 1] = 0, everyone
-    done, known, top, count = 0, int(everyone != 0), 0, 0
+    at, top = _stack_shared_way(walk, everyone, size)
+    ways[0, 0], ways[0, 1] = at, everyone
+    done, known, count = 0, int(everyone != 0), 0
     while done < known:
         at, inside = natural(ways[done % (2 * WIDTH), 0]), ways[done % (2 * WIDTH), 1]
         done += 1
