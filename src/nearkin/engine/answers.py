@@ -16,7 +16,7 @@ _REST = 7  # packets that go without the scout after one whose ties were too man
 
 @kernel
 def search_block(walk: Walk, members: Ints, homes: Ints, found: Floats, positions: Ints) -> None:
-    """Write the neighbours of the queries `members`, given in the order of their home tiles, to their rows of the results.
+    """Write the neighbours of the queries `members`, which are sorted by their `homes`, to their rows of the results.
 
     Where a query has too few, the rest are NaN and -1. Equal queries that follow each other share a lane.
     """
