@@ -21,7 +21,7 @@ for at, (_, _, ours, our_unit, theirs, their_unit, peer, ratio) in enumerate(lin
         axes.bar_label(bar, [f"{time} {unit}  {label}"], padding=3, fontsize=8)
 axes.set_yticks(range(len(lines)), [f"{name}, {rows} rows" for name, rows, *_ in lines])
 axes.set(
-    xscale="log", xlim=(0.01, 300), xlabel="seconds", title="Every row's 10 nearest, beside the fastest exact peer"
+    xscale="log", xlim=(0.005, 300), xlabel="seconds", title="Every row's 10 nearest, beside the fastest exact peer"
 )
 axes.invert_yaxis()
 axes.spines[["top", "right"]].set_visible(False)
