@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from nearkin.engine.emit import PART, WIDTH
+from nearkin.engine.emit import WIDTH
 from nearkin.engine.jit import inlined, step
 from nearkin.engine.lanes import (
     bits,
@@ -21,13 +21,12 @@ from nearkin.engine.lanes import (
     transpose,
     where,
 )
-from nearkin.engine.notes import MOST_SCOUTED, RING, Notes
+from nearkin.engine.notes import RING, Notes
 from nearkin.engine.packet import NEEDED, WORST, WORST_POSITION, Walk, mark_limits, nobody
-from nearkin.engine.shortlist import NOBODY, SHORT
+from nearkin.engine.shortlist import NOBODY, SHORT, slot_of
 from nearkin.engine.singles import Singles, in_order, line, narrowed, set_line, tag_of, tagged, widened
 from nearkin.engine.terms import add_terms, distances
 
-_RANKS = np.append(np.arange(WIDTH).reshape(PART, -1).T, np.arange(MOST_SCOUTED + WIDTH))  # dealt, and then in order
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -73,6 +72,12 @@ def sort_in(walk: Walk, first: int, stop: int) -> None:
             set_line(least, rank, held)
 
 
+@inlined
+def least_find(walk: Walk, rank: int) -> Singles:
+    """Return each query's rough sum of some rank, without its tag."""
+    return tagged(line(walk.notes.least, rank), 0)
+
+
 @step
 def measure_least(walk: Walk, kept: int, reach: Singles, everyone: int) -> None:
     """Fill the shortlists from the rows of the least finds."""
@@ -82,7 +87,7 @@ def measure_least(walk: Walk, kept: int, reach: Singles, everyone: int) -> None:
     sort_in(walk, kept // 4, (kept + 3) // 4)
 
     count, reach = 0, lesser(reach, _LARGEST)
-    while count < len(notes.least) and bits(tagged(line(notes.least, count), 0) <= reach) & everyone:
+    while count < len(notes.least) and bits(least_find(walk, count) <= reach) & everyone:
         for lane in range(WIDTH):
             notes.chosen[count, lane] = notes.rows[tag_of(notes.least, count, lane)]
         count = natural(count + 1)
@@ -100,8 +105,10 @@ def measure_least(walk: Walk, kept: int, reach: Singles, everyone: int) -> None:
 def _hand_over(walk: Walk) -> None:
     """Turn the pairs by rank into each query's shortlist."""
     packet, notes, k = walk.packet, walk.notes, natural(walk.request.k)
+    ranks = notes.chosen[0]  # which is free again
     for start in range(0, k, WIDTH):
-        ranks = _RANKS[natural(start + WIDTH * (k > SHORT)) :]
+        for rank in range(start, start + WIDTH):
+            ranks[slot_of(rank, k) % WIDTH] = rank
         transpose(notes.distances, ranks, packet.best, start)
         transpose(notes.positions, ranks, packet.best_positions, start)
     for lane in range(WIDTH):

@@ -4,12 +4,12 @@ The scout keeps each query's least rough sums, and only their rows are measured.
 walk. Otherwise the rest is left to the exact search, whose limits are then nearly final.
 """
 
-from nearkin.engine.finds import keep_in_reach, measure_least, sort_in, start_notes
+from nearkin.engine.finds import keep_in_reach, least_find, measure_least, sort_in, start_notes
 from nearkin.engine.jit import inlined, step
 from nearkin.engine.lanes import bits, count_bits, lesser, load, natural
 from nearkin.engine.packet import LIMIT, NEEDED, Walk, empty_shortlists, rows_to_measure
 from nearkin.engine.rough import Pair, aim, reach_of, reach_of_limits, rough_bounds, rough_sums
-from nearkin.engine.singles import Singles, line, set_line, tagged
+from nearkin.engine.singles import Singles, line, set_line
 from nearkin.engine.tree import TILE
 
 # After this many rows, and some more for each neighbour, sweeps do better. These come from experiments.
@@ -46,20 +46,14 @@ def scout(walk: Walk, everyone: int, top: int) -> tuple[int, int, int]:
         before, kept = kept, keep_in_reach(walk, at, rows, kept, reach, everyone)
         sort_in(walk, before // 4, kept // 4)
         # A guess. It allows for the tag, for the true sum of that row, and for the rough sums of rows as near.
-        kth = _least(walk, walk.request.k - 1)
+        kth = least_find(walk, walk.request.k - 1)
         reach, met = lesser(reach, reach_of(plan, probes, kth, 3.0)), met + count
 
     measure_least(walk, kept, reach, everyone)
-    dropped_from = lesser(reach, _least(walk, len(notes.least) - 1))
-    unsure = everyone & ~bits(
-        reach_of_limits(plan, probes, load(walk.packet.marks, LIMIT, 0) - left_out) <= dropped_from
-    )
+    dropped_from = lesser(reach, least_find(walk, len(notes.least) - 1))
+    needed = reach_of_limits(plan, probes, load(walk.packet.marks, LIMIT, 0) - left_out)
+    unsure = everyone & ~bits(needed <= dropped_from)
     return _start_again(walk, unsure, top) if unsure else top, met, unsure
-
-
-@inlined
-def _least(walk: Walk, rank: int) -> Singles:
-    return tagged(line(walk.notes.least, rank), 0)
 
 
 @inlined

@@ -114,20 +114,14 @@ def sift(builder: ir.IRBuilder, codes: Any, stops: Any, tables: Any, passed: Any
     blocks = [cgutils.alloca_once_value(builder, WORD(0)) for _ in lanes]
 
     def each_block(add_up: Callable[[Terms], list[ir.Value]]) -> None:
-        with cgutils.for_range_slice(builder, WORD(0), builder.extract_value(codes.shape, 0), WORD(TOGETHER)) as (
-            at,
-            _,
-        ):
+        count = builder.extract_value(codes.shape, 0)
+        with cgutils.for_range_slice(builder, WORD(0), count, WORD(TOGETHER)) as (at, _):
             tests = list(product((builder.add(at, WORD(ahead)) for ahead in range(TOGETHER)), range(len(lanes))))
 
             def terms(strip: ir.Value) -> list[ir.Value]:
-                first_entry, first_code = builder.mul(strip, WORD(WIDTH)), builder.mul(strip, WORD(BLOCK))
-                return [
-                    _look_up(
-                        builder, builder.gep(entries[query], [first_entry]), address(builder, codes, block, first_code)
-                    )
-                    for block, query in tests
-                ]
+                own = [builder.gep(table, [builder.mul(strip, WORD(WIDTH))]) for table in entries]
+                start = builder.mul(strip, WORD(BLOCK))
+                return [_look_up(builder, own[query], address(builder, codes, block, start)) for block, query in tests]
 
             for total, (block, query) in zip(add_up(terms), tests, strict=True):
                 parts = split(builder, total, max(_SHUFFLED, BLOCK // 2))
