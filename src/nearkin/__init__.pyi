@@ -44,7 +44,7 @@ from .matching import (
     closest_records as closest_records,
     match as match,
 )
-from .messages import NearkinWarning as NearkinWarning
+from .messages import NearkinError as NearkinError, NearkinWarning as NearkinWarning
 from .neighbors import (
     KNeighborsClassifier as KNeighborsClassifier,
     KNeighborsRegressor as KNeighborsRegressor,

@@ -5,27 +5,29 @@ import numbers
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from nearkin.messages import NearkinError
+
 
 def check_positive(what: str, value: Any, *, zero: bool = False, infinity: bool = False) -> float:
     """Return a positive number as a float, or raise a ValueError that says what it was for."""
     real = isinstance(value, numbers.Real) and not isinstance(value, bool)
     if not (real and (value > 0 or (zero and value == 0)) and (infinity or value < math.inf)):
         wanted = "a number that is not negative" if zero else "a positive number"
-        raise ValueError(f"{what} must be {wanted}{'' if infinity else ', and finite'}, not {value!r}.")
+        raise NearkinError(f"{what} must be {wanted}{'' if infinity else ', and finite'}, not {value!r}.")
     return float(value)
 
 
 def check_count(what: str, value: Any) -> int:
     """Return a whole number of at least 1, or raise a ValueError that says what it was for."""
     if not isinstance(value, numbers.Integral) or isinstance(value, bool) or value < 1:
-        raise ValueError(f"{what} must be a whole number of at least 1, not {value!r}.")
+        raise NearkinError(f"{what} must be a whole number of at least 1, not {value!r}.")
     return int(value)
 
 
 def check_overlap(min_overlap: Any) -> float:
     """Return `min_overlap` if it is a share, or raise a ValueError."""
     if check_positive("min_overlap", min_overlap, zero=True) > 1:
-        raise ValueError(f"min_overlap is a share, from 0 to 1, not {min_overlap!r}.")
+        raise NearkinError(f"min_overlap is a share, from 0 to 1, not {min_overlap!r}.")
     return float(min_overlap)
 
 
@@ -37,5 +39,5 @@ def as_list(given: Any) -> list[Any]:
 def one_or_more(what: str, given: Any) -> list[Any]:
     """Return an option's values, of which there must be some."""
     if not (values := as_list(given)):
-        raise ValueError(f"`{what}` is empty. Give at least one, or leave it out.")
+        raise NearkinError(f"`{what}` is empty. Give at least one, or leave it out.")
     return values

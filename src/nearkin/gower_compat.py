@@ -12,7 +12,7 @@ from nearkin.engine import pairs
 from nearkin.engine.memory import require_memory
 from nearkin.engine.plan import Floats, Plan
 from nearkin.engine.threads import run_blocks, slices
-from nearkin.messages import listing
+from nearkin.messages import NearkinError, NearkinTypeError, listing
 from nearkin.table import Field, Name, Table, TableLike, as_table, stack
 from nearkin.table.columns import Column, Numbers
 
@@ -66,9 +66,9 @@ def gower_topn(
     """
     plan, left, right = _encode(data_x, data_y, weight, cat_features)
     if not len(left):
-        raise ValueError("`data_x` has no rows. Give the row whose neighbours are wanted.")
+        raise NearkinError("`data_x` has no rows. Give the row whose neighbours are wanted.")
     if check_count("n", n) > len(right):
-        raise ValueError(f"n = {n} is more than the {len(right)} rows to choose from. Ask for fewer.")
+        raise NearkinError(f"n = {n} is more than the {len(right)} rows to choose from. Ask for fewer.")
     distances = np.nan_to_num(pairs.pairwise(plan, left[:1], right)[0], nan=1.0)
     near = np.flatnonzero(distances <= np.partition(distances, n - 1)[n - 1])
     index = near[np.argsort(distances[near], kind="stable")[:n]]
@@ -80,7 +80,7 @@ def _encode(data_x: TableLike, data_y: TableLike | None, weight: Any, cat_featur
     tables = [as_table(data) for data in ([data_x] if data_y is None or data_y is data_x else [data_x, data_y])]
     x, y = tables[0], tables[-1]
     if set(x.names) != set(y.names) if x.named and y.named else len(x.names) != len(y.names):
-        raise TypeError(
+        raise NearkinTypeError(
             f"The tables must have the same columns, but have [{listing(x.names)}] and [{listing(y.names)}]."
         )
     both = x if y is x else stack(tables)
@@ -125,7 +125,7 @@ def _blanks(table: Table, gower: Gower, field: Field) -> NDArray[np.bool_]:
 def _flags(cat_features: Any, names: Sequence[Name]) -> list[bool]:
     flags = np.asarray(cat_features)
     if flags.shape != (len(names),) or not np.isin(flags.astype(object), [0, 1]).all():
-        raise ValueError(
+        raise NearkinError(
             f"`cat_features` must be True or False for each of the {len(names)} columns, not {cat_features!r}."
         )
     return flags.astype(bool).tolist()

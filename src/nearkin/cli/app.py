@@ -12,7 +12,8 @@ from contextlib import suppress
 import click
 
 from nearkin.cli.interface import program
-from nearkin.cli.notes import say
+from nearkin.cli.notes import say, spelled
+from nearkin.messages import NearkinError
 
 _INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 130, 141, 143
 
@@ -20,7 +21,7 @@ _INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 130, 141, 143
 def run(arguments: Sequence[str]) -> int:
     """Run a command line, and return its exit status."""
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: say(str(message))
+        warnings.showwarning = lambda message, *_, **__: say(spelled(message))
         try:
             return program.main(arguments, "nearkin", standalone_mode=False) or 0
         except click.Abort:
@@ -32,8 +33,8 @@ def run(arguments: Sequence[str]) -> int:
             if "Broken pipe" in str(error):  # Polars passes it on without its number
                 return _PIPE_CLOSED
             say(f"nearkin: {error.filename}: {error.strerror}." if error.filename else f"nearkin: {error}")
-        except (ValueError, TypeError, MemoryError) as error:
-            say(f"nearkin: {str(error) or 'Out of memory.'}")
+        except (NearkinError, MemoryError) as error:
+            say(f"nearkin: {spelled(error) or 'Out of memory.'}")
     return 1
 
 

@@ -5,13 +5,13 @@ from typing import Any
 
 from nearkin.cli.options import Shared
 from nearkin.cli.parsing import is_number, split
-from nearkin.messages import suggestion
+from nearkin.messages import NearkinError, suggestion
 
 
 def check_column(option: str, name: str, names: Collection[str]) -> str:
     """Return a name, if it is that of a column."""
     if name not in names:
-        raise ValueError(f"{option} names the unknown column {name!r}. {suggestion(name, names)}")
+        raise NearkinError(f"{option} names the unknown column {name!r}. {suggestion(name, names)}")
     return name
 
 
@@ -28,7 +28,7 @@ def numbers_by_column(option: str, texts: Iterable[str], names: Collection[str])
         for item in [text] if text.rpartition("=")[0] in names else split(text):
             name, _, number = item.rpartition("=")
             if not name or not is_number(number):
-                raise ValueError(f"{option} takes a column and a number, as in age=2, not {item!r}.")
+                raise NearkinError(f"{option} takes a column and a number, as in age=2, not {item!r}.")
             numbers[check_column(option, name.strip(), names)] = float(number)
     return numbers
 
@@ -54,7 +54,7 @@ def declared_kinds(options: Shared, names: Collection[str]) -> dict[str, Any]:
     kinds: dict[str, Any] = {}
     for name, kind in pairs:
         if kinds.setdefault(name, kind) != kind:
-            raise ValueError(f"Column {name!r} is given two kinds. Name it in one option.")
+            raise NearkinError(f"Column {name!r} is given two kinds. Name it in one option.")
     roles = {"--id": options.id, "--target": options.target, "--group": options.group}
     left_out = [check_column(option, name, names) for option, name in roles.items() if name is not None]
     return kinds | dict.fromkeys(left_out + listed_columns("--ignore", options.ignore, names), "ignore")

@@ -9,7 +9,7 @@ from nearkin.cli.notes import counted, say
 from nearkin.cli.waiting import working
 from nearkin.distances import Distance, make_metric
 from nearkin.files import Document
-from nearkin.messages import suggestion
+from nearkin.messages import NearkinError, suggestion
 from nearkin.table import Table, as_table
 
 _DEFAULT_K = 5
@@ -19,14 +19,14 @@ def make_distance(job: Job, document: Document, default: str = "gower") -> Dista
     """Return the unfitted distance that the options ask for."""
     name, *others = job.options.metric or [default]
     if others or "," in name:
-        raise ValueError("This command takes one --metric. To try several, use `nearkin compare`.")
+        raise NearkinError("This command takes one --metric. To try several, use `nearkin compare`.")
     distance = configured(job, name).set_params(kinds=kinds_in(job, document))
     for setting in ("p", "scale"):
         if getattr(job.options, setting) is not None and setting not in _settings_of(name):
             way_out = " Use --metric heom for a mixed table, or minkowski for numbers." * (setting == "p")
-            raise ValueError(f"The distance {name} takes no --{setting}.{way_out}")
+            raise NearkinError(f"The distance {name} takes no --{setting}.{way_out}")
     if distance.needs_y and job.options.target is None:
-        raise ValueError(f"The distance {name} learns from a column. Name it with --target.")
+        raise NearkinError(f"The distance {name} learns from a column. Name it with --target.")
     return distance
 
 
@@ -63,7 +63,7 @@ def targets(job: Job, document: Document) -> pl.Series:
     """Return the target column, with null for its gaps."""
     column = with_null_gaps(job.column(document, str(job.options.target)))
     if column.is_null().all():
-        raise ValueError(f"Column {column.name!r} of {document.name} is empty, so there is nothing to learn from.")
+        raise NearkinError(f"Column {column.name!r} of {document.name} is empty, so there is nothing to learn from.")
     return column
 
 
@@ -97,7 +97,7 @@ def check_columns(distance: Distance, fitted: Document, other: Document) -> None
     for name, weight in distance.weights_.items():
         if weight and name not in other.values.columns:
             hint = suggestion(name, spare) if spare else ""
-            raise ValueError(
+            raise NearkinError(
                 f"{other.name} lacks the column {name!r} of {fitted.name}. Add it, or leave it out with --ignore."
                 + f" {hint}" * hint.endswith("?")
             )
@@ -106,7 +106,7 @@ def check_columns(distance: Distance, fitted: Document, other: Document) -> None
 def neighbour_count(asked: int | None, rows: int) -> int:
     """Return -k, or its default if there are rows enough for that."""
     if not rows:
-        raise ValueError("A single row has no neighbours. Name the rows to look up with --query.")
+        raise NearkinError("A single row has no neighbours. Name the rows to look up with --query.")
     if asked and asked > rows:
-        raise ValueError(f"-k is {asked:,}, but there are only {counted(rows, 'row')} to choose from.")
+        raise NearkinError(f"-k is {asked:,}, but there are only {counted(rows, 'row')} to choose from.")
     return asked or min(_DEFAULT_K, rows)

@@ -3,14 +3,13 @@
 import sys
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import polars as pl
 
 from nearkin.cli.columns import declared_kinds, declared_levels, declared_weights
-from nearkin.cli.notes import as_option, counted, say
+from nearkin.cli.notes import counted, say
 from nearkin.cli.options import Shared
 from nearkin.cli.parsing import mentioned, rows_by_file
 from nearkin.files import (
@@ -24,7 +23,7 @@ from nearkin.files import (
     write_csv,
     write_table,
 )
-from nearkin.messages import listing, suggestion
+from nearkin.messages import NearkinError, listing, suggestion
 
 Paths: TypeAlias = Sequence[Path | None]
 
@@ -43,7 +42,7 @@ class Job:
     def require_target(self) -> None:
         """Refuse to go on without a column to predict."""
         if self.options.target is None:
-            raise ValueError("Name the column to predict with --target.")
+            raise NearkinError("Name the column to predict with --target.")
 
     def read(self, *given: str | None, alike: bool = True, tables: Paths = (), pages: Paths = ()) -> list[Document]:
         """Read the files that were given, having made sure that the result, further tables and pages can be written."""
@@ -63,14 +62,14 @@ class Job:
         self.kinds, self.weights = declared_kinds(self.options, names), declared_weights(self.options, names)
         for document in documents:
             if not len(document):
-                raise ValueError(f"{document.name} has column names, but no rows.")
+                raise NearkinError(f"{document.name} has column names, but no rows.")
         return documents
 
     def _settings(self, files: int) -> list[Settings]:
         options = self.options
         sheets: Sequence[str | None] = options.sheet or (None,)
         if len(sheets) not in (1, files):
-            raise ValueError(f"--sheet is given {len(sheets)} times, for {counted(files, 'file')}.")
+            raise NearkinError(f"--sheet is given {len(sheets)} times, for {counted(files, 'file')}.")
         labels = [name for name in (options.id, options.group) if name is not None]
         settings = Settings(
             encoding=options.encoding,
@@ -84,7 +83,7 @@ class Job:
             unused=[*mentioned(options.ignore), *labels],
         )
         return [
-            replace(settings, sheet=sheets[at % len(sheets)], skip_rows=rows, spell=partial(as_option, at))
+            replace(settings, sheet=sheets[at % len(sheets)], skip_rows=rows, file=at)
             for at, rows in enumerate(rows_by_file(options.skip_row, files))
         ]
 
@@ -103,7 +102,7 @@ class Job:
     def column(self, document: Document, name: str) -> pl.Series:
         """Return the values of a column that a file must have."""
         if name not in document.values:
-            raise ValueError(f"{document.name} has no column {name!r}. {suggestion(name, document.values.columns)}")
+            raise NearkinError(f"{document.name} has no column {name!r}. {suggestion(name, document.values.columns)}")
         return document.values[name]
 
     def labels(self, document: Document, typed: bool | None = None) -> pl.Series:
@@ -174,10 +173,10 @@ def free_name(name: str, taken: Collection[str]) -> str:
 
 def _check_files(files: Sequence[str], outputs: Sequence[Path]) -> None:
     if files.count("-") > 1:
-        raise ValueError("Standard input can stand for only one of the files.")
+        raise NearkinError("Standard input can stand for only one of the files.")
     taken = {Path(file).expanduser().resolve(): "is read" for file in files if file != "-"}
     for path in outputs:
         check_place(path)
         if path.resolve() in taken and not path.is_char_device():
-            raise ValueError(f"{path} {taken[path.resolve()]} by this command. Write the result to another file.")
+            raise NearkinError(f"{path} {taken[path.resolve()]} by this command. Write the result to another file.")
         taken[path.resolve()] = "is already written"

@@ -3,35 +3,27 @@
 import re
 import shlex
 import sys
+from collections.abc import Mapping
 from typing import Any
+
+from nearkin.messages import Message, Option
 
 ROWS_ON_SCREEN = 50
 
-_OPTIONS = {"skip_rows": "skip-row", "text": "nominal"}
-
-# The library's messages name the way out as it is written in Python.
-_REWORDINGS = {
-    r"the column with kinds=\{.*\}": "the column with --nominal",
-    r"as in kinds=\{.*\}": "as in --ordinal size=S,M,L",
-    r"the levels in `kinds`": "the levels in --ordinal",
-    r"To use such a column, or to silence this, give its kind": "Name one with --id, or use it with --nominal",
-    r"pass such a column as `id` or give its kind": "name such a column with --id, or use it with --nominal",
-    r"another kind( in `kinds`)?": "another kind with --nominal, --ordinal or --quantitative",
-    r"Use HEOM\(p=([^)]*)\)": r"Use --metric heom --p \1",
-    r"Use Gower or HEOM": "Use --metric gower or heom",
-    r"(use|with) (the learned distance|LearnedDistance) or Gower": r"\1 --metric learned or gower",
-    r"with KNNImputer": "with `nearkin impute`",
-    r"use KNeighborsClassifier": "use --task classification",
-    r"use KNeighborsRegressor, with the learned distance or one that needs no classes": "use --metric learned or gower",
-    r"set the task to (\w+)": r"use --task \1",
-    r"(^|: )(?:Unknown label type: )?y (has|must)": r"\1The target \2",
-    r"Put it in `exact`": "Use --exact for it",
-    r"Leave the column out, or give it the kind 'ignore'": "Leave the column out with --ignore",
-    r"`weights`": "--weight",
-    r"`(exact|caliper)`": r"--\1",
-    r"\bn_(neighbors|clusters)(=| = )": "-k ",
-    r"\bn_neighbors\b": "-k",
-    r"\bn_samples=": "",
+# The library's names, where the command line has another than the same with dashes.
+_NAMES = {
+    "groups": "--group",
+    "kinds": "--nominal, --ordinal or --quantitative",
+    "n_clusters": "-k",
+    "n_neighbors": "-k",
+    "n_samples": "",
+    "random_state": "--seed",
+    "skip_rows": "--skip-row",
+    "text": "--nominal",
+    "weights": "--weight",
+    "KNNImputer": "`nearkin impute`",
+    "KNeighborsClassifier": "--task classification",
+    "KNeighborsRegressor": "--task regression",
 }
 
 
@@ -42,17 +34,35 @@ def printable(text: str) -> str:
 
 def say(message: str) -> None:
     """Write one line to standard error."""
-    for python, shell in _REWORDINGS.items():
-        message = re.sub(python, shell, message)
     print(printable(" ".join(message.splitlines())), file=sys.stderr, flush=True)
 
 
-def as_option(file: int, name: str, value: Any) -> str:
-    """Spell an option of `read_table` as it is typed in a shell, for a command's file by its position."""
-    values = value if isinstance(value, list) else [value]
-    if file and name == "skip_rows":
-        values = [f"{file + 1}:{row}" for row in values]
-    return " ".join(f"--{_OPTIONS.get(name, name)} {shlex.quote(str(each))}" for each in values)
+def spelled(message: object) -> str:
+    """Return the text of an error or a warning, with its options as they are typed in a shell."""
+    return message.spelled(_as_typed) if isinstance(message, Message) else str(message)
+
+
+def _as_typed(option: Option) -> str:
+    name = _NAMES.get(option.name, "--" + option.name.replace("_", "-"))
+    if option.value is ... or option.value is True:
+        return name
+    if option.name == "kinds":
+        pairs = [_kind_option(column, kind) for column, kind in option.value.items()]
+    elif option.name == "skip_rows" and option.file:
+        pairs = [(name, f"{option.file + 1}:{row}") for row in option.value]
+    elif isinstance(option.value, Mapping):
+        pairs = [(name, f"{column}={each}") for column, value in option.value.items() for each in _listed(value)]
+    else:
+        pairs = [(name, each) for each in _listed(option.value)]
+    return " ".join(f"{name} {shlex.quote(str(value))}" for name, value in pairs).strip()
+
+
+def _kind_option(column: str, kind: str | list[Any]) -> tuple[str, str]:
+    return (f"--{kind}", column) if isinstance(kind, str) else ("--ordinal", f"{column}={','.join(map(str, kind))}")
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def counted(count: int, noun: str) -> str:

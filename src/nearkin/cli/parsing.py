@@ -4,6 +4,8 @@ import csv
 import re
 from collections.abc import Iterable
 
+from nearkin.messages import NearkinError
+
 
 def split(*texts: str) -> list[str]:
     """Read lists that have commas or line ends between their items, and quotes around an item that has one."""
@@ -22,7 +24,7 @@ def rows_by_file(texts: Iterable[str], files: int) -> list[list[int]]:
     for text in split(*texts):
         found = re.fullmatch(r"(?:([1-9][0-9]*):)?([0-9]+)", text)
         if not found or int(found[1] or 1) > files:
-            raise ValueError(f"--skip-row takes a row, or 2:ROW if the command reads a second file, not {text!r}.")
+            raise NearkinError(f"--skip-row takes a row, or 2:ROW if the command reads a second file, not {text!r}.")
         rows[int(found[1] or 1) - 1].append(int(found[2]))
     return rows
 
@@ -42,7 +44,7 @@ def whole_numbers(option: str, text: str) -> list[int]:
     for item in split(text) or [text]:
         found = re.fullmatch(r"([1-9][0-9]{0,5})(?:(?:-|\.\.|:)([1-9][0-9]{0,2}))?", item)
         if not found or int(found[2] or found[1]) < int(found[1]):
-            raise ValueError(
+            raise NearkinError(
                 f"{option} takes a whole number from 1, a list such as 3,5 or a range such as 2-8, not {text!r}."
             )
         numbers.update(range(int(found[1]), int(found[2] or found[1]) + 1))

@@ -9,14 +9,15 @@ from nearkin.cli.job import Job
 from nearkin.cli.notes import counted, say
 from nearkin.engine.plan import Floats
 from nearkin.files import Document
+from nearkin.messages import NearkinError
 from nearkin.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from nearkin.table.series import read_column
 from nearkin.table.targets import holds_numbers
 
 
-def nothing_to_predict(document: Document) -> ValueError:
+def nothing_to_predict(document: Document) -> NearkinError:
     """Return the error for a file without queries."""
-    return ValueError(
+    return NearkinError(
         f"Every row of {document.name} has a target. Name the rows to predict with --query, "
         "or test the predictions with `nearkin compare`."
     )
@@ -25,7 +26,7 @@ def nothing_to_predict(document: Document) -> ValueError:
 def is_regression(values: pl.Series, rows: int, task: str) -> bool:
     """Tell whether the target of so many rows is a quantity, by the task or by the values that it takes."""
     if values.dtype.is_temporal():
-        raise ValueError(f"Column {values.name!r} holds dates or times. A target is a class or a number.")
+        raise NearkinError(f"Column {values.name!r} holds dates or times. A target is a class or a number.")
     if task != "auto" or not values.dtype.is_numeric():
         return task == "regression"
     quantity = holds_numbers(read_column(values), rows)

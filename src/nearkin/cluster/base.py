@@ -17,7 +17,7 @@ from nearkin.engine.clustering.lloyd import Clustering, cost_of
 from nearkin.engine.clustering.seeds import Space, TooFewRowsError, random_rows, spread_rows
 from nearkin.engine.plan import Floats, Ints, has_gaps
 from nearkin.estimator import MetricEstimator
-from nearkin.messages import check_choice, listing
+from nearkin.messages import NearkinError, Option, check_choice, listing
 from nearkin.table import Field, Table, TableLike, as_table
 from nearkin.table.frames import FRAMELESS
 
@@ -71,8 +71,10 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         kept = np.flatnonzero(space.weights)
         if len(kept) < self.n_clusters:
             raise TooFewRowsError(
-                f"n_clusters={self.n_clusters} is too many: the table has only n_samples={len(kept)} rows"
-                f"{' of positive weight' * (len(kept) < len(space))}. Ask for fewer clusters."
+                Option("n_clusters", self.n_clusters),
+                " is too many: the table has only ",
+                Option("n_samples", len(kept)),
+                f" rows{' of positive weight' * (len(kept) < len(space))}. Ask for fewer clusters.",
             )
         result = self._cluster(space, kept)
         self._centres, self.n_iter_, self._n_features_out = result.centres, result.iterations, self.n_clusters
@@ -136,7 +138,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
             centres = self._centres.copy()  # joblib may have made them read-only, and kernels would compile anew
             return self._cloud(self.metric_, self._encode(X), centres), centres
         if (distance := as_fitted(metric)) is None:
-            raise ValueError(
+            raise NearkinError(
                 f"predict takes a fitted distance, such as HEOM(p=0.5).fit(table), not {metric!r}. Fitting it on "
                 "the rows to predict would make each row's cluster depend on the others."
             )
@@ -148,7 +150,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         own = {field.name for field in self._values}
         lacking = [rule.field.name for rule in distance.rules_ if rule.field.name not in own]
         if lacking and distance.schema_.named == self.metric_.schema_.named:
-            raise ValueError(f"That distance uses {listing(lacking)}, in which the centres have no values.")
+            raise NearkinError(f"That distance uses {listing(lacking)}, in which the centres have no values.")
         cells, at = distance.encode(self.cluster_centers_), 0
         for rule in distance.rules_:
             # The table shows only the nearer level of a centre that is between two.

@@ -16,6 +16,7 @@ from nearkin.engine.clustering.minimisers import CONVEX, LOW_MEDIAN, MEAN, MEDIA
 from nearkin.engine.clustering.screen import build_screen
 from nearkin.engine.plan import ASYMMETRIC, SCALED, Floats, has_gaps
 from nearkin.engine.threads import run_blocks
+from nearkin.messages import NearkinError
 from nearkin.table import Field, Table
 
 _SCREENED_FROM = 1 << 17  # terms in one assignment
@@ -32,7 +33,7 @@ class CentredClusterer(Clusterer):
         centring = Centring(cloud, np.array(rules), masses, self.n_clusters)
         given = None if isinstance(self.init, str) else self._encode(self.init)
         if given is not None and len(given) != self.n_clusters:
-            raise ValueError(f"init has {len(given)} rows, but n_clusters={self.n_clusters}. Give one centre each.")
+            raise NearkinError(f"init has {len(given)} rows, but n_clusters={self.n_clusters}. Give one centre each.")
         if cloud.plan.gappy or (given is not None and has_gaps(given)):
             cloud = replace(cloud, filler=centring.overall(self.n_jobs))
         if cloud.rows.size * self.n_clusters >= _SCREENED_FROM:
@@ -59,17 +60,17 @@ class CentredClusterer(Clusterer):
         """Choose how a column's centre is found."""
         term, p, name = rule.terms[0], cloud.plan.p, type(self).__name__
         if len(rule.terms) > 1 or any(isinstance(step, Lookup | Curves) for step in rule.steps):
-            raise ValueError(
+            raise NearkinError(
                 f"{name} has no centre for column {rule.field.name!r}, which {type(self.metric_).__name__} compares "
                 "by class profiles. Use KMedoids, which takes any distance."
             )
         if term.form == ASYMMETRIC:
-            raise ValueError(
+            raise NearkinError(
                 f"{name} has no centre for the asymmetric column {rule.field.name!r}. Make it 'nominal', or use "
                 "KMedoids, which takes any distance."
             )
         if p == math.inf and not means:
-            raise ValueError(
+            raise NearkinError(
                 "At p = inf the cost doesn't separate by column, so no centre minimises it cell by cell. "
                 "Use centers='mean', or KMedoids."
             )

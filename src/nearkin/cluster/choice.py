@@ -17,7 +17,7 @@ from nearkin.cluster.silhouette import sampled, silhouettes
 from nearkin.distances import Metric, fit_metric
 from nearkin.engine.clustering.seeds import TooFewRowsError
 from nearkin.engine.plan import Floats, Ints
-from nearkin.messages import listing, warn
+from nearkin.messages import NearkinError, NearkinTypeError, listing, warn
 from nearkin.table import TableLike, as_table, build_table
 
 STABLE = 0.75  # adjusted Rand index
@@ -129,24 +129,26 @@ def choose_k(
 
 def _read_ks(ks: Iterable[int]) -> list[int]:
     if not isinstance(ks, Iterable):
-        raise ValueError(f"ks must list the numbers of clusters to try, such as range(2, 11), not {ks!r}.")
+        raise NearkinError(f"ks must list the numbers of clusters to try, such as range(2, 11), not {ks!r}.")
     counts = sorted({check_count("Each of ks", k) for k in ks})
     if not counts or counts[0] < 2:
-        raise ValueError(f"ks must list numbers of at least 2, as one cluster has no silhouette, not {counts}.")
+        raise NearkinError(f"ks must list numbers of at least 2, as one cluster has no silhouette, not {counts}.")
     return counts
 
 
 def _template(estimator: Any, metric: Metric | None, n_jobs: int | None, rng: np.random.Generator) -> Clusterer:
     """Return an unfitted estimator with all settings but the number of clusters."""
     if not isinstance(estimator, Clusterer | None):
-        raise TypeError(f"`estimator` must be nearkin's KMeans(), KMedoids() or NeuralGas(), not {estimator!r}.")
+        raise NearkinTypeError(f"`estimator` must be nearkin's KMeans(), KMedoids() or NeuralGas(), not {estimator!r}.")
     template: Clusterer = KMeans() if estimator is None else clone(estimator)
     template.metric = template.metric if metric is None else metric
     template.n_jobs = template.n_jobs if n_jobs is None else n_jobs
     if template.random_state is None:
         template.random_state = int(rng.integers(2**31))
     if is_precomputed(template.metric):
-        raise ValueError("choose_k takes a table and a distance, not precomputed distances.")
+        raise NearkinError("choose_k takes a table and a distance, not precomputed distances.")
     if not isinstance(template.init, str):
-        raise ValueError("choose_k can't start every k from the same given centres. Use the estimator's default init.")
+        raise NearkinError(
+            "choose_k can't start every k from the same given centres. Use the estimator's default init."
+        )
     return template

@@ -9,6 +9,7 @@ from sklearn.utils import check_random_state
 
 from nearkin.distances import Distance, Metric
 from nearkin.engine.plan import Floats, Ints
+from nearkin.messages import NearkinError, NearkinTypeError
 from nearkin.table import read_classes
 from nearkin.table.targets import read_beside
 
@@ -20,28 +21,28 @@ def read_weights(sample_weight: Any, rows: int) -> Floats:
     try:
         weights = np.array(np.asarray(sample_weight), np.float64)
     except (TypeError, ValueError):
-        raise ValueError("sample_weight must hold numbers, and no gaps.") from None
+        raise NearkinError("sample_weight must hold numbers, and no gaps.") from None
     if weights.shape not in ((), (rows,)):
-        raise ValueError(f"sample_weight needs one number for each of {rows:,} rows, but has shape {weights.shape}.")
+        raise NearkinError(f"sample_weight needs one number for each of {rows:,} rows, but has shape {weights.shape}.")
     weights = np.full(rows, weights)
     if len(wrong := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
-        raise ValueError(
+        raise NearkinError(
             f"sample_weight must be finite and not negative, but is {weights[wrong[0]]} in row {wrong[0]}."
         )
     if rows and not weights.any():
-        raise ValueError("sample_weight is zero in every row, which leaves nothing to cluster.")
+        raise NearkinError("sample_weight is zero in every row, which leaves nothing to cluster.")
     return weights
 
 
 def read_labels(labels: Any, rows: int, what: str = "labels") -> tuple[NDArray[Any], Ints]:
     """Return the sorted distinct labels, and each row's position among them."""
     if labels is None or isinstance(labels, str):
-        raise ValueError(f"`{what}` must have a value for each row, but is {labels!r}.")
+        raise NearkinError(f"`{what}` must have a value for each row, but is {labels!r}.")
     column = read_beside(f"`{what}`", labels, rows).as_labels()
     if len(gaps := np.flatnonzero(column.codes < 0)):
-        raise ValueError(f"`{what}` has a gap in row {gaps[0]}. Leave out the rows that have none.")
+        raise NearkinError(f"`{what}` has a gap in row {gaps[0]}. Leave out the rows that have none.")
     if fractions := [label for label in column.used() if isinstance(label, float)]:
-        raise ValueError(f"`{what}` must name groups, but has continuous values such as {fractions[0]}.")
+        raise NearkinError(f"`{what}` must name groups, but has continuous values such as {fractions[0]}.")
     return read_classes(labels, rows)
 
 
@@ -66,22 +67,22 @@ def is_precomputed(metric: Metric) -> bool:
 def read_matrix(X: Any, columns: int | None = None, owner: str = "nearkin") -> Floats:
     """Return precomputed distances: a square matrix, or else one from new rows to as many fitted `columns`."""
     if hasattr(X, "toarray"):
-        raise TypeError("Sparse input is not supported. With metric='precomputed', pass all distances.")
+        raise NearkinTypeError("Sparse input is not supported. With metric='precomputed', pass all distances.")
     matrix = np.asarray(X)
     if matrix.dtype.kind not in "fiu" or matrix.ndim != 2:
-        raise ValueError(
+        raise NearkinError(
             f"With metric='precomputed', X must be a 2D matrix of distances, not {matrix.ndim}D of {matrix.dtype}. "
             "For a table, name a distance. For condensed distances, use SciPy's squareform."
         )
     if columns is None and matrix.shape[0] != matrix.shape[1]:
-        raise ValueError(f"With metric='precomputed', X must be a square matrix, but has shape {matrix.shape}.")
+        raise NearkinError(f"With metric='precomputed', X must be a square matrix, but has shape {matrix.shape}.")
     if columns is not None and matrix.shape[1] != columns:
-        raise ValueError(
+        raise NearkinError(
             f"X has {matrix.shape[1]} features, but {owner} is expecting {columns} features as input: the distances "
             "to all fitted rows."
         )
     if np.fmin.reduce(matrix, axis=None, initial=0) < 0:
-        raise ValueError("Negative values in data: precomputed distances can't be below 0.")
+        raise NearkinError("Negative values in data: precomputed distances can't be below 0.")
     if np.fmax.reduce(matrix, axis=None, initial=0) == np.inf:
-        raise ValueError("The precomputed distances contain infinity. Replace it by a large number.")
+        raise NearkinError("The precomputed distances contain infinity. Replace it by a large number.")
     return matrix

@@ -18,6 +18,7 @@ from nearkin.engine.clustering.precomputed import Precomputed
 from nearkin.engine.clustering.seeds import Space, sample_rows
 from nearkin.engine.plan import Floats, Ints
 from nearkin.engine.threads import run_blocks
+from nearkin.messages import NearkinError
 from nearkin.table import Field, Table, TableLike
 
 _WHOLE_MATRIX_UP_TO = 3000  # rows
@@ -77,7 +78,7 @@ class KMedoids(Clusterer):
         super()._check_parameters()
         check_count("max_iter", self.max_iter)
         if self.sample_size is not None and check_count("sample_size", self.sample_size) < self.n_clusters:
-            raise ValueError(f"sample_size={self.sample_size} can't hold n_clusters={self.n_clusters} medoids.")
+            raise NearkinError(f"sample_size={self.sample_size} can't hold n_clusters={self.n_clusters} medoids.")
 
     def _power(self) -> float:
         return 1.0
@@ -115,7 +116,7 @@ class KMedoids(Clusterer):
         """Return the positions of `init` among the kept rows."""
         given = np.asarray(self.init)
         if given.dtype.kind not in "iu" or given.shape != (self.n_clusters,) or not np.isin(given, kept).all():
-            raise ValueError(
+            raise NearkinError(
                 f"init must be 'k-medoids++', 'random', or the positions of {self.n_clusters} rows of positive weight."
             )
         return np.searchsorted(kept, given)
@@ -153,7 +154,7 @@ class KMedoids(Clusterer):
             return super()._beside_centres(X, metric)
         check_fitted(self, "labels_")
         if metric is not None:
-            raise ValueError("A model of precomputed distances has no rows that another distance could compare.")
+            raise NearkinError("A model of precomputed distances has no rows that another distance could compare.")
         matrix = read_matrix(X, self.n_features_in_, type(self).__name__)
         return Precomputed(matrix, np.ones(len(matrix))), self.medoid_indices_
 

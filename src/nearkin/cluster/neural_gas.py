@@ -13,7 +13,7 @@ from nearkin.engine.clustering.gas import OnlineGas, batch_epoch, decay
 from nearkin.engine.clustering.lloyd import Clustering, settle
 from nearkin.engine.clustering.seeds import draw
 from nearkin.engine.plan import Floats, Ints
-from nearkin.messages import check_choice
+from nearkin.messages import NearkinError, check_choice
 
 
 class NeuralGas(CentredClusterer):
@@ -74,7 +74,9 @@ class NeuralGas(CentredClusterer):
         self._steps()
         self._reaches()
         if max(_ends("learning_rate", self.learning_rate)) > 1:
-            raise ValueError(f"learning_rate is the share of the way to a row, at most 1, not {self.learning_rate!r}.")
+            raise NearkinError(
+                f"learning_rate is the share of the way to a row, at most 1, not {self.learning_rate!r}."
+            )
 
     def _steps(self) -> int:
         if self.max_iter is not None:
@@ -110,5 +112,5 @@ class NeuralGas(CentredClusterer):
 
 def _ends(what: str, given: Any) -> tuple[float, float]:
     if np.shape(given) != (2,):
-        raise ValueError(f"{what} must be a pair of its first and its last value, not {given!r}.")
+        raise NearkinError(f"{what} must be a pair of its first and its last value, not {given!r}.")
     return check_positive(f"The first {what}", given[0]), check_positive(f"The last {what}", given[1])

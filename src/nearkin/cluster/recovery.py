@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from nearkin.cluster.inputs import read_labels
 from nearkin.engine.memory import require_memory
 from nearkin.engine.plan import Ints
-from nearkin.messages import check_choice
+from nearkin.messages import NearkinError, check_choice
 
 
 class Recovery(float):
@@ -46,9 +46,9 @@ def class_recovery(y: Any, labels: Any, *, method: str = "matching") -> Recovery
 
     check_choice("method", method, ["matching", "purity"])
     if not isinstance(y, Sized) or isinstance(y, str):
-        raise ValueError(f"`y` must have a value for each row, but is {y!r}.")
+        raise NearkinError(f"`y` must have a value for each row, but is {y!r}.")
     if not len(y):
-        raise ValueError("There are no rows whose classes could be recovered.")
+        raise NearkinError("There are no rows whose classes could be recovered.")
     (classes, class_codes), (clusters, codes) = read_labels(y, len(y), "y"), read_labels(labels, len(y))
     shape = len(classes), len(clusters)
     what = f"The confusion matrix of {shape[0]:,} classes and {shape[1]:,} clusters"

@@ -9,6 +9,7 @@ from nearkin.cluster.inputs import as_fitted, generators, is_precomputed, read_l
 from nearkin.distances import Metric, fit_metric
 from nearkin.engine.clustering.silhouette import given_mean_distances, mean_distances
 from nearkin.engine.plan import Floats, Ints, Plan
+from nearkin.messages import NearkinError
 from nearkin.table import TableLike, as_table
 
 
@@ -60,7 +61,7 @@ def silhouettes(plan: Plan | None, rows: Floats, labels: Ints, n_jobs: int | Non
     """Return the silhouettes of rows of cells, or without a plan those of a matrix of distances."""
     clusters, labels = np.unique(labels, return_inverse=True)
     if not 1 < len(clusters) < len(rows):
-        raise ValueError(
+        raise NearkinError(
             f"A silhouette needs at least 2 clusters, and fewer clusters than rows, but {len(rows):,} rows are in "
             f"{len(clusters):,}."
         )

@@ -9,6 +9,7 @@ from sklearn.utils import check_random_state
 
 from nearkin.checks import check_positive
 from nearkin.engine.memory import require_memory
+from nearkin.messages import NearkinError
 from nearkin.table import TableLike, build_table
 
 
@@ -48,11 +49,11 @@ def make_mixed(
     """
     counts = {"num": numeric, "cat": nominal, "noise_num": noise_numeric, "noise_cat": noise_nominal}
     if min(map(operator.index, counts.values())) < 0 or not any(counts.values()):
-        raise ValueError(f"The numbers of columns can't be negative, or all 0, as in {list(counts.values())}.")
+        raise NearkinError(f"The numbers of columns can't be negative, or all 0, as in {list(counts.values())}.")
     if not 2 <= operator.index(n_classes) <= operator.index(n_rows) or not 2 <= operator.index(n_categories) <= n_rows:
-        raise ValueError(f"n_classes and n_categories must each be from 2 to n_rows, which is {n_rows}.")
+        raise NearkinError(f"n_classes and n_categories must each be from 2 to n_rows, which is {n_rows}.")
     if check_positive("missing", missing, zero=True) >= 1:
-        raise ValueError(f"missing is a share of the cells, below 1, not {missing!r}.")
+        raise NearkinError(f"missing is a share of the cells, below 1, not {missing!r}.")
     check_positive("separation", separation, zero=True)
     require_memory(32 * n_rows * sum(counts.values()), f"A table of {n_rows:,} rows", "Ask for fewer.")
 

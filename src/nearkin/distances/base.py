@@ -21,6 +21,7 @@ from nearkin.engine.layout import all_within, as_rows, by_row
 from nearkin.engine.memory import require_memory
 from nearkin.engine.plan import SCALED, Floats, Ints, Plan, Term
 from nearkin.engine.threads import limited_to, run_blocks
+from nearkin.messages import NearkinError, Option
 from nearkin.table import Kinds, Name, Schema, Table, TableLike, Target, as_table, build_table, per_column
 from nearkin.table.fields import LARGEST
 from nearkin.table.frames import FRAMELESS
@@ -136,15 +137,19 @@ class Distance(BaseEstimator):
 
     def _require_target(self, y: Any) -> None:
         if self.needs_y and y is None:
-            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None: use fit(X, y).")
+            raise NearkinError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None: use fit(X, y)."
+            )
 
     def _read_target(self, y: Any, groups: Any, rows: int) -> Target:
         target = y if isinstance(y, Target) else Target.of_classes(y, groups, rows)[1]
         if not 0 < target.classes <= MOST_CLASSES:
             found = f"{target.classes:,}" if target.classes else "numbers"
-            raise ValueError(
+            raise NearkinError(
                 f"{type(self).__name__} needs y to hold up to {MOST_CLASSES:,} classes, not {found}. "
-                "For a numeric target, use LearnedDistance or Gower."
+                "For a numeric target, use ",
+                Option("metric", "learned"),
+                " or 'gower'.",
             )
         return target
 
@@ -157,9 +162,13 @@ class Distance(BaseEstimator):
 
     def _check_gaps(self, name: Name, values: Floats) -> None:
         if not self.takes_gaps and np.isnan(values).any():
-            raise ValueError(
+            raise NearkinError(
                 f"Column {name!r} has a missing value (NaN) in row {np.isnan(values).argmax()}, for which "
-                f"{type(self).__name__} is undefined. Use Gower or HEOM, or fill the gaps with KNNImputer."
+                f"{type(self).__name__} is undefined. Use ",
+                Option("metric", "gower"),
+                " or 'heom', or fill them with ",
+                Option("KNNImputer"),
+                ".",
             )
 
     def _mean_term(self, rule: Rule, column: Observed) -> float:
@@ -211,7 +220,7 @@ class Distance(BaseEstimator):
     def _encode_pairs(self, a: TableLike, b: TableLike, n_jobs: int | None = None) -> tuple[Floats, Floats]:
         left, right = self._encode_both(a, b, n_jobs)
         if len(left) != len(right):
-            raise ValueError(
+            raise NearkinError(
                 f"Paired tables need the same number of rows, not {len(left)} and {len(right)}. "
                 "For every row against every row, use pairwise."
             )
@@ -238,7 +247,7 @@ class Distance(BaseEstimator):
         """Yield the matrix of `pairwise` from top to bottom, `size` rows at a time (by default, about 64 MB)."""
         left, right = self._encode_both(a, b, n_jobs, copy=True)  # the tables may change meanwhile
         if size is not None and operator.index(size) < 1:
-            raise ValueError(f"A chunk's size must be at least 1 row, not {size}.")
+            raise NearkinError(f"A chunk's size must be at least 1 row, not {size}.")
         return pairs.chunks(self.plan_, left, right, size or _CHUNK_CELLS // max(1, len(right)), n_jobs)
 
     def explain(self, a: TableLike, b: TableLike) -> TableLike:

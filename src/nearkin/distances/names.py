@@ -14,7 +14,7 @@ from nearkin.distances.learned import LearnedDistance
 from nearkin.distances.means import EstabrookRogers, Gower
 from nearkin.distances.norms import HEOM, CodedEuclidean, IchinoYaguchi, Minkowski
 from nearkin.distances.value_difference import DVDM, HVDM, IVDM, WVDM
-from nearkin.messages import check_choice
+from nearkin.messages import NearkinTypeError, check_choice
 from nearkin.table import TableLike
 
 Metric: TypeAlias = str | Distance | FrozenEstimator
@@ -46,7 +46,9 @@ def make_metric(metric: Metric) -> Distance:
         check_fitted(metric.estimator, "plan_")
         return metric.estimator
     if not isinstance(metric, Distance):
-        raise TypeError(f"`metric` must be a name such as 'gower' or a distance such as Gower(), not {metric!r}.")
+        raise NearkinTypeError(
+            f"`metric` must be a name such as 'gower' or a distance such as Gower(), not {metric!r}."
+        )
     fresh: Distance = clone(metric)
     return fresh
 

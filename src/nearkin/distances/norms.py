@@ -7,6 +7,7 @@ from nearkin.distances.recode import AfterKnown
 from nearkin.distances.scales import Scale
 from nearkin.distances.weights import Weights
 from nearkin.engine.plan import Term
+from nearkin.messages import NearkinError, Option
 from nearkin.table import Kinds
 
 
@@ -70,9 +71,13 @@ class Minkowski(_Norm):
     def _rule(self, column: Observed) -> Rule:
         field = column.field
         if field.kind == "nominal" and not all(isinstance(label, bool) for label in field.labels):
-            raise ValueError(
+            raise NearkinError(
                 f"Minkowski takes numbers, but column {field.name!r} is nominal, with values such as "
-                f"{field.labels[0]!r}. Use HEOM(p={self.p}) for a mixed table, or give the column another kind."
+                f"{field.labels[0]!r}. Use ",
+                Option("metric", "heom"),
+                " for a mixed table, or give the column another kind with ",
+                Option("kinds"),
+                ".",
             )
         return self._scaled_gap((field.is_category and column.as_own_numbers()) or column)
 

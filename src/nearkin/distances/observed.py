@@ -9,6 +9,7 @@ import numpy as np
 
 from nearkin.distances.recode import AfterKnown, Curve, Recode
 from nearkin.engine.plan import Floats, Ints, Term
+from nearkin.messages import NearkinError
 from nearkin.table import Field, Schema, Table, Target
 
 
@@ -34,7 +35,9 @@ class Rule(NamedTuple):
             elif isinstance(step, Curve):
                 cells = Curve(step.y, step.x)(cells)
             elif not isinstance(step, AfterKnown):
-                raise ValueError(f"The class profiles of column {self.field.name!r} can't be turned back into values.")
+                raise NearkinError(
+                    f"The class profiles of column {self.field.name!r} can't be turned back into values."
+                )
         return cells
 
 

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from nearkin.checks import check_positive
 from nearkin.distances.observed import Observed
-from nearkin.messages import check_choice
+from nearkin.messages import NearkinError, check_choice
 
 Scale: TypeAlias = str | float | Mapping[Any, str | float | None] | None
 
@@ -49,5 +49,5 @@ def scaled(column: Observed, scale: Scale, published: str | None) -> tuple[Obser
     if chosen == "rank":
         column, chosen = column.ranked(), published
     if chosen in ("max", "sum") and column.low < 0:
-        raise ValueError(f"Column {name!r} has negative values, so it can't be scaled by its {chosen}. Use 'range'.")
+        raise NearkinError(f"Column {name!r} has negative values, so it can't be scaled by its {chosen}. Use 'range'.")
     return column, reciprocal(_DIVISORS[chosen](column) if chosen in _DIVISORS else chosen)

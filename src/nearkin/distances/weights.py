@@ -11,7 +11,7 @@ from nearkin.checks import check_positive
 from nearkin.distances.observed import Rule
 from nearkin.engine import pairs
 from nearkin.engine.plan import Floats, Ints, Plan
-from nearkin.messages import check_choice
+from nearkin.messages import NearkinError, check_choice
 from nearkin.table import Name, Schema, per_column
 
 Weights: TypeAlias = Mapping[Any, float] | Sequence[float] | Floats | str | None
@@ -28,10 +28,10 @@ def given_weights(weights: Weights, schema: Schema) -> dict[Name, float]:
     for name, weight in given.items():
         weight = int(weight) if isinstance(weight, bool | np.bool_) else weight
         if check_positive(f"The weight of column {name!r}", weight, zero=True) and not 1 / _WIDEST < weight < _WIDEST:
-            raise ValueError(f"The weight of column {name!r} must be 0 or from {1 / _WIDEST:g} to {_WIDEST:g}.")
+            raise NearkinError(f"The weight of column {name!r} must be 0 or from {1 / _WIDEST:g} to {_WIDEST:g}.")
     result = {field.name: float(given.get(field.name, 1)) for field in schema.used}
     if not any(result.values()):
-        raise ValueError("All weights are 0, which leaves no usable column. Give at least one a positive weight.")
+        raise NearkinError("All weights are 0, which leaves no usable column. Give at least one a positive weight.")
     return result
 
 
@@ -39,7 +39,7 @@ def balanced_weights(mean_terms: Mapping[Name, float]) -> dict[Name, float]:
     """Return weights that make the mean terms equal, and average 1. A column whose term is always 0 gets 1."""
     inverse = {name: 1 / mean for name, mean in mean_terms.items() if mean > 0}
     if inverse and not min(inverse.values()) * _WIDEST > max(inverse.values()):
-        raise ValueError("The columns' terms are too far apart to be balanced. Set a `scale`, or use a smaller p.")
+        raise NearkinError("The columns' terms are too far apart to be balanced. Set a `scale`, or use a smaller p.")
     return {
         name: inverse[name] * len(inverse) / sum(inverse.values()) if name in inverse else 1.0 for name in mean_terms
     }

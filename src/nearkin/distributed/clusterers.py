@@ -15,6 +15,7 @@ from nearkin.distributed.partitions import Partitions
 from nearkin.distributed.results import as_arrays, check_lazy_output
 from nearkin.distributed.tasks import Task, computed, kept, snapshot
 from nearkin.engine.plan import Ints
+from nearkin.messages import NearkinTypeError
 from nearkin.table import Table
 
 
@@ -37,7 +38,7 @@ def _centres_of(estimator: Clusterer) -> Clusterer:
 def fit_clusters(estimator: Clusterer, X: Any, y: Any = None, sample_weight: Any = None) -> Clusterer:
     """Stand in for a clusterer's `fit`. `labels_` is a Dask array, kept on the workers."""
     if is_precomputed(estimator.metric):
-        raise TypeError("Precomputed distances must be in memory. For a Dask table, name a distance.")
+        raise NearkinTypeError("Precomputed distances must be in memory. For a Dask table, name a distance.")
     estimator._check_parameters()
     table = Partitions(X)
     table.require_rows()

@@ -18,6 +18,7 @@ from nearkin.distributed.results import as_arrays
 from nearkin.distributed.tasks import Task, kept, merged, shared, snapshot, task
 from nearkin.distributed.workers import Workers, homes, running_on
 from nearkin.engine.plan import Ints
+from nearkin.messages import NearkinError
 from nearkin.table import Name, Table, as_table
 from nearkin.table.columns import Column
 
@@ -32,7 +33,7 @@ class Partitions:
     def __init__(self, X: Any) -> None:
         self.frame = dd.from_dask_array(X) if isinstance(X, da.Array) and X.ndim == 2 else X
         if not isinstance(self.frame, dd.DataFrame):
-            raise ValueError(f"Expected a 2D table of rows and columns, but got a Dask {type(X).__name__}.")
+            raise NearkinError(f"Expected a 2D table of rows and columns, but got a Dask {type(X).__name__}.")
         self.parts = pieces_of(self.frame)
         self._sources = self.parts  # what `map` reads: the same, or their columns where those are held
         self._homes: Mapping[str, Collection[str]] = {}
@@ -54,7 +55,7 @@ class Partitions:
     def require_rows(self) -> None:
         """Raise a ValueError if there is nothing to fit on."""
         if not len(self):
-            raise ValueError("The table has no rows. At least 1 sample is needed to fit.")
+            raise NearkinError("The table has no rows. At least 1 sample is needed to fit.")
 
     def map(self, work: Callable[..., Any], /, *beside: Sequence[Any], **settings: Any) -> list[Task]:
         """Return `work(table, ...)` for each partition, with its own item of each list beside it."""
@@ -86,14 +87,14 @@ class Partitions:
             self._check_length(what, bounds[-1])
             return recut(pieces, bounds, self.bounds)
         if not hasattr(values, "__len__") or isinstance(values, str):
-            raise ValueError(f"{what} must have a value for each row, but is {values!r}.")
+            raise NearkinError(f"{what} must have a value for each row, but is {values!r}.")
         plain = values if isinstance(values, np.ndarray | pd.Series | pd.DataFrame) else _as_series(values)
         self._check_length(what, len(plain))
         return [shared(take(plain, slice(*ends))) for ends in pairwise(self.bounds)]
 
     def _check_length(self, what: str, length: int) -> None:
         if length != len(self):
-            raise ValueError(
+            raise NearkinError(
                 f"Found inconsistent numbers of samples: the table has {len(self)} rows, but {what} has {length}."
             )
 
@@ -165,8 +166,8 @@ class _InPartition:
     def __call__(self, part: Any, /, *inputs: Any, **settings: Any) -> Any:
         try:
             return self.work(as_table(part.table if isinstance(part, _Look) else part), *inputs, **settings)
-        except ValueError as error:
-            raise ValueError(f"In partition {self.number}: {error}") from error
+        except NearkinError as error:
+            raise NearkinError(f"In partition {self.number}: ", *error.args) from error
 
 
 def _as_series(values: Any) -> pd.Series:

@@ -18,6 +18,7 @@ from nearkin.distributed.shards import fit_shards
 from nearkin.distributed.targets import Targets, lesson
 from nearkin.distributed.tasks import computed, snapshot
 from nearkin.engine.plan import Floats
+from nearkin.messages import NearkinTypeError
 from nearkin.neighbors.auto_k import best_k
 from nearkin.neighbors.votes import average_votes, count_votes, resolve_weighting, vote_shares
 from nearkin.table import TableLike, as_table
@@ -98,7 +99,9 @@ def _as_found(lists: Lists, _: int | None) -> Lists:
 def explain(estimator: Any, rows: TableLike) -> TableLike:
     """Stand in for `explain`, for queries in memory."""
     if is_dask(rows):
-        raise TypeError("explain builds its table in memory, so it takes no Dask table. compute() the rows first.")
+        raise NearkinTypeError(
+            "explain builds its table in memory, so it takes no Dask table. compute() the rows first."
+        )
     table, k = as_table(rows), estimator._checked_k(rows, None)
     example = tuple(np.empty((0, k), dtype) for dtype in (float, int, int if is_classifier(estimator) else float))
     return estimator._explanation(table, *computed(nearest(estimator, table, k, _as_found, example)))

@@ -12,12 +12,13 @@ from dask.highlevelgraph import HighLevelGraph
 
 from nearkin.distributed.tasks import Task, new_key
 from nearkin.estimator import output_container
+from nearkin.messages import NearkinTypeError
 
 
 def check_lazy_output(transformer: Any) -> None:
     """Refuse a `set_output` under which scikit-learn would make a frame in memory of the result."""
     if (container := output_container(transformer)) != "default":
-        raise TypeError(
+        raise NearkinTypeError(
             f"The output is set to {container!r}, which would gather the whole Dask table. "
             "Use set_output(transform='default') for this step."
         )

@@ -27,6 +27,7 @@ from nearkin.distributed.workers import Workers, finished, homes, running_on
 from nearkin.engine.plan import Floats
 from nearkin.engine.search import Index
 from nearkin.engine.threads import slices
+from nearkin.messages import NearkinError
 from nearkin.table import Table
 
 _SHARD_SIZE = "256 MiB"  # of cells
@@ -55,7 +56,7 @@ def _size_of_shard(shard: Shard) -> int:
 
 def _encode(table: Table, distance: Distance, length: int) -> Floats:
     if len(table) != length:
-        raise ValueError("There were other rows when it was read again. Persist the table first.")
+        raise NearkinError("There were other rows when it was read again. Persist the table first.")
     return distance.encode(table)
 
 

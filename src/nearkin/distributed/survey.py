@@ -18,6 +18,7 @@ import numpy as np
 from nearkin.distributed.partitions import Partitions, table_of
 from nearkin.distributed.summaries import Moments, join_moments
 from nearkin.distributed.tasks import computed, merged
+from nearkin.messages import NearkinError, Option
 from nearkin.spellings import READER_GAPS
 from nearkin.table import Kinds, Name, Schema, Table, per_column, stack
 from nearkin.table.columns import Column, Labels, Numbers
@@ -88,9 +89,11 @@ def _on_common_levels(name: Name, columns: list[Column]) -> list[Column]:
     except graphlib.CycleError:
         levels = []
     if not levels or not steps.issuperset(pairwise(levels)):
-        raise ValueError(
+        raise NearkinError(
             f"The partitions don't agree on one order for the levels of column {name!r}. List them from low to high, "
-            f"as in kinds={{{name!r}: [...]}}."
+            f"as in ",
+            Option("kinds", {name: ["low", "high"]}),
+            ".",
         )
     return [Labels(np.empty(0, np.int64), levels, True, True), *columns]
 
@@ -104,9 +107,11 @@ def all_labels(table: Partitions, positions: Sequence[int]) -> dict[int, Column]
     digests = whole.compute()
     for at, digest in digests.items():
         if not digest.complete:
-            raise ValueError(
+            raise NearkinError(
                 f"Column {table.empty.names[at]!r} has over {MOST_LABELS:,} distinct labels, too many to send to every "
-                "worker. Give it the kind 'ignore', or 'quantitative' if it holds numbers."
+                "worker. Leave it out with ",
+                Option("kinds", {table.empty.names[at]: "ignore"}),
+                ", or make it quantitative.",
             )
     return {at: digest.column for at, digest in digests.items()}
 

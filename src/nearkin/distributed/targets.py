@@ -11,6 +11,7 @@ from nearkin.distributed.partitions import Partitions
 from nearkin.distributed.summaries import mean_of_parts, sum_in_parts
 from nearkin.distributed.tasks import Task, computed, kept, task
 from nearkin.engine.plan import Ints
+from nearkin.messages import NearkinError
 from nearkin.table import Table, Target, as_table, read_classes, read_groups, read_numbers
 
 
@@ -23,8 +24,8 @@ def _cut(table: Partitions, y: Any) -> list[Task]:
 def _read(y: Any, read: Any, start: int) -> Any:
     try:
         return read(y, len(y))
-    except ValueError as error:
-        raise ValueError(f"In the rows from {start:,} on: {error}") from error
+    except NearkinError as error:
+        raise NearkinError(f"In the rows from {start:,} on: ", *error.args) from error
 
 
 def _read_all(table: Partitions, y: Any, read: Any) -> list[Task]:

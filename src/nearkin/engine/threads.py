@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import numba
 
 from nearkin.dispatch import in_dask_task
+from nearkin.messages import NearkinError
 
 Block = TypeVar("Block")
 Result = TypeVar("Result")
@@ -48,7 +49,7 @@ def thread_count(n_jobs: int | None) -> int:
     if n_jobs is None:
         return 1 if in_dask_task() else usable  # a Dask worker runs one task for each of its cores
     if operator.index(n_jobs) == 0:
-        raise ValueError("n_jobs=0 leaves no thread to work. Use a positive number, or None for all cores.")
+        raise NearkinError("n_jobs=0 leaves no thread to work. Use a positive number, or None for all cores.")
     return n_jobs if n_jobs > 0 else max(1, usable + 1 + n_jobs)
 
 

@@ -11,6 +11,7 @@ from nearkin.distances.observed import Observed, Rule
 from nearkin.distances.scales import reciprocal
 from nearkin.distances.weights import Weights
 from nearkin.engine.plan import Term
+from nearkin.messages import NearkinError
 from nearkin.table import Kinds, Name, Schema, per_column
 
 Metrics: TypeAlias = Metric | Iterable[Metric] | Mapping[str, Metric] | None
@@ -48,10 +49,10 @@ def name_candidates(metrics: Metrics) -> dict[str, Metric]:
     for name, metric in pairs:
         make_metric(metric)  # a misspelling is an error, not a distance that doesn't apply
         if name in (*candidates, ONE_HOT, *BLIND):
-            raise ValueError(f"Two of the distances and baselines are called {name!r}. Name them in a mapping.")
+            raise NearkinError(f"Two of the distances and baselines are called {name!r}. Name them in a mapping.")
         candidates[str(name)] = metric
     if not candidates:
-        raise ValueError("`metrics` is empty. Name at least one distance, or leave it out to compare all.")
+        raise NearkinError("`metrics` is empty. Name at least one distance, or leave it out to compare all.")
     return candidates | {ONE_HOT: OneHotEuclidean()}
 
 

@@ -19,6 +19,7 @@ from nearkin.evaluation.folds import Fold
 from nearkin.evaluation.gaps import fill_gaps
 from nearkin.evaluation.problem import Problem
 from nearkin.evaluation.scores import Predicted, Score, tally
+from nearkin.messages import NearkinError
 from nearkin.neighbors.votes import class_probabilities, vote_shares, weighted_means
 from nearkin.table import Name, Schema, Table, Target, as_table, stack
 from nearkin.table.infer import infer_kind
@@ -86,7 +87,7 @@ def run_fold(setup: Setup, fold: Fold, threads: int) -> dict[str, Attempt | str]
 
     def attempt(metric: Metric) -> Attempt:
         if setup.problem.classes is None and needs_classes(metric):
-            raise ValueError("Class profiles need classes, and the target is a quantity.")
+            raise NearkinError("Class profiles need classes, and the target is a quantity.")
         split = as_given if make_metric(metric).takes_gaps else complete
         with limited_to(threads):
             # An estimator that chooses k has to refit the distance without the rows that it tries.
@@ -101,7 +102,7 @@ def run_fold(setup: Setup, fold: Fold, threads: int) -> dict[str, Attempt | str]
     for name, metric in setup.candidates.items():
         try:
             attempts[name] = attempts.get(name) or attempt(metric)
-        except ValueError as error:
+        except NearkinError as error:
             attempts[name] = str(error)
     return attempts
 

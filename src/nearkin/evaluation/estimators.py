@@ -8,6 +8,7 @@ from sklearn.pipeline import Pipeline
 from nearkin.checks import check_count, one_or_more
 from nearkin.estimator import MetricEstimator
 from nearkin.evaluation.scores import implied_task
+from nearkin.messages import NearkinError, NearkinTypeError, Option
 
 _DEFAULT_K = 3
 _DEFAULT_CURVE = 1, 3, 5, 9, 15
@@ -18,7 +19,7 @@ def split_pipeline(estimator: Any) -> tuple[Pipeline | None, Any]:
     piped = isinstance(estimator, Pipeline)
     model = estimator[-1] if piped else estimator
     if estimator is not None and not (isinstance(model, MetricEstimator) and hasattr(model, "predict")):
-        raise TypeError(
+        raise NearkinTypeError(
             "`estimator` must be a classifier, regressor or clusterer of nearkin, or a pipeline that ends in one, "
             f"not {type(model).__module__}.{type(model).__name__}."
         )
@@ -31,7 +32,7 @@ def wanted_task(model: Any, task: str, scoring: Any) -> str:
         return implied_task(scoring) if task == "auto" else task
     own = "regression" if is_regressor(model) else "classification"
     if task not in ("auto", own):
-        raise ValueError(f"The task is {task}, which {type(model).__name__} doesn't do.")
+        raise NearkinError(f"The task is {task}, which {type(model).__name__} doesn't do.")
     return own
 
 
@@ -39,7 +40,7 @@ def read_ks(n_neighbors: Any, model: Any, rows: int) -> tuple[list[int | None], 
     """Return the sorted numbers of neighbours, and the one to rank at if that is settled. A k of None is "auto"."""
     if model is not None and is_clusterer(model):
         if n_neighbors is not None:
-            raise ValueError(f"{type(model).__name__} takes no n_neighbors.")
+            raise NearkinError(f"{type(model).__name__} takes no n_neighbors.")
         return [None], None
     if n_neighbors is None and model is None:
         ranked_at = min(_DEFAULT_K, rows)
@@ -49,5 +50,5 @@ def read_ks(n_neighbors: Any, model: Any, rows: int) -> tuple[list[int | None], 
         return [None], None
     ks = sorted({check_count("n_neighbors", k) for k in given})
     if ks[-1] > rows:
-        raise ValueError(f"n_neighbors = {ks[-1]} is more than the {rows:,} rows that a fold has to fit on.")
+        raise NearkinError(Option("n_neighbors", ks[-1]), f" is more than the {rows:,} rows that a fold has to fit on.")
     return [*ks], None

@@ -22,7 +22,7 @@ from nearkin.evaluation.problem import Problem, read_problem
 from nearkin.evaluation.scores import read_scoring
 from nearkin.evaluation.statistics import CORRECTIONS
 from nearkin.evaluation.trial import Trial, describe_columns, gather
-from nearkin.messages import check_choice, listing
+from nearkin.messages import NearkinError, check_choice, listing
 from nearkin.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from nearkin.progress import progress_bar
 from nearkin.table import Kinds, Name, Schema, TableLike, as_table, per_column
@@ -85,7 +85,7 @@ def compare(
     check_choice("task", task, ["auto", "classification", "regression"])
     check_choice("correction", correction, CORRECTIONS)
     if check_positive("alpha", alpha) >= 1:
-        raise ValueError(f"alpha is a level of significance, such as 0.05, not {alpha!r}.")
+        raise NearkinError(f"alpha is a level of significance, such as 0.05, not {alpha!r}.")
     candidates, repeats = name_candidates(metrics), check_count("repeats", repeats)
     steps, model = split_pipeline(estimator)
     task = wanted_task(model, task, scoring)
@@ -103,7 +103,9 @@ def compare(
 
     numeric = [job.name for job in jobs if job.problem.classes is None]
     if 0 < len(numeric) < len(jobs):
-        raise ValueError(f"The target is a quantity only in {listing(numeric)}. Compare those apart, or set the task.")
+        raise NearkinError(
+            f"The target is a quantity only in {listing(numeric)}. Compare those apart, or set the task."
+        )
     ks, ranked_at = read_ks(n_neighbors, model, min(len(fold.train) for job in jobs for fold in job.folds))
     if model is None:
         model = (KNeighborsRegressor if numeric else KNeighborsClassifier)("auto", metric="gower")
@@ -121,10 +123,10 @@ def _by_table(X: Any, y: Any, groups: Any, kinds: Any) -> dict[str, tuple[TableL
     if not (
         isinstance(X, Mapping) and X and all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in X.values())
     ):
-        raise ValueError("Give a table and its target y, or a mapping of names to (X, y) for several tables.")
+        raise NearkinError("Give a table and its target y, or a mapping of names to (X, y) for several tables.")
     for what, setting in (("groups", groups), ("kinds", kinds)):
         if setting is not None and not isinstance(setting, Mapping):
-            raise ValueError(f"With several tables, `{what}` must be a mapping by table.")
+            raise NearkinError(f"With several tables, `{what}` must be a mapping by table.")
         for name in setting or ():
             check_choice(f"table in `{what}`:", name, X)
     return {str(name): (x, y, (groups or {}).get(name), (kinds or {}).get(name)) for name, (x, y) in X.items()}
@@ -135,9 +137,9 @@ def _naming(table: str, several: bool) -> Iterator[None]:
     """Say in an error which table it is about."""
     try:
         yield
-    except ValueError as error:
+    except NearkinError as error:
         if several:
-            raise ValueError(f"Table {table!r}: {error}") from error
+            raise NearkinError(f"Table {table!r}: ", *error.args) from error
         raise
 
 
@@ -151,7 +153,7 @@ def _read_columns(
     declared = per_column("kinds", kinds, table.names)
     if (own := problem.own_column) is not None and own not in declared:
         if own not in table.names:
-            raise ValueError(f"The target is also the column {own!r} of the table. Drop it from there.")
+            raise NearkinError(f"The target is also the column {own!r} of the table. Drop it from there.")
         declared[own] = "ignore"
         notes.append(f"The column {own!r} is the target itself, and was left out.")
     schema = Schema.fit(table, declared)

@@ -13,7 +13,7 @@ from sklearn.utils import check_random_state
 from nearkin.engine.memory import require_memory
 from nearkin.engine.plan import Ints
 from nearkin.evaluation.problem import Problem
-from nearkin.messages import listing
+from nearkin.messages import NearkinError, listing
 
 MOST_FOLDS = 5000
 _STRATIFIED_UP_TO = 1000  # groups: with more, scikit-learn's search for balance is slow, and chance does as well
@@ -31,14 +31,14 @@ def make_folds(problem: Problem, cv: Any, repeats: int, random_state: Any, notes
     if isinstance(cv, numbers.Integral):
         cv = _splitter(problem, int(cv), random_state, notes)
     elif isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
-        raise ValueError(f"cv must be a number of folds, a scikit-learn splitter or pairs of positions, not {cv!r}.")
+        raise NearkinError(f"cv must be a number of folds, a scikit-learn splitter or pairs of positions, not {cv!r}.")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class|The groups parameter is ignored")  # see the notes
         _check_size(problem, cv, repeats)
         folds = [fold for each in _repeated(cv, repeats) for fold in _split(problem, each)]
     for fold in folds:
         if not len(fold.train) or not len(fold.test) or np.isin(fold.test, fold.train).any():
-            raise ValueError("Each fold needs rows to fit on and other rows to predict, all with a target.")
+            raise NearkinError("Each fold needs rows to fit on and other rows to predict, all with a target.")
     groups = problem.groups
     if groups is not None and any(np.isin(groups[test], groups[train]).any() for train, test in folds):
         notes.append("The splitter puts rows of one group on both sides of a fold. GroupKFold would keep them apart.")
@@ -50,17 +50,17 @@ def make_folds(problem: Problem, cv: Any, repeats: int, random_state: Any, notes
 def _check_size(problem: Problem, cv: Any, repeats: int) -> None:
     each = cv.get_n_splits(_rows(problem), problem.targets, problem.groups) if hasattr(cv, "split") else len(cv)
     if not 0 < (count := each * repeats) <= MOST_FOLDS:
-        raise ValueError(f"cv and repeats must give from 1 to {MOST_FOLDS:,} folds in all, not {count:,}.")
+        raise NearkinError(f"cv and repeats must give from 1 to {MOST_FOLDS:,} folds in all, not {count:,}.")
     require_memory(8 * count * len(problem.table), f"{count:,} folds of {len(problem.table):,} rows", "Use fewer.")
 
 
 def _splitter(problem: Problem, wanted: int, random_state: Any, notes: list[str]) -> Any:
     if wanted < 2:
-        raise ValueError(f"cv must be at least 2 folds, not {wanted}.")
+        raise NearkinError(f"cv must be at least 2 folds, not {wanted}.")
     rows = len(problem.table)
     groups = rows if problem.groups is None else len(np.unique(problem.groups))
     if groups < 2:
-        raise ValueError("All rows are in one group, so none can be held out.")
+        raise NearkinError("All rows are in one group, so none can be held out.")
     if (count := min(wanted, groups)) < wanted:
         notes.append(f"There are only {count} {'rows' if problem.groups is None else 'groups'}, so as many folds.")
     stratified = problem.classes is not None and np.bincount(problem.targets).max() >= count
@@ -75,7 +75,7 @@ def _repeated(cv: Any, repeats: int) -> Iterable[Any]:
     if repeats == 1:
         return [cv]
     if not hasattr(cv, "random_state") or not getattr(cv, "shuffle", True):
-        raise ValueError("This cv gives the same folds each time, so it can't be repeated. Use one that shuffles.")
+        raise NearkinError("This cv gives the same folds each time, so it can't be repeated. Use one that shuffles.")
     repeated = copy.copy(cv)
     repeated.random_state = check_random_state(cv.random_state)  # a generator moves on with each split
     return [repeated] * repeats

@@ -16,6 +16,7 @@ from nearkin.distances import HEOM
 from nearkin.engine.plan import Floats
 from nearkin.evaluation.candidates import settled_kinds
 from nearkin.evaluation.problem import read_problem
+from nearkin.messages import NearkinError
 from nearkin.neighbors import NearestNeighbors
 from nearkin.table import Kinds, Schema, TableLike, as_table, tidy_table
 
@@ -87,7 +88,7 @@ def relative_contrast(
     kinds, names = settled_kinds(schema, kinds), [field.name for field in schema.used]
     counts = counts or [*(d for d in (1, 2, 5, 10, 20, 50, 100, 200, 500) if d < len(names)), len(names)]
     if max(counts) > len(names) or len(table) < 2:
-        raise ValueError(f"This needs 2 rows and {max(counts)} usable columns, not {len(table)} and {len(names)}.")
+        raise NearkinError(f"This needs 2 rows and {max(counts)} usable columns, not {len(table)} and {len(names)}.")
     own = None
     if np.isscalar(queries):
         queries = table.take(own := random.permutation(len(table))[: check_count("queries", queries)])

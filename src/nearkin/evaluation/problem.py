@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from nearkin.distances.base import MOST_CLASSES
 from nearkin.engine.plan import Ints
-from nearkin.messages import listing
+from nearkin.messages import NearkinError, listing
 from nearkin.table import Name, Table, TableLike, Target, as_table, read_classes, read_groups
 from nearkin.table.columns import Column
 from nearkin.table.fields import as_numbers
@@ -60,7 +60,7 @@ def read_problem(X: TableLike, y: Any, groups: Any, task: str, notes: list[str])
         classes, targets = read_classes([labels.labels[code] for code in labels.codes[labelled]], int(labelled.sum()))
         _check_classes(classes, len(targets))
     if len(np.unique(targets)) < 2:
-        raise ValueError("y has fewer than two different values, so there is nothing to predict.")
+        raise NearkinError("The target has fewer than two different values, so there is nothing to predict.")
     if not labelled.all():
         notes.append(f"Rows without a target were left out: {np.sum(~labelled):,} of {len(table):,}.")
     kept = table if labelled.all() else table.take(np.flatnonzero(labelled))
@@ -97,7 +97,7 @@ def _is_quantity(column: Column, notes: list[str]) -> bool:
 
 def _check_classes(classes: NDArray[Any], rows: int) -> None:
     if len(classes) > MOST_CLASSES or len(classes) == rows > 1:
-        raise ValueError(
-            f"y has {len(classes):,} classes in {rows:,} rows: {listing(classes.tolist())}. There can be up to "
-            f"{MOST_CLASSES:,}, and some must repeat. Is it an identifier, or a quantity?"
+        raise NearkinError(
+            f"The target has {len(classes):,} classes in {rows:,} rows: {listing(classes.tolist())}. There can be "
+            f"up to {MOST_CLASSES:,}, and some must repeat. Is it an identifier, or a quantity?"
         )

@@ -13,7 +13,7 @@ from sklearn.utils import Tags, get_tags
 
 from nearkin.engine.plan import Floats, Ints
 from nearkin.evaluation.problem import Problem
-from nearkin.messages import check_choice
+from nearkin.messages import NearkinError, check_choice
 
 
 def tally(problem: Problem, rows: Ints, predicted: NDArray[Any]) -> Floats:
@@ -108,11 +108,11 @@ def read_scoring(scoring: Any, task: str) -> dict[str, Any]:
             check_choice("score", scorer, [*SCORES, "recall_by_class", *get_scorer_names()])
             scorer = SCORES.get(scorer) or get_scorer(scorer)
         if isinstance(scorer, Score) and scorer.task != task:
-            raise ValueError(f"The score {name!r} is for {scorer.task}, but the task is {task}.")
+            raise NearkinError(f"The score {name!r} is for {scorer.task}, but the task is {task}.")
         if scorers.setdefault(name, scorer) is not scorer or name in _OTHER_COLUMNS:
-            raise ValueError(f"The name {name!r} is taken. Give `scoring` as a mapping of other names to scores.")
+            raise NearkinError(f"The name {name!r} is taken. Give `scoring` as a mapping of other names to scores.")
     if not scorers:
-        raise ValueError("`scoring` is empty. Name at least one score, or leave it out.")
+        raise NearkinError("`scoring` is empty. Name at least one score, or leave it out.")
     return scorers
 
 
@@ -128,7 +128,7 @@ class Predicted(BaseEstimator):
 
     def _checked(self, X: Any) -> Self:
         if X is not self.rows:
-            raise ValueError("A scorer must predict the very table that it is given, and may then select rows.")
+            raise NearkinError("A scorer must predict the very table that it is given, and may then select rows.")
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import special, stats
 
 from nearkin.engine.plan import Floats
-from nearkin.messages import check_choice
+from nearkin.messages import NearkinError, check_choice
 
 CORRECTIONS = "holm", "bonferroni", None
 _EXACT_UP_TO = 50  # differences
@@ -36,7 +36,7 @@ class Friedman(NamedTuple):
 def _denoised(values: ArrayLike) -> Floats:
     array = np.asarray(values, np.float64)
     if not np.isfinite(array).all():
-        raise ValueError("The scores must be finite. Leave out the tables or folds that have none.")
+        raise NearkinError("The scores must be finite. Leave out the tables or folds that have none.")
     unit = 10.0 ** math.ceil(math.log10(np.abs(array).max(initial=0) or 1))
     return np.round(array / unit, _DECIMALS) * unit
 
@@ -116,7 +116,7 @@ def mean_ranks(scores: ArrayLike) -> Floats:
 def friedman(scores: ArrayLike, alpha: float = 0.05) -> Friedman:
     """Run Friedman's test on scores by (table, method), of which the higher is the better."""
     if np.ndim(scores) != 2 or min(np.shape(scores)) < 2:
-        raise ValueError(f"Friedman's test needs at least 2 tables by 2 methods, not the shape {np.shape(scores)}.")
+        raise NearkinError(f"Friedman's test needs at least 2 tables by 2 methods, not the shape {np.shape(scores)}.")
     (n, k), ranks = np.shape(scores), mean_ranks(scores)
     # SciPy's version always corrects for ties, and takes no fewer than three methods.
     chi2 = 12 * n / (k * (k + 1)) * float(np.sum((ranks - (k + 1) / 2) ** 2))

@@ -14,7 +14,7 @@ from nearkin.evaluation.folds import Fold
 from nearkin.evaluation.problem import Problem
 from nearkin.evaluation.scores import Score, pooled, recalls, too_thin
 from nearkin.evaluation.screening import screen
-from nearkin.messages import listing
+from nearkin.messages import NearkinError, listing
 from nearkin.table import Name, Schema, Table
 
 
@@ -114,7 +114,7 @@ def _defined(samples: dict[str, dict[str, Floats]], notes: list[str]) -> dict[st
     for name in next(iter(samples.values())):
         kept[name] = np.isfinite([values[name] for values in samples.values()]).all(axis=(0, 2))
         if not kept[name].any():
-            raise ValueError(f"The score {name!r} is undefined on every fold. Use larger folds, or another score.")
+            raise NearkinError(f"The score {name!r} is undefined on every fold. Use larger folds, or another score.")
         if not kept[name].all():
             notes.append(f"The score {name!r} is undefined on {np.sum(~kept[name])} folds, which it leaves out.")
     return {method: {name: values[name][kept[name]] for name in kept} for method, values in samples.items()}

@@ -8,6 +8,8 @@ import zlib
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
+from nearkin.messages import NearkinError
+
 Source: TypeAlias = str | os.PathLike[str] | IO[bytes] | IO[str]
 Content: TypeAlias = bytes | Path  # what lies on a disk is left there, as Polars maps it sooner than it is copied
 
@@ -23,7 +25,7 @@ def find_content(source: Source) -> tuple[str, Content]:
     if not isinstance(source, str | os.PathLike):
         content = _read_stream(name := str(getattr(source, "name", "the file")), source)
     elif source == "":  # which would be read as the current folder
-        raise ValueError("The name of the file is empty.")
+        raise NearkinError("The name of the file is empty.")
     elif str(source) == "-":
         content = _read_stream(name := "standard input", sys.stdin.buffer)
     else:
@@ -39,14 +41,14 @@ def find_content(source: Source) -> tuple[str, Content]:
             with opened(content) as packed, gzip.open(packed) as file:
                 content = _read_stream(name, file)
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-            raise ValueError(f"{name} is a damaged gzip file: {error}.") from None
+            raise NearkinError(f"{name} is a damaged gzip file: {error}.") from None
     return name, content
 
 
 def check_size(name: str, size: int) -> None:
     """Refuse a file that is larger than the stated limit."""
     if size > MOST_BYTES:
-        raise ValueError(f"{name} is larger than the limit of {MOST_BYTES / 1e9:g} GB. Split it, or take a sample.")
+        raise NearkinError(f"{name} is larger than the limit of {MOST_BYTES / 1e9:g} GB. Split it, or take a sample.")
 
 
 def _read_stream(name: str, stream: Any) -> bytes:

@@ -8,6 +8,7 @@ import polars as pl
 from nearkin.files.columns import Reading
 from nearkin.files.grid import Grid
 from nearkin.files.settings import Settings
+from nearkin.messages import NearkinError, Option
 
 _CONVENTIONS = {"numbers": ("decimal", ".", ","), "dates": ("dates", "dmy", "mdy")}
 
@@ -51,7 +52,7 @@ def _fitting(values: dict[str, pl.Series], cells: pl.Series, holds: str, grid: G
     if not fitting:
         one = (first.is_null() & second.is_not_null()).arg_max()
         other = (second.is_null() & first.is_not_null()).arg_max()
-        raise ValueError(
+        raise NearkinError(
             f"Column {cells.name!r} of {grid.name} writes {holds} in two ways: {grid.cite(cells, one)} and "
             f"{grid.cite(cells, other)}. Write them alike."
         )
@@ -69,9 +70,12 @@ def settle(part: Part, grid: Grid, shown: list[set[str]], settings: Settings) ->
             return part.values[hinted[0]]
     first, second = part.values.values()
     row = (first != second).arg_max() or 0
-    raise ValueError(
-        f"Column {part.cells.name!r} of {grid.name} is ambiguous: {grid.cite(part.cells, row)} is {first[row]} with "
-        f"{settings.spell(option, choices[0])}, and {second[row]} with {settings.spell(option, choices[1])}. Say which."
+    raise NearkinError(
+        f"Column {part.cells.name!r} of {grid.name} is ambiguous: {grid.cite(part.cells, row)} is {first[row]} with ",
+        Option(option, choices[0]),
+        f", and {second[row]} with ",
+        Option(option, choices[1]),
+        ". Say which.",
     )
 
 

@@ -17,6 +17,7 @@ from nearkin.files.grid import Grid, check_width
 from nearkin.files.header import HEAD_ROWS, find_header
 from nearkin.files.layout import lay_out
 from nearkin.files.settings import Settings
+from nearkin.messages import NearkinError
 
 _SEPARATORS = "\t;,|"  # in order of preference: commas are the likeliest to stand inside cells
 _SEPARATOR_LINE = re.compile(rb'(?:\xef\xbb\xbf)?"?sep=(.)"?[,;]*\r?\n', re.IGNORECASE)
@@ -72,7 +73,7 @@ def _rows(name: str, data: Content, separator: str) -> Iterator[list[str]]:
                 yield row
                 start = reader.line_num + 1
     except csv.Error as error:
-        raise ValueError(
+        raise NearkinError(
             f"Line {start} of {name} has a quotation mark that doesn't enclose a whole cell ({error}). "
             "Close the quote, or double the marks inside it."
         ) from None
@@ -107,7 +108,7 @@ def _read_leniently(name: str, rows: Iterator[tuple[int, list[str]]], width: int
     writer.writerow(range(width))
     for number, row in rows:
         if len(row) > width and "".join(row[width:]).strip():
-            raise ValueError(
+            raise NearkinError(
                 f"Row {number} of {name} has {len(row)} cells, but the header has {width}. "
                 f"Put quotes around a cell that has {separator!r} in it, name all columns, or choose another header."
             )

@@ -8,7 +8,7 @@ from charset_normalizer import from_bytes
 
 from nearkin.files.content import Content, all_of, start_of
 from nearkin.files.settings import Settings
-from nearkin.messages import warn
+from nearkin.messages import NearkinError, Option, warn
 
 # Cells have too little prose to tell the legacy encodings apart, so the text itself is not judged.
 _FIRST_THAT_FITS: dict[str, Any] = {
@@ -26,17 +26,19 @@ def as_utf8(name: str, content: Content, settings: Settings) -> Content:
         try:
             return all_of(content).decode(settings.encoding).encode()
         except (LookupError, UnicodeError) as error:
-            raise ValueError(f"{name} can't be read as {settings.encoding!r}: {error}.") from None
+            raise NearkinError(f"{name} can't be read as {settings.encoding!r}: {error}.") from None
     data, encoding = _decoded(content)
     if not encoding or start_of(data).count(0) > len(start_of(data)) // 20 + 5:  # more than a few stray zero bytes
-        raise ValueError(
-            f"{name} is no CSV, TSV, Parquet or Excel file, or its encoding has to be named, "
-            f"as in {settings.spell('encoding', 'utf-16-le')}."
+        raise NearkinError(
+            f"{name} is no CSV, TSV, Parquet or Excel file, or its encoding has to be named, as in ",
+            Option("encoding", "utf-16-le"),
+            ".",
         )
     if encoding == "cp1252":
         warn(
-            f"{name} is not UTF-8, and is read as Western European. "
-            f"For another script, name the encoding, as in {settings.spell('encoding', 'cp1251')}."
+            f"{name} is not UTF-8, and is read as Western European. For another script, name the encoding, as in ",
+            Option("encoding", "cp1251"),
+            ".",
         )
     return data
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import polars as pl
 
-from nearkin.messages import listing
+from nearkin.messages import NearkinError, listing
 
 MOST_COLUMNS = 100_000
 
@@ -24,7 +24,7 @@ class Grid:
 
     def __post_init__(self) -> None:
         if patterns := [name for name in self.cells.columns if name == "*" or (name[:1], name[-1:]) == ("^", "$")]:
-            raise ValueError(
+            raise NearkinError(
                 f"{self.name} has column names that Polars takes for patterns: {listing(patterns)}. Rename them."
             )
 
@@ -43,4 +43,4 @@ class Grid:
 def check_width(name: str, columns: int) -> None:
     """Refuse a table that is wider than the stated limit."""
     if columns > MOST_COLUMNS:
-        raise ValueError(f"{name} has {columns:,} columns, and the limit is {MOST_COLUMNS:,}.")
+        raise NearkinError(f"{name} has {columns:,} columns, and the limit is {MOST_COLUMNS:,}.")

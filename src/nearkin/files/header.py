@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import TypeAlias
 
 from nearkin.files.settings import Settings
-from nearkin.messages import listing, warn
+from nearkin.messages import NearkinError, Option, listing, warn
 
 Row: TypeAlias = Sequence[str | None]
 
@@ -25,12 +25,12 @@ def find_header(name: str, head: Sequence[Row], settings: Settings) -> int:
     """Return the number of the row that names the columns, counted from 1, or 0 if none does."""
     texts = [[] if number in settings.skip_rows else filled(row) for number, row in enumerate(head, 1)]
     if not any(texts):
-        raise ValueError(f"{name} is empty.")
+        raise NearkinError(f"{name} is empty.")
     if settings.header is not None:
         if settings.header > len(head):
-            raise ValueError(f"{name} has only {len(head)} rows, so row {settings.header} can't be its header.")
+            raise NearkinError(f"{name} has only {len(head)} rows, so row {settings.header} can't be its header.")
         if settings.header and not texts[settings.header - 1]:
-            raise ValueError(f"Row {settings.header} of {name} is empty, so it can't be the header.")
+            raise NearkinError(f"Row {settings.header} of {name} is empty, so it can't be the header.")
         return settings.header
     rows = [at for at, row in enumerate(texts) if row]
     counts = [len(texts[at]) for at in rows]
@@ -39,15 +39,19 @@ def find_header(name: str, head: Sequence[Row], settings: Settings) -> int:
     if skipped and counts[skipped - 1] > 1 and _is_data(texts[at]):
         at = rows[skipped - 1]  # a header in which some names are missing
     if _is_data(texts[at]):
-        raise ValueError(
+        raise NearkinError(
             f"Row {at + 1} of {name} looks like data, not like column names: {listing(texts[at][:4])}. "
-            f"If the file has no header, use {settings.spell('header', 0)}; "
-            f"if these are the names, use {settings.spell('header', at + 1)}."
+            f"If the file has no header, use ",
+            Option("header", 0),
+            "; if these are the names, use ",
+            Option("header", at + 1),
+            ".",
         )
     if above := [cells[0] for cells in texts[:at] if cells]:
         warn(
-            f"The header of {name} is taken from row {at + 1}, below {above[0][:60]!r}. "
-            f"Change that with {settings.spell('header', 1)}."
+            f"The header of {name} is taken from row {at + 1}, below {above[0][:60]!r}. Change that with ",
+            Option("header", 1),
+            ".",
         )
     return at + 1
 

@@ -12,7 +12,7 @@ from nearkin.files.grid import Grid, check_width
 from nearkin.files.header import Row, filled
 from nearkin.files.numbers import read_numbers
 from nearkin.files.settings import Settings
-from nearkin.messages import listing, warn
+from nearkin.messages import NearkinError, Option, listing, warn
 
 _MOST_NOTES = 100  # rows
 _UNIT = re.compile(r"[-+]+|[(\[]\D[^,]*[)\]]")
@@ -27,11 +27,11 @@ def lay_out(name: str, names: Row, body: pl.DataFrame, header: int, settings: Se
     kept = [at for at, title in enumerate(given) if title or not _blank(body.to_series(at)).all()]
     titles = [given[old] or (f"Unnamed: {new}" if header else f"column_{new + 1}") for new, old in enumerate(kept)]
     if repeated := [title for title, count in Counter(titles).items() if count > 1]:
-        raise ValueError(f"{name} has duplicate column names: {listing(repeated)}. Rename or drop the copies.")
+        raise NearkinError(f"{name} has duplicate column names: {listing(repeated)}. Rename or drop the copies.")
     cells = pl.DataFrame([body.to_series(at).alias(title) for at, title in zip(kept, titles, strict=True)])
     grid = Grid(name, cells, pl.int_range(header + 1, header + 1 + cells.height, eager=True))
     if absent := [row for row in settings.skip_rows if not 1 <= row <= header + cells.height]:
-        raise ValueError(f"{name} has no row {absent[0]} to leave out. Its rows are 1 to {header + cells.height}.")
+        raise NearkinError(f"{name} has no row {absent[0]} to leave out. Its rows are 1 to {header + cells.height}.")
     grid = grid.without([row - header - 1 for row in settings.skip_rows if row > header])
     return _without_totals(_without_notes(_without_units(grid.without(_blank_rows(grid.cells)))), settings)
 
@@ -86,9 +86,12 @@ def _without_totals(grid: Grid, settings: Settings) -> Grid:
     row = grid.rows[last]
     readings = (numbers for column in grid.cells for numbers in read_numbers(column.str.strip_chars()).values())
     if any(numbers[last] and math.isclose(numbers[last], numbers[:last].sum(), rel_tol=1e-3) for numbers in readings):
-        warn(f"Left out the totals in row {row} of {grid.name}. To keep them, use {settings.spell('keep', words)}.")
+        warn(f"Left out the totals in row {row} of {grid.name}. To keep them, use ", Option("keep", words), ".")
         return grid.without([last])
-    raise ValueError(
-        f"Row {row} of {grid.name} is called {words[0]!r}, but is no sum of the rows above. Leave it out with "
-        f"{settings.spell('skip_rows', [row])}, or keep it with {settings.spell('keep', words)}."
+    raise NearkinError(
+        f"Row {row} of {grid.name} is called {words[0]!r}, but is no sum of the rows above. Leave it out with ",
+        Option("skip_rows", [row], settings.file),
+        ", or keep it with ",
+        Option("keep", words),
+        ".",
     )

@@ -14,7 +14,7 @@ from nearkin.files.grid import Grid, check_width
 from nearkin.files.settings import Settings
 from nearkin.files.values import read_values
 from nearkin.files.workbook import read_workbook
-from nearkin.messages import check_choice
+from nearkin.messages import NearkinError, check_choice
 
 PARQUET_ENDINGS = ".parquet", ".parq", ".pq"
 _PARQUET, _WORKBOOKS = b"PAR1\x15", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -103,7 +103,7 @@ def parquet_files(folder: Path) -> list[Path]:
         if not any(part.startswith((".", "_")) for part in file.relative_to(folder).parts)
     ]
     if not files:
-        raise ValueError(f"{folder} is a folder with no Parquet files. Name a file in it.")
+        raise NearkinError(f"{folder} is a folder with no Parquet files. Name a file in it.")
     return sorted(sorted(files), key=_with_numbers)
 
 
@@ -113,11 +113,11 @@ def _with_numbers(file: Path) -> list[str | int]:
 
 def _read_parquet(name: str, source: Content | list[Path], settings: Settings) -> Grid:
     if settings.skip_rows:
-        raise ValueError(f"{name} is Parquet, and rows can only be left out of a text file or a sheet.")
+        raise NearkinError(f"{name} is Parquet, and rows can only be left out of a text file or a sheet.")
     try:
         scan = pl.scan_parquet(source, glob=False)
         check_width(name, len(scan.collect_schema()))
         cells = scan.collect()
     except pl.exceptions.PolarsError as error:
-        raise ValueError(f"{name} can't be read as Parquet: {str(error).splitlines()[0]}.") from None
+        raise NearkinError(f"{name} can't be read as Parquet: {str(error).splitlines()[0]}.") from None
     return Grid(name, cells, pl.int_range(1, cells.height + 1, eager=True), typed=True)

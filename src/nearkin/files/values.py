@@ -13,7 +13,7 @@ from nearkin.files.conventions import by_file, clear_conventions, decimal_mark, 
 from nearkin.files.grid import Grid
 from nearkin.files.plain import plain_readers
 from nearkin.files.settings import Settings
-from nearkin.messages import listing, warn
+from nearkin.messages import NearkinError, Option, listing, warn
 from nearkin.spellings import CODE, GAP_WORDS
 
 _THREADS_FROM = 100_000  # cells
@@ -64,7 +64,7 @@ def _without_missing(values: pl.Series, settings: Settings) -> pl.Series:
 
 def _excusing(name: str, settings: Settings) -> AbstractContextManager[None]:
     """Leave a column as text if it can't be read, but isn't used either."""
-    return suppress(ValueError) if name in settings.unused else nullcontext()
+    return suppress(NearkinError) if name in settings.unused else nullcontext()
 
 
 def _read_columns(columns: list[dict[int, pl.Series]], grids: Sequence[Grid], settings: Settings) -> list[Reading]:
@@ -86,7 +86,9 @@ def _read_columns(columns: list[dict[int, pl.Series]], grids: Sequence[Grid], se
         if _has_na_as_a_code(texts, readings[texts.name], grids, settings):
             warn(
                 f"Column {texts.name!r} has codes of two letters, and 'NA' is read as one of them. "
-                f"If it is a gap, use {settings.spell('missing', ['NA'])}."
+                f"If it is a gap, use ",
+                Option("missing", ["NA"]),
+                ".",
             )
             readings[texts.name] = read_column(texts, replace(settings, keep=[*settings.keep, "NA"]))
     return [readings[texts.name] for texts in joined]
@@ -118,8 +120,8 @@ def _report_strays(
     file = next(file for file, cells in texts.items() if word in cells)
     cells, grid, settings = texts[file], grids[file], each[file]
     row = (cells == word).arg_max() or 0
-    as_gaps = settings.spell("missing", [word.strip() for word in reading.strays[:3]])
-    as_text = settings.spell("text", [cells.name])
+    as_gaps = Option("missing", [word.strip() for word in reading.strays[:3]])
+    as_text = Option("text", [cells.name])
     words = [own.filter(own.is_in(reading.strays)) for own in texts.values()]
     # One file's codes may have letters, while those of a longer one happen to have none.
     outnumbered = any(
@@ -128,11 +130,20 @@ def _report_strays(
     if (reading.doubtful or (outnumbered and len(column) > 1)) and cells.name not in settings.unused:
         warn(
             f"Column {cells.name!r} has {reading.holds} and words such as {listing(reading.strays[:3])}, and is read "
-            f"as categories. If the words are gaps, use {as_gaps}; if not, {as_text} silences this."
+            f"as categories. If the words are gaps, use ",
+            as_gaps,
+            "; if not, ",
+            as_text,
+            " silences this.",
         )
         return
-    raise ValueError(
+    raise NearkinError(
         f"Column {cells.name!r} of {grid.name} holds {reading.holds}, but has {grid.cite(cells, row)}. Correct it, "
-        f"make it a gap with {as_gaps}, leave the row out with {settings.spell('skip_rows', [grid.rows[row]])}, "
-        f"or read the column as categories with {as_text}."
+        f"make it a gap with ",
+        as_gaps,
+        ", leave the row out with ",
+        Option("skip_rows", [grid.rows[row]], settings.file),
+        ", or read the column as categories with ",
+        as_text,
+        ".",
     )

@@ -11,7 +11,7 @@ from nearkin.files.grid import Grid
 from nearkin.files.header import HEAD_ROWS, find_header
 from nearkin.files.layout import lay_out
 from nearkin.files.settings import Settings
-from nearkin.messages import listing, suggestion, warn
+from nearkin.messages import NearkinError, Option, listing, suggestion, warn
 
 MOST_UNPACKED_BYTES = 4 * 10**9
 
@@ -27,7 +27,7 @@ def read_workbook(name: str, data: bytes, settings: Settings) -> Grid:
         numbers = book.load_sheet(sheet.name, header_row=None, skip_rows=0, dtypes="float").to_polars()
         cells = pl.DataFrame([_exact(*pair) for pair in zip(sheet.to_polars(), numbers, strict=True)])
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
-        raise ValueError(
+        raise NearkinError(
             f"{name} is no workbook, or it is damaged or has a password: {str(error).splitlines()[0]}."
         ) from None
     head = cells.head(HEAD_ROWS + (settings.header or 0)).rows()
@@ -39,7 +39,7 @@ def _check_unpacked_size(name: str, data: bytes) -> None:
     if data.startswith(b"PK"):
         size = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
         if size > MOST_UNPACKED_BYTES:
-            raise ValueError(
+            raise NearkinError(
                 f"{name} unpacks to {size / 1e9:,.1f} GB, and the limit is {MOST_UNPACKED_BYTES / 1e9:g} GB. "
                 "Save the sheet as CSV."
             )
@@ -55,14 +55,15 @@ def _choose_sheet(name: str, book: fastexcel.ExcelReader, settings: Settings) ->
     if settings.sheet is not None:
         known = {str(number): title for number, title in enumerate(titles, 1)} | {title: title for title in titles}
         if str(settings.sheet) not in known:
-            raise ValueError(f"{name} has no sheet {settings.sheet!r}. {suggestion(settings.sheet, titles)}")
+            raise NearkinError(f"{name} has no sheet {settings.sheet!r}. {suggestion(settings.sheet, titles)}")
         return load(known[str(settings.sheet)])
     tables = (sheet for sheet in map(load, titles) if sheet.visible == "visible" and min(sheet.width, sheet.height) > 1)
     sheet = next(tables, None) or load(titles[0])
     if others := [title for title in titles if title != sheet.name]:
         warn(
-            f"Reading the sheet {sheet.name!r} of {name}, which also has {listing(others)}. "
-            f"Choose with {settings.spell('sheet', others[0])}."
+            f"Reading the sheet {sheet.name!r} of {name}, which also has {listing(others)}. Choose with ",
+            Option("sheet", others[0]),
+            ".",
         )
     return sheet
 

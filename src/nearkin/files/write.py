@@ -14,7 +14,7 @@ from typing import IO, Any
 
 import polars as pl
 
-from nearkin.messages import suggestion
+from nearkin.messages import NearkinError, suggestion
 
 SHEET_ROWS, SHEET_COLUMNS, SHEET_CHARACTERS = 1_048_575, 16_384, 32_767  # the header takes one more row
 
@@ -29,12 +29,12 @@ def check_place(path: Path) -> None:
     """Raise a ValueError unless a file can be written here."""
     folder = path.resolve().parent
     if path.is_dir():
-        raise ValueError(f"{path} is a folder. Name a file in it.")
+        raise NearkinError(f"{path} is a folder. Name a file in it.")
     if not folder.is_dir():
-        raise ValueError(f"The folder {path.parent} doesn't exist.")
+        raise NearkinError(f"The folder {path.parent} doesn't exist.")
     changed = [path] if _is_stream(path) else [path, folder]  # a draft is written beside a file
     if not all(os.access(place, os.W_OK) for place in changed if place.exists()):
-        raise ValueError(f"There is no permission to write {path}.")
+        raise NearkinError(f"There is no permission to write {path}.")
 
 
 def check_output(path: Path, rows: int = 0, columns: int = 0) -> None:
@@ -42,9 +42,9 @@ def check_output(path: Path, rows: int = 0, columns: int = 0) -> None:
     check_place(path)
     ending = path.suffix.lower()
     if ending not in (*_ENDINGS, *_SEPARATORS):
-        raise ValueError(f"Results can't be written as {ending!r}. {suggestion(ending, _ENDINGS)}")
+        raise NearkinError(f"Results can't be written as {ending!r}. {suggestion(ending, _ENDINGS)}")
     if ending == ".xlsx" and (rows > SHEET_ROWS or columns > SHEET_COLUMNS):
-        raise ValueError(
+        raise NearkinError(
             f"The result has {rows:,} rows and {columns:,} columns, and a sheet holds {SHEET_ROWS:,} and "
             f"{SHEET_COLUMNS:,}. Write .csv or .parquet instead."
         )
@@ -154,7 +154,7 @@ def _write_cell(sheet: Any, row: int, column: int, cell: Any, formats: dict[type
 
 def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
     if len(text) > SHEET_CHARACTERS:
-        raise ValueError(
+        raise NearkinError(
             f"Row {row + 1} has a text of {len(text):,} characters, and a sheet's cell holds {SHEET_CHARACTERS:,}. "
             "Write .csv or .parquet instead."
         )

@@ -12,7 +12,7 @@ from nearkin.engine.plan import Flags, Floats, Ints
 from nearkin.engine.search import Groups, Index
 from nearkin.estimator import output_container
 from nearkin.impute.donors import Donors
-from nearkin.messages import listing, warn
+from nearkin.messages import NearkinError, Option, listing, warn
 from nearkin.neighbors.search import Searcher
 from nearkin.neighbors.votes import Weighting, resolve_weighting, vote_shares
 from nearkin.table import Table, TableLike, as_frame, as_table, with_cells
@@ -53,8 +53,10 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Searcher):
     def _check_parameters(self) -> None:
         self._default_k()
         if not (distance := make_metric(self.metric)).takes_gaps:
-            raise ValueError(
-                f"{type(distance).__name__} is undefined for gaps, so it can't fill them. Use Gower or HEOM."
+            raise NearkinError(
+                f"{type(distance).__name__} is undefined for gaps, so it can't fill them. Use ",
+                Option("metric", "gower"),
+                " or 'heom'.",
             )
 
     @on_dask("fit_imputer")

@@ -9,21 +9,21 @@ from sklearn.frozen import FrozenEstimator
 
 from nearkin.distances import Distance, Metric, make_metric
 from nearkin.engine.plan import Ints
-from nearkin.messages import suggestion
+from nearkin.messages import NearkinError, Option, suggestion
 from nearkin.table import Name, Table, TableLike, as_table, per_column
 
 
 def filled_table(what: str, data: TableLike) -> Table:
     """Wrap a table that must have rows."""
     if not len(table := as_table(data)):
-        raise ValueError(f"`{what}` has no rows. At least 1 is needed.")
+        raise NearkinError(f"`{what}` has no rows. At least 1 is needed.")
     return table
 
 
 def position_of(what: str, name: Name, table: Table) -> int:
     """Return the position of the column that an option names."""
     if name not in table.names:
-        raise ValueError(f"`{what}` has the unknown column {name!r}. {suggestion(name, table.names)}")
+        raise NearkinError(Option(what), f" has the unknown column {name!r}. {suggestion(name, table.names)}")
     return table.names.index(name)
 
 
@@ -42,7 +42,7 @@ def fit_without(metric: Metric, table: Table, identifiers: Iterable[Name]) -> Di
         return distance
     if distance.needs_y:
         name = type(distance).__name__
-        raise ValueError(f"{name} needs a target. Fit it first, and pass metric=FrozenEstimator({name}().fit(X, y)).")
+        raise NearkinError(f"{name} needs a target. Fit it first, and pass metric=FrozenEstimator({name}().fit(X, y)).")
     kinds = declared_kinds(metric, table) | dict.fromkeys(identifiers, "ignore")
     return distance.set_params(kinds=kinds or None).fit(table)
 

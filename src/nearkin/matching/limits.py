@@ -9,6 +9,7 @@ import numpy as np
 from nearkin.checks import as_list, check_positive
 from nearkin.engine.plan import Floats, Ints
 from nearkin.matching.inputs import position_of
+from nearkin.messages import NearkinError, Option
 from nearkin.table import Field, Name, Schema, Table
 from nearkin.table.columns import DAY, to_quantity
 from nearkin.table.fields import as_numbers
@@ -53,9 +54,12 @@ def _gauge(table: Table, schema: Schema, name: Name, width: Any) -> tuple[Floats
     column = table.column(position := position_of("caliper", name, table))
     field = next((field for field in schema.used if field.name == name), None)
     if field is not None and field.is_category and field.labels:
-        raise ValueError(
-            f"Column {name!r} is {field.kind}, so a caliper can't measure it. "
-            "Put it in `exact`, or give it another kind."
+        raise NearkinError(
+            f"Column {name!r} is {field.kind}, so a caliper can't measure it. Use ",
+            Option("exact", [name]),
+            ", or make it a quantity with ",
+            Option("kinds", {name: "quantitative"}),
+            ".",
         )
     if field is None or field.is_category or field.open_levels:
         field = Field(name, position, "quantitative", unit=as_numbers(name, column).unit)
@@ -70,5 +74,5 @@ def _width(field: Field, given: Any) -> float:
     if is_span and field.unit != "number":
         return check_positive(what, to_quantity(given)[0], zero=True)
     if field.unit in ("time", "duration"):
-        raise ValueError(f"{what} must be a timedelta, as the column has {field.unit}s, not {given!r}.")
+        raise NearkinError(f"{what} must be a timedelta, as the column has {field.unit}s, not {given!r}.")
     return check_positive(what, given, zero=True, infinity=True) * (DAY if field.unit == "date" else 1)

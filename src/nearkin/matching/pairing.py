@@ -17,7 +17,7 @@ from nearkin.matching.greedy import match_greedily
 from nearkin.matching.inputs import declared_kinds, filled_table, fit_without, ids_of, position_of
 from nearkin.matching.limits import Caliper, read_limits
 from nearkin.matching.optimal import match_optimally
-from nearkin.messages import check_choice, listing, warn
+from nearkin.messages import Option, check_choice, listing, warn
 from nearkin.table import Name, Table, TableLike, build_table, stack
 from nearkin.table.infer import infer_kind
 
@@ -128,6 +128,8 @@ def _identifiers(both: Table, size: int, metric: Metric, id: Name | None) -> lis
     ]
     if found:
         warn(
-            f"Left out as identifiers: {listing(found)}. To silence this, pass such a column as `id` or give its kind."
+            f"Left out as identifiers: {listing(found)}. To silence this, name such a column with ",
+            Option("id", found[0]),
+            ".",
         )
     return found if id is None else [*found, id]

@@ -14,7 +14,7 @@ from nearkin.distances.conventions import check_fitted
 from nearkin.engine.plan import Floats, Ints
 from nearkin.engine.search import Groups, Index, fill_positions
 from nearkin.estimator import MetricEstimator
-from nearkin.messages import check_choice
+from nearkin.messages import NearkinError, NearkinTypeError, Option, check_choice
 from nearkin.table import TableLike, as_table
 
 _MODES = "connectivity", "distance"
@@ -30,7 +30,7 @@ class Searcher(MetricEstimator):
     def _fit_index(self, rows: Floats) -> None:
         check_overlap(self.min_overlap)
         if not len(rows):
-            raise ValueError("The table has no rows. At least 1 sample is needed to fit.")
+            raise NearkinError("The table has no rows. At least 1 sample is needed to fit.")
         self._index = Index(self.metric_.plan_, rows, self.n_jobs)
         self.n_samples_fit_ = len(rows)
 
@@ -38,7 +38,7 @@ class Searcher(MetricEstimator):
         """Return the cells of the queries. Without any, each fitted row is one, and is no neighbour of itself."""
         check_fitted(self, "_index")
         if is_dask(X) or is_remote(self):
-            raise TypeError(
+            raise NearkinTypeError(
                 f"This method of {type(self).__name__} builds its result in memory, so neither the queries nor the "
                 "fitted rows can be on Dask. Use kneighbors, or compute() the table first."
             )
@@ -54,9 +54,10 @@ class Searcher(MetricEstimator):
         k = self._default_k() if k is None else check_count("n_neighbors", k)
         if k > self.n_samples_fit_ - (X is None):
             others = f", of which each has only {self.n_samples_fit_ - 1} others" if X is None else ""
-            raise ValueError(
-                f"n_neighbors = {k} is more than the fitted rows can give: n_samples_fit = {self.n_samples_fit_}"
-                f"{others}. Ask for fewer neighbours."
+            raise NearkinError(
+                Option("n_neighbors", k),
+                f" is more than the fitted rows can give: n_samples_fit = {self.n_samples_fit_}"
+                f"{others}. Ask for fewer neighbours.",
             )
         return k
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from nearkin.distances import Distance
 from nearkin.engine.plan import Flags, Floats, Ints
-from nearkin.messages import check_choice
+from nearkin.messages import NearkinError, check_choice
 
 Weighting: TypeAlias = str | Callable[[Floats], Floats]
 
@@ -43,7 +43,9 @@ def vote_shares(distances: Floats, weighting: Weighting) -> Floats:
 def _checked(returned: Floats, votes: Flags) -> Floats:
     weights = np.asarray(returned, np.float64)
     if weights.shape != votes.shape or not (weights[votes] >= 0).all():
-        raise ValueError("The `weights` function must return a weight that is not negative for each distance it gets.")
+        raise NearkinError(
+            "The `weights` function must return a weight that is not negative for each distance it gets."
+        )
     infinite = np.isinf(weights) & votes
     return np.where(infinite.any(axis=1, keepdims=True), infinite, weights)
 

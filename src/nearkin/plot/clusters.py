@@ -11,6 +11,7 @@ from nearkin.cluster import KChoice, Profiles, Recovery
 from nearkin.cluster.choice import STABLE
 from nearkin.cluster.inputs import read_labels
 from nearkin.cluster.traits import Trait
+from nearkin.messages import NearkinError
 from nearkin.plot.axes import BLUE, GREY, ORANGE, as_text, axes_or_new
 
 _POINTS = 400  # of one cluster's outline
@@ -75,7 +76,7 @@ def profiles(found: Profiles, *, top: int = 15, ax: Axes | None = None) -> Axes:
     traits = [{trait.column: trait for trait in own} for own in found.traits.values()]
     strength = {name: max(abs(own[name].effect) for own in traits if name in own) for own in traits for name in own}
     if not strength:
-        raise ValueError("There is nothing to draw: no cluster has other rows to be compared with.")
+        raise NearkinError("There is nothing to draw: no cluster has other rows to be compared with.")
     names = sorted(strength, key=lambda name: -strength[name])[: check_count("top", top)]
     effects = np.array([[own[name].effect if name in own else np.nan for own in traits] for name in names])
     texts = [[_brief(own[name]) if name in own else "" for own in traits] for name in names]

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator
 from numpy.typing import NDArray
 
-from nearkin.messages import check_choice
+from nearkin.messages import NearkinError, check_choice
 from nearkin.plot.axes import BLUE, GREY, ORANGE, as_text, axes_or_new
 from nearkin.report.cells import shown_number
 from nearkin.table import TableLike
@@ -139,7 +139,7 @@ def score_by_k(comparison: Compared, ax: Axes | None = None) -> Axes:
     """Draw each distance's mean score against the number of neighbours."""
     names, ks, means = _columns(comparison.by_k, "metric", "k", comparison.score)
     if not all(isinstance(k, int) for k in ks.tolist()):
-        raise ValueError("This comparison fixed no number of neighbours. Give `n_neighbors`.")
+        raise NearkinError("This comparison fixed no number of neighbours. Give `n_neighbors`.")
     ax = axes_or_new(ax, (8, 4.4))
     *distances, blind = dict.fromkeys(names)
     styles = cycle(product(["o-", "s--", "^:"], colormaps["tab10"](range(10))))
@@ -167,7 +167,7 @@ def recall_by_class(comparison: Compared, ax: Axes | None = None, *, table: str 
     """Draw a grid of each distance's recall of each class, or of the 15 largest. `table` chooses among several."""
     tables, *columns = _columns(comparison.recalls, "table", "metric", "class", "rows", "recall")
     if not len(tables):
-        raise ValueError("This comparison predicted no classes, so it has no recall.")
+        raise NearkinError("This comparison predicted no classes, so it has no recall.")
     if table is not None or len(set(tables)) > 1:
         check_choice("table", table, dict.fromkeys(tables.tolist()))
         columns = [column[tables == table] for column in columns]

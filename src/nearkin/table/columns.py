@@ -12,6 +12,8 @@ from typing import Any, Literal, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.messages import NearkinError
+
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 
@@ -109,7 +111,7 @@ def from_array(array: NDArray[Any]) -> Column:
         case "M" | "m":
             return Numbers(_seconds(array), "date" if array.dtype.kind == "M" else "duration")
         case "c":
-            raise ValueError("Complex data not supported. Make columns of the real and imaginary parts.")
+            raise NearkinError("Complex data not supported. Make columns of the real and imaginary parts.")
     return from_objects(array.tolist())
 
 

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.messages import check_choice, listing, suggestion, warn
+from nearkin.messages import NearkinError, Option, check_choice, listing, suggestion, warn
 from nearkin.spellings import gaps_among
 from nearkin.table.columns import (
     Column,
@@ -100,9 +100,11 @@ class Field:
         if known := [self._codes[spelling] for spelling in spellings if spelling in self._codes]:
             return known[0]
         if self.kind == "ordinal":
-            raise ValueError(
+            raise NearkinError(
                 f"Column {self.name!r} has the value {label!r}, which is not among its levels. "
-                f"{suggestion(label, self.labels)} Otherwise add it to the levels in `kinds`."
+                f"{suggestion(label, self.labels)} Otherwise add it to the levels in ",
+                Option("kinds"),
+                ".",
             )
         if self.kind == "asymmetric":
             return _presence(self.name, label)
@@ -114,17 +116,17 @@ class Field:
         values = numbers.values
         low, high = np.fmin.reduce(values, initial=math.inf), np.fmax.reduce(values, initial=-math.inf)
         if numbers.unit != self.unit and low <= high:
-            raise ValueError(
+            raise NearkinError(
                 f"Column {self.name!r} was fitted on {self.unit}s, but now has {numbers.unit}s. Convert it."
             )
         if low < -LARGEST or high > LARGEST:
             row = int(np.argmax(np.abs(values) > LARGEST))
-            raise ValueError(
+            raise NearkinError(
                 f"Column {self.name!r} has {values[row]} in row {row}; infinities and values beyond {LARGEST} have "
                 "no distance. Replace it by a number, or by NaN for a gap."
             )
         if self.kind == "logratio" and low <= 0:
-            raise ValueError(
+            raise NearkinError(
                 f"Column {self.name!r} is a logratio, so its values must be positive, but it has {low:g}. "
                 "Make it 'quantitative' or 'ordratio'."
             )
@@ -142,14 +144,16 @@ def as_numbers(name: Name, column: Column) -> Numbers:
         try:
             values[label], unit = to_quantity(label)
         except ValueError:
-            raise ValueError(
+            raise NearkinError(
                 f"Column {name!r} is quantitative, but has the text {label!r}. Correct that value or make it a gap, "
-                f"or declare the column with kinds={{{name!r}: 'nominal'}}."
+                f"or declare the column with ",
+                Option("kinds", {name: "nominal"}),
+                ".",
             ) from None
         if not math.isnan(values[label]):
             examples.setdefault(unit, label)
     if len(examples) > 1:
-        raise ValueError(
+        raise NearkinError(
             f"Column {name!r} mixes {' and '.join(f'{u}s' for u in examples)}: {listing(examples.values())}."
         )
     return Numbers(
@@ -168,7 +172,7 @@ def _level_positions(values: Floats, levels: Floats) -> Floats:
 def _presence(name: Name, label: Any) -> int:
     text = str(label).lower()
     if text not in _ABSENT + _PRESENT:
-        raise ValueError(
+        raise NearkinError(
             f"Column {name!r} is asymmetric, so it takes 1 and 0, true and false, or yes and no, but it has {label!r}. "
             "Recode it, or make it 'nominal'."
         )
@@ -183,12 +187,12 @@ def per_column(what: str, given: Any, names: Sequence[Name]) -> dict[Name, Any]:
         known = set(names)
         for name in given.keys():  # noqa: SIM118 (a pandas Series iterates over its values)
             if name not in known:
-                raise ValueError(f"`{what}` has the unknown column {name!r}. {suggestion(name, names)}")
+                raise NearkinError(Option(what), f" has the unknown column {name!r}. {suggestion(name, names)}")
         return dict(given.items())
     if isinstance(given, str) or not isinstance(given, Iterable):
-        raise ValueError(f"`{what}` must be a mapping by column or a sequence, not {given!r}.")
+        raise NearkinError(f"`{what}` must be a mapping by column or a sequence, not {given!r}.")
     if len(entries := list(given)) != len(names):
-        raise ValueError(
+        raise NearkinError(
             f"Wrong number of {what}: {len(entries)} for {len(names)} columns. Give one each, or a mapping."
         )
     return dict(zip(names, entries, strict=True))
@@ -197,9 +201,9 @@ def per_column(what: str, given: Any, names: Sequence[Name]) -> dict[Name, Any]:
 def fit_fields(table: Table, kinds: Kinds) -> list[Field]:
     """Learn a field for each column, inferring the kinds that aren't given."""
     if not len(table):
-        raise ValueError("The table has no rows. At least 1 sample is needed to fit.")
+        raise NearkinError("The table has no rows. At least 1 sample is needed to fit.")
     if not table.names:
-        raise ValueError(f"The table has 0 feature(s) (shape=({len(table)}, 0)) while a minimum of 1 is required.")
+        raise NearkinError(f"The table has 0 feature(s) (shape=({len(table)}, 0)) while a minimum of 1 is required.")
     declared = per_column("kinds", kinds, table.names)
     fields = [
         _fit_field(table, position, declared[name] if name in declared else infer_kind(name, table.column(position)))
@@ -208,10 +212,14 @@ def fit_fields(table: Table, kinds: Kinds) -> list[Field]:
     identifiers = [field.name for field in fields if field.kind == "ignore" and field.name not in declared]
     if all(field.kind == "ignore" for field in fields):
         reason = f"{listing(identifiers)} only identifies rows" if identifiers else "all are ignored"
-        raise ValueError(f"The table has no usable column: {reason}. Give a column another kind in `kinds`.")
+        raise NearkinError(
+            f"The table has no usable column: {reason}. Give a column another kind with ", Option("kinds"), "."
+        )
     if identifiers:
         warn(
-            f"Left out as identifiers: {listing(identifiers)}. To use such a column, or to silence this, give its kind."
+            f"Left out as identifiers: {listing(identifiers)}. To use such a column, give its kind, as in ",
+            Option("kinds", {identifiers[0]: "nominal"}),
+            ".",
         )
     return fields
 
@@ -240,7 +248,7 @@ def _declared_levels(name: Name, given: Any) -> tuple[Any, ...]:
     listed = isinstance(given, Iterable) and not isinstance(given, set | frozenset | Mapping)
     levels = tuple(map(plain_label, given)) if listed else ()
     if not levels or None in levels or len(set(levels)) < len(levels):
-        raise ValueError(f"The kind of column {name!r} must be a name or a list of distinct levels, not {given!r}.")
+        raise NearkinError(f"The kind of column {name!r} must be a name or a list of distinct levels, not {given!r}.")
     return levels
 
 
@@ -250,8 +258,10 @@ def _fit_levels(name: Name, position: int, column: Column) -> Field:
     try:
         numbers = as_numbers(name, column)
     except ValueError:
-        raise ValueError(
+        raise NearkinError(
             f"Column {name!r} is ordinal, but its values have no order of their own. List its levels from low to "
-            f"high, as in kinds={{{name!r}: [{listing(column.as_labels().used())}]}}."
+            f"high, as in ",
+            Option("kinds", {name: column.as_labels().used()[:12]}),
+            ".",
         ) from None
     return Field(name, position, "ordinal", tuple(numbers.as_labels().labels), numbers.unit, open_levels=True)

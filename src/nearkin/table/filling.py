@@ -8,7 +8,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from nearkin.messages import listing
+from nearkin.messages import NearkinError, listing
 from nearkin.table.columns import Ints
 from nearkin.table.frames import Table, TableLike
 
@@ -169,7 +169,7 @@ def _extend_polars(series: Any, values: list[Any]) -> Any:
     if roomy is None:
         return pl.concat([added.clear(len(series)), added])
     if roomy.dtype == pl.Enum and (lacking := sorted(set(values) - set(roomy.dtype.categories))):
-        raise ValueError(
+        raise NearkinError(
             f"Column {series.name!r} is an Enum without {listing(lacking)}, which its gaps are to be filled with. "
             "Give it the categories of the fitted column, or cast it to String."
         )

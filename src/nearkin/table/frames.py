@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.dispatch import is_dask
-from nearkin.messages import listing
+from nearkin.messages import NearkinError, NearkinTypeError, Option, listing
 from nearkin.table.columns import Column, Floats, Ints, Numbers, from_array, from_objects
 from nearkin.table.series import from_pandas, from_series, read_column
 
@@ -81,9 +81,11 @@ class Table:
             try:
                 self._columns[position] = self._read(position)
             except TypeError as error:
-                raise TypeError(
+                raise NearkinTypeError(
                     f"Column {self.names[position]!r} can't be read ({error}): each argument must be a string, a "
-                    "number, a date or a gap. Leave the column out, or give it the kind 'ignore'."
+                    "number, a date or a gap. Leave it out with ",
+                    Option("kinds", {self.names[position]: "ignore"}),
+                    ".",
                 ) from error
         return self._columns[position]
 
@@ -91,7 +93,7 @@ class Table:
 def _check_distinct(names: Sequence[Name]) -> None:
     if len(set(names)) < len(names):
         repeated = [name for name, count in Counter(names).items() if count > 1]
-        raise ValueError(f"Duplicate column names: {listing(repeated)}. Rename or drop the copies.")
+        raise NearkinError(f"Duplicate column names: {listing(repeated)}. Rename or drop the copies.")
 
 
 def as_table(data: TableLike) -> Table:
@@ -99,7 +101,7 @@ def as_table(data: TableLike) -> Table:
     if isinstance(data, Table):
         return data
     if is_dask(data):
-        raise TypeError("This takes a table in memory, not one on Dask. Call compute() on it first.")
+        raise NearkinTypeError("This takes a table in memory, not one on Dask. Call compute() on it first.")
     if nw.dependencies.is_pandas_dataframe(data):
         columns = cache(lambda: [series for _, series in data.items()])
         return Table(data, "pandas", data.columns.tolist(), len(data), lambda at: from_pandas(columns()[at]))
@@ -109,12 +111,14 @@ def as_table(data: TableLike) -> Table:
         _check_distinct(data.column_names)
     frame = nw.from_native(data, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
-        raise TypeError("The table is lazy. Collect it first.")
+        raise NearkinTypeError("The table is lazy. Collect it first.")
     if isinstance(frame, nw.DataFrame):
         names, library = frame.columns, frame.implementation.value
         return Table(data, library, names, len(frame), lambda at: from_series(frame.get_column(names[at])))
     if hasattr(data, "toarray"):
-        raise TypeError("Sparse input is not supported. Pass a dense table, with categories as they are, not one-hot.")
+        raise NearkinTypeError(
+            "Sparse input is not supported. Pass a dense table, with categories as they are, not one-hot."
+        )
     if isinstance(data, Mapping):
         return _from_mapping(data)
     if isinstance(data, list | tuple):
@@ -127,7 +131,7 @@ def _from_matrix(data: Any) -> Table:
     if fields := array.dtype.names:
         return Table(array, "numpy", fields, len(array), lambda at: from_array(array[fields[at]]))
     if array.ndim != 2:
-        raise ValueError(_ONE_DIMENSION.format(f"a {array.ndim}D array" if array.ndim else type(data).__name__))
+        raise NearkinError(_ONE_DIMENSION.format(f"a {array.ndim}D array" if array.ndim else type(data).__name__))
     read = _from_stringified if array.dtype.kind == "U" else from_array
     columns = cache(lambda: _transposed(array))
     return Table(array, "numpy", array.shape[1], len(array), lambda at: read(columns()[at]))
@@ -155,10 +159,10 @@ def _from_stringified(texts: NDArray[np.str_]) -> Column:
 def _from_mapping(data: Mapping[Name, Any]) -> Table:
     columns = list(data.values())
     if any(isinstance(column, str) or not hasattr(column, "__len__") for column in columns):
-        raise ValueError(_ONE_DIMENSION.format("a mapping of single values"))
+        raise NearkinError(_ONE_DIMENSION.format("a mapping of single values"))
     lengths = {len(column) for column in columns}
     if len(lengths) > 1:
-        raise ValueError(f"The columns differ in length: {listing(sorted(lengths))}.")
+        raise NearkinError(f"The columns differ in length: {listing(sorted(lengths))}.")
     return Table(data, "python", list(data), max(lengths, default=0), lambda at: read_column(columns[at]))
 
 
@@ -167,9 +171,11 @@ def _from_rows(rows: Sequence[Any]) -> Table:
         names = list({name: None for row in rows for name in row})
         return Table(rows, "python", names, len(rows), lambda at: from_objects(row.get(names[at]) for row in rows))
     if any(isinstance(row, str | Mapping) or not hasattr(row, "__len__") for row in rows):
-        raise ValueError(_ONE_DIMENSION.format("a flat list"))
+        raise NearkinError(_ONE_DIMENSION.format("a flat list"))
     for position, row in enumerate(rows):
         if len(row) != len(rows[0]):
-            raise ValueError(f"Row {position} has {len(row)} values, but row 0 has {len(rows[0])}. Use None for a gap.")
+            raise NearkinError(
+                f"Row {position} has {len(row)} values, but row 0 has {len(rows[0])}. Use None for a gap."
+            )
     columns = list(zip(*rows, strict=True))
     return Table(rows, "python", len(columns), len(rows), lambda at: from_objects(columns[at]))

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from nearkin.messages import suggestion
+from nearkin.messages import NearkinError, suggestion
 from nearkin.table.building import build_table
 from nearkin.table.columns import Floats
 from nearkin.table.fields import Field, Kinds, fit_fields
@@ -48,7 +48,7 @@ class Schema:
         """Find fields in a table: by name if both tables have names, and otherwise by position."""
         if not (self.named and table.named):
             if len(table.names) != len(self.fields):
-                raise ValueError(
+                raise NearkinError(
                     f"X has {len(table.names)} features, but {owner} is expecting {len(self.fields)} features as "
                     "input. Without names, columns are matched by position."
                 )
@@ -58,7 +58,7 @@ class Schema:
             if field.name not in positions:
                 others = [name for name in table.names if name not in self.names]
                 hint = f"Add it, or rename the column that holds it. {suggestion(field.name, others)}"
-                raise ValueError(
+                raise NearkinError(
                     f"Column {field.name!r} was there at fit, but is absent now. "
                     + (hint if others else "Add it, with gaps if its values are unknown.")
                 )

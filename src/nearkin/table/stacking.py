@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nearkin.messages import listing, suggestion
+from nearkin.messages import NearkinError, listing, suggestion
 from nearkin.table.columns import Column, Ints, Labels, Numbers
 from nearkin.table.frames import Name, Table, TableLike, as_table
 
@@ -14,7 +14,7 @@ def stack(tables: Sequence[TableLike]) -> Table:
     parts = [as_table(table) for table in tables]
     first, named = parts[0], all(part.named for part in parts)
     if not named and len(widths := {len(part.names) for part in parts}) > 1:
-        raise ValueError(f"The tables have different numbers of columns: {listing(sorted(widths))}.")
+        raise NearkinError(f"The tables have different numbers of columns: {listing(sorted(widths))}.")
 
     places = [{name: at for at, name in enumerate(part.names if named else first.names)} for part in parts]
 
@@ -22,7 +22,7 @@ def stack(tables: Sequence[TableLike]) -> Table:
         name = first.names[at]
         for own in places:
             if name not in own:
-                raise ValueError(f"Column {name!r} is absent from one of the tables. {suggestion(name, own)}")
+                raise NearkinError(f"Column {name!r} is absent from one of the tables. {suggestion(name, own)}")
         return _joined(name, [part.column(own[name]) for part, own in zip(parts, places, strict=True)])
 
     return Table(None, first.library, first.names, sum(map(len, parts)), read)
@@ -45,5 +45,5 @@ def _joined(name: Name, columns: Sequence[Column]) -> Column:
 
     merged, distinct = np.concatenate([recoded(part) for part in parts]), list(positions)
     if levels and merged.max(initial=0) >= len(levels):
-        raise ValueError(f"Column {name!r} has the value {distinct[merged.max()]!r}, which is not among its levels.")
+        raise NearkinError(f"Column {name!r} has the value {distinct[merged.max()]!r}, which is not among its levels.")
     return Labels(merged, levels or distinct, any(part.categorical for part in parts), bool(levels))

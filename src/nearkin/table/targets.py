@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import DataConversionWarning
 
+from nearkin.messages import NearkinError, Option
 from nearkin.table.columns import Column, Floats, Ints, sort_labels
 from nearkin.table.fields import as_numbers
 from nearkin.table.frames import as_table
@@ -20,18 +21,18 @@ def read_beside(what: str, data: Any, rows: int) -> Column:
     """Read one value for each of a table's rows."""
     if data is None or isinstance(data, str):
         named = "the target y" if what == "y" else "it"
-        raise ValueError(f"This requires {what} to be passed, but {named} is {data!r}. Give a value for each row.")
+        raise NearkinError(f"This requires {what} to be passed, but {named} is {data!r}. Give a value for each row.")
     if not hasattr(data, "__len__"):
         data = np.asarray(data)
     if len(data) != rows:
-        raise ValueError(
+        raise NearkinError(
             f"Found inconsistent numbers of samples: the table has {rows} rows, but {what} has {len(data)}."
         )
     if len(getattr(data, "shape", ())) < 2 and not (isinstance(data, list) and rows and isinstance(data[0], list)):
         return read_column(data)
     table = as_table(data)
     if len(table.names) != 1:
-        raise ValueError(f"{what} should be a 1d array, but it has {len(table.names)} columns. Fit one at a time.")
+        raise NearkinError(f"{what} should be a 1d array, but it has {len(table.names)} columns. Fit one at a time.")
     warnings.warn(
         f"A column-vector {what} was passed when a 1d array was expected.", DataConversionWarning, stacklevel=2
     )
@@ -40,9 +41,9 @@ def read_beside(what: str, data: Any, rows: int) -> Column:
 
 def _check_complete(missing: NDArray[np.bool_]) -> None:
     if missing.any():
-        raise ValueError(
-            f"y has NaN, a gap or an infinity in {missing.sum()} of its rows, first in row {missing.argmax()}. "
-            "Leave out the rows that have no target."
+        raise NearkinError(
+            f"The target y has NaN, a gap or an infinity in {missing.sum()} of its rows, first in row "
+            f"{missing.argmax()}. Leave out the rows that have no target."
         )
 
 
@@ -52,9 +53,11 @@ def read_classes(y: Any, rows: int) -> tuple[NDArray[Any], Ints]:
     _check_complete(column.codes < 0)
     labels = sort_labels(column.used())
     if fractions := [label for label in labels if isinstance(label, float)]:
-        raise ValueError(
-            f"Unknown label type: y must hold classes, but it has continuous values such as {fractions[0]}. "
-            "For a numeric target, use KNeighborsRegressor, with the learned distance or one that needs no classes."
+        raise NearkinError(
+            f"Unknown label type: the target must hold classes, but it has continuous values such as {fractions[0]}. "
+            "For a numeric target, use ",
+            Option("KNeighborsRegressor"),
+            ", with the learned distance or one that needs no classes.",
         )
     positions = {label: position for position, label in enumerate(labels)}
     codes = column.mapped([positions.get(label, -1) for label in column.labels]).astype(np.int64)
@@ -70,12 +73,14 @@ def target_numbers(column: Column) -> Floats:
     try:
         numbers = as_numbers("y", column)
     except ValueError:
-        raise ValueError(
-            "y must hold numbers, but it has text. To predict classes, use KNeighborsClassifier."
+        raise NearkinError(
+            "The target must hold numbers, but it has text. To predict classes, use ",
+            Option("KNeighborsClassifier"),
+            ".",
         ) from None
     if numbers.unit != "number":
-        raise ValueError(
-            f"y must hold numbers, but it has {numbers.unit}s. Convert them to a number of days or seconds."
+        raise NearkinError(
+            f"The target must hold numbers, but it has {numbers.unit}s. Convert them to a number of days or seconds."
         )
     return numbers.values
 

@@ -13,7 +13,7 @@ from nearkin.cli.parsing import whole_numbers
 from nearkin.cli.waiting import working
 from nearkin.cluster import KChoice, KMeans, KMedoids, NeuralGas, Profiles, choose_k, cluster_profiles
 from nearkin.files import Document, write_table
-from nearkin.messages import check_choice
+from nearkin.messages import NearkinError, check_choice
 
 _METHODS = {"kmeans": KMeans, "kmedoids": KMedoids, "neural-gas": NeuralGas}
 
@@ -25,11 +25,11 @@ def run(
     check_choice("method", method, _METHODS)
     ks = whole_numbers("-k", k)
     if len(ks) > 1 and ks[0] == 1:
-        raise ValueError("A range for -k starts at 2, as a single cluster can't be judged.")
+        raise NearkinError("A range for -k starts at 2, as a single cluster can't be judged.")
     (document,) = job.read(file, tables=[profiles, centers], pages=[report])
     job.expect(len(document), document.cells.width + 1)
     if ks[0] > len(document):
-        raise ValueError(f"-k is {ks[0]:,}, but {document.name} has only {counted(len(document), 'row')}.")
+        raise NearkinError(f"-k is {ks[0]:,}, but {document.name} has only {counted(len(document), 'row')}.")
 
     model, choice = _fit(job, document, _METHODS[method], ks)
     found = _profiles(job, document, model)

@@ -10,6 +10,7 @@ from nearkin.cli.parsing import split, whole_numbers
 from nearkin.cli.waiting import working
 from nearkin.evaluation import compare
 from nearkin.evaluation.candidates import ONE_HOT, name_candidates
+from nearkin.messages import NearkinError
 
 
 def run(
@@ -21,7 +22,7 @@ def run(
     ks = whole_numbers("-k", k) if k else None
     documents = job.read(*files, alike=False, pages=[report])
     if len({document.name for document in documents}) < len(documents):
-        raise ValueError("A file is named twice. Each table can be compared only once.")
+        raise NearkinError("A file is named twice. Each table can be compared only once.")
 
     names = name_candidates(split(*options.metric) or None)
     tables = {each.name: (each.values, each.worded(targets(job, each))) for each in documents}

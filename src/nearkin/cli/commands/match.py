@@ -14,7 +14,7 @@ from nearkin.cli.screen import show_table
 from nearkin.cli.waiting import working
 from nearkin.files import write_table
 from nearkin.matching import match
-from nearkin.messages import listing
+from nearkin.messages import NearkinError, listing
 
 
 def run(
@@ -38,7 +38,7 @@ def run(
 
     distance = make_distance(job, cases)
     if distance.needs_y:
-        raise ValueError("Matching takes a distance that needs no target, such as gower or heom.")
+        raise NearkinError("Matching takes a distance that needs no target, such as gower or heom.")
     with working("Matching", measured=False):
         matching = match(
             cases.values,

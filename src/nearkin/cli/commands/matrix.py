@@ -10,6 +10,7 @@ from nearkin.cli.notes import ROWS_ON_SCREEN
 from nearkin.cli.waiting import progress
 from nearkin.engine.memory import require_memory
 from nearkin.files import Document
+from nearkin.messages import NearkinError
 
 MOST_COLUMNS = 100_000
 
@@ -19,7 +20,7 @@ def run(job: Job, file: str, query: str | None) -> None:
     documents = job.read(file, query)
     fitted, queries = documents[0], documents[-1]
     if len(fitted) > MOST_COLUMNS:
-        raise ValueError(
+        raise NearkinError(
             f"The matrix would have {len(fitted):,} columns, and the limit is {MOST_COLUMNS:,}. "
             "To find the nearest rows, use `nearkin neighbors`."
         )
@@ -50,7 +51,7 @@ def _column_names(job: Job, document: Document) -> list[str]:
     labels = job.labels(document, typed=False)
     names = [str(label) for label in labels.to_list()]
     if labels.has_nulls() or len({*names, labels.name}) <= len(names):
-        raise ValueError(
+        raise NearkinError(
             f"Column {labels.name!r} has gaps or repeats, so it can't name the matrix's columns. Use --ignore for it."
         )
     return names

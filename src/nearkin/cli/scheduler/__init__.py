@@ -2,5 +2,7 @@
 
 from importlib.util import find_spec
 
+from nearkin.messages import NearkinError
+
 if not all(map(find_spec, ["dask", "distributed", "pandas", "pyarrow"])):
-    raise ValueError("--scheduler needs Dask. Install it with: pip install 'nearkin[dask]'")
+    raise NearkinError("--scheduler needs Dask. Install it with: pip install 'nearkin[dask]'")

@@ -9,6 +9,7 @@ from dask.system import CPU_COUNT
 from distributed import Client, KilledWorker, LocalCluster
 
 from nearkin.cli.notes import say
+from nearkin.messages import NearkinError
 
 _PATIENCE = 20  # seconds
 
@@ -33,7 +34,7 @@ def connected(address: str, jobs: int | None) -> Iterator[None]:
         try:
             client = stack.enter_context(Client(cluster, timeout=_PATIENCE))
         except (OSError, ValueError) as error:
-            raise ValueError(f"No scheduler answers at {address}: {error}. Give HOST:PORT, or local.") from None
+            raise NearkinError(f"No scheduler answers at {address}: {error}. Give HOST:PORT, or local.") from None
         if not client.nthreads():
             say("Waiting for the scheduler's first worker.")
             client.wait_for_workers(1)

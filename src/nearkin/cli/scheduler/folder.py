@@ -17,6 +17,7 @@ from nearkin.distributed.tasks import computed, kept, task
 from nearkin.engine.plan import Ints
 from nearkin.engine.threads import slices
 from nearkin.files import PARQUET_ENDINGS, Document, parquet_files
+from nearkin.messages import NearkinError
 
 _CELLS_IN_A_PIECE = 1 << 22
 _WHOLE_NUMBERS = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}  # as floats, long ones would merge
@@ -62,8 +63,8 @@ class Reader:
             raise _unreadable(piece.file, error) from None
 
 
-def _unreadable(file: Path, error: Exception) -> ValueError:
-    return ValueError(f"{file} can't be read as Parquet: {str(error).splitlines()[0]}.")
+def _unreadable(file: Path, error: Exception) -> NearkinError:
+    return NearkinError(f"{file} can't be read as Parquet: {str(error).splitlines()[0]}.")
 
 
 def _for_pandas(piece: Piece, reader: Reader) -> pd.DataFrame:
@@ -99,13 +100,13 @@ class Folder:
             except pl.exceptions.PolarsError as error:
                 raise _unreadable(file, error) from None
             if schema != schemas[0]:
-                raise ValueError(f"{file} has other columns or types than {files[0]}. Write the files alike.")
+                raise NearkinError(f"{file} has other columns or types than {files[0]}. Write the files alike.")
             pieces += [
                 Piece(file, rows, start + rows.start) for rows in slices(length, _CELLS_IN_A_PIECE // len(schema))
             ]
             start += length
         if not pieces:
-            raise ValueError(f"{name} has column names, but no rows.")
+            raise NearkinError(f"{name} has column names, but no rows.")
         return cls(name, schemas[0], pieces)
 
     def __len__(self) -> int:

@@ -14,6 +14,7 @@ from nearkin.cli.notes import counted, say
 from nearkin.cli.scheduler.folder import POSITION, Folder, Stored
 from nearkin.distances import Distance
 from nearkin.files import Document
+from nearkin.messages import NearkinError
 
 _HEAD = 1000  # rows
 
@@ -59,13 +60,13 @@ def for_fit(job: Job, folder: Folder, head: Document) -> Any:
 def read_inputs(job: Job, file: str, query: str | None, tables: Paths = ()) -> tuple[Folder, Input, Input | None]:
     """Return the fitted folder, that as an input, and any queries. The options are checked on the folders' heads."""
     if (fitted := Folder.at(file)) is None:
-        raise ValueError(f"With --scheduler, FILE must be a Parquet file or a folder of them, and {file} is neither.")
+        raise NearkinError(f"With --scheduler, FILE must be a Parquet file or a folder of them, and {file} is neither.")
     names = [file, *filter(None, [query])]
     folders = [fitted, *map(Folder.at, names[1:])]
     read = {piece.file.resolve() for folder in folders if folder for piece in folder.pieces}
     for path in filter(None, [job.options.output, *tables]):
         if path.resolve() in read:
-            raise ValueError(f"{path} is read by this command. Write the result to another file.")
+            raise NearkinError(f"{path} is read by this command. Write the result to another file.")
     with tempfile.TemporaryDirectory() as scratch:
         for at, folder in enumerate(folders):
             if folder:
@@ -84,7 +85,7 @@ def with_targets(job: Job, folder: Folder) -> tuple[Folder, int, Any, Any]:
     target, group = str(job.options.target), job.options.group
     known = folder.having(target)
     if not (rows := int(known.summary(pl.len()).sum().item())):
-        raise ValueError(f"Column {target!r} of {folder.name} is empty, so there is nothing to learn from.")
+        raise NearkinError(f"Column {target!r} of {folder.name} is empty, so there is nothing to learn from.")
     if rows < len(folder):
         say(f"Learning from the {counted(rows, 'row')} with a value in {target!r}.")
     return known, rows, known.frame([target])[target], group and known.frame([group])[group]

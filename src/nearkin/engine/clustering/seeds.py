@@ -8,11 +8,12 @@ import numpy as np
 from nearkin.engine.clustering.cloud import Cloud
 from nearkin.engine.clustering.precomputed import Precomputed
 from nearkin.engine.plan import Floats, Ints
+from nearkin.messages import NearkinError, Option
 
 Space: TypeAlias = Cloud | Precomputed
 
 
-class TooFewRowsError(ValueError):
+class TooFewRowsError(NearkinError):
     """There are more clusters than distinct rows."""
 
 
@@ -75,7 +76,8 @@ def restarts(space: Space, labels: Ints, clusters: int, found: Floats) -> dict[i
     if empty and not rows:
         distinct = clusters - len(empty)
         raise TooFewRowsError(
-            f"n_clusters={clusters} is too many: the table has only {distinct:,} distinct row{'s' * (distinct > 1)}, "
-            "as far as the distance can tell. Ask for fewer clusters."
+            Option("n_clusters", clusters),
+            f" is too many: the table has only {distinct:,} distinct row{'s' * (distinct > 1)}, "
+            "as far as the distance can tell. Ask for fewer clusters.",
         )
     return rows
