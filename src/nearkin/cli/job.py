@@ -61,6 +61,7 @@ class Job:
         names = dict.fromkeys(name for document in documents for name in document.values.columns)
         self.kinds, self.weights = declared_kinds(self.options, names), declared_weights(self.options, names)
         for document in documents:
+            self.kinds = dict.fromkeys(document.index, "ignore") | self.kinds
             if not len(document):
                 raise NearkinError(f"{document.name} has column names, but no rows.")
         return documents

@@ -1,7 +1,8 @@
 """Read tables from files as people save them, and write results whole."""
 
+from nearkin.files.content import PARQUET_ENDINGS, parquet_files
 from nearkin.files.document import Document
-from nearkin.files.read import PARQUET_ENDINGS, parquet_files, read_alike, read_table
+from nearkin.files.read import read_alike, read_table
 from nearkin.files.settings import Settings
 from nearkin.files.write import check_output, check_place, holds_types, whole_file, write_csv, write_table
 

@@ -3,6 +3,7 @@
 import gzip
 import io
 import os
+import re
 import sys
 import zlib
 from pathlib import Path
@@ -15,7 +16,9 @@ Content: TypeAlias = bytes | Path  # what lies on a disk is left there, as Polar
 
 MOST_BYTES = 16 * 10**9
 
-_GZIP = b"\x1f\x8b"
+PARQUET_ENDINGS = ".parquet", ".parq", ".pq"
+
+_GZIP, _BEST_PACKING = b"\x1f\x8b", 1032
 _START, _BLOCK = 1 << 16, 1 << 24
 
 
@@ -31,6 +34,7 @@ def find_content(source: Source) -> tuple[str, Content]:
     else:
         name, content = str(source), Path(source).expanduser()
         if content.is_dir():
+            check_size(name, sum(file.stat().st_size for file in parquet_files(content)))
             return name, content
         check_size(name, size := content.stat().st_size)
         if not (size and content.is_file()):
@@ -39,10 +43,32 @@ def find_content(source: Source) -> tuple[str, Content]:
     if start_of(content).startswith(_GZIP):
         try:
             with opened(content) as packed, gzip.open(packed) as file:
-                content = _read_stream(name, file)
+                if (len(content) if isinstance(content, bytes) else size) * _BEST_PACKING > MOST_BYTES:
+                    while file.read(_BLOCK):  # measure it before any of it is kept
+                        check_size(name, file.tell())
+                    file.rewind()
+                content = file.read()
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise NearkinError(f"{name} is a damaged gzip file: {error}.") from None
     return name, content
+
+
+def is_parquet(content: Content) -> bool:
+    """Tell whether the content is a Parquet file or a folder, which stands for such files."""
+    return (isinstance(content, Path) and content.is_dir()) or start_of(content).startswith(b"PAR1\x15")
+
+
+def parquet_files(folder: Path) -> list[Path]:
+    """Return a folder's files as Dask reads them: part.2 before part.10, and without hidden or unfinished ones."""
+    files = [
+        file
+        for file in folder.rglob("*")
+        if file.suffix.lower() in PARQUET_ENDINGS and file.is_file()
+        if not any(part.startswith((".", "_")) and "=" not in part for part in file.relative_to(folder).parts)
+    ]
+    if not files:
+        raise NearkinError(f"{folder} is a folder with no Parquet files. Name a file in it.")
+    return sorted(sorted(files), key=lambda file: re.sub("[0-9]+", lambda digits: digits[0].zfill(20), str(file)))
 
 
 def check_size(name: str, size: int) -> None:

@@ -31,8 +31,6 @@ def by_file(column: dict[int, pl.Series], reading: Reading, grids: Sequence[Grid
         if len(column) > 1 and list(values) in (["."], [","]):  # the mark may be that of another file alone
             ((mark, series),) = values.items()
             values = {mark if cells.cast(pl.String).str.contains(mark, literal=True).any() else "": series}
-        if grids[file].sheet and len(values) > 1 and reading.holds == "numbers":  # a sheet's own numbers have points
-            values[","] = values["."].zip_with(cells.cast(pl.Float64, strict=False).is_not_null(), values[","])
         if not grids[file].typed:
             parts.append(Part(file, cells, reading.holds, _fitting(values, cells, reading.holds, grids[file])))
         elif reading.holds == "text" and cells.dtype not in (pl.Categorical, pl.Enum):

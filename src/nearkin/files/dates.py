@@ -1,5 +1,7 @@
 """Read dates and times as people write them."""
 
+import datetime as dt
+
 import polars as pl
 
 _TIME = r"(?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})(?<second>:[0-9]{2}(?:\.[0-9]+)?)? ?(?<half>[AP]M)?"
@@ -21,7 +23,8 @@ _DAYS = {
     for order, start in {"dmy": "%d %m", "mdy": "%m %d"}.items()
 }
 _MONTH = "JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC"
-_START = rf"^(?:[0-9]{{4}}|[0-9]{{1,2}}(?::|[-/.] ?[0-9]{{1,2}}[-/.]|.*(?:{_MONTH}))|(?:{_MONTH}).*[0-9])"
+_DURATION = r"^(?<minus>-)?(?<hours>[0-9]{1,6}):(?<minutes>[0-5][0-9])(?::(?<seconds>[0-5][0-9](?:\.[0-9]+)?))?$"
+_START = rf"^(?:[0-9]{{4}}|-?[0-9]+:|[0-9]{{1,2}}(?:[-/.] ?[0-9]{{1,2}}[-/.]|.*(?:{_MONTH}))|(?:{_MONTH}).*[0-9])"
 
 
 def look_like_dates(texts: pl.Series) -> pl.Series:
@@ -45,9 +48,22 @@ def read_dates(texts: pl.Series) -> dict[str, pl.Series]:
 
 
 def read_times(texts: pl.Series) -> dict[str, pl.Series]:
-    """Return the times of day, with null where a text is none."""
+    """Return the times of day, or the durations if some are 24 hours or more, with null where a text is none."""
     parts = texts.str.to_uppercase().str.extract_groups(f"^{_TIME}$").struct.unnest()
-    return {"": _times(parts).zip_with(parts["hour"].is_not_null(), pl.Series([None], dtype=pl.Time))}
+    times = _times(parts).zip_with(parts["hour"].is_not_null(), pl.Series([None], dtype=pl.Time))
+    minus, hours, minutes, seconds = texts.str.extract_groups(_DURATION).struct.unnest()
+    if hours.count() <= times.count():
+        return {"": times}
+    micro = (hours.cast(int) * 60 + minutes.cast(int)) * 60_000_000 + (seconds.cast(float) * 1e6).round().fill_null(
+        0
+    ).cast(int)
+    return {"": (micro * (1 - 2 * minus.is_not_null().cast(int))).cast(pl.Duration("us"))}
+
+
+def in_hours(duration: dt.timedelta) -> str:
+    """Write a duration as a spreadsheet shows it, such as 30:00:00."""
+    hours, rest = divmod(abs(duration), dt.timedelta(hours=1))
+    return f"{'-' * (duration.days < 0)}{hours:02}{str(rest)[1:]}"
 
 
 def _days(texts: pl.Series, shapes: dict[str, str]) -> pl.Series:

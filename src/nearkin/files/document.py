@@ -2,10 +2,13 @@
 
 import itertools
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+
+from nearkin.files.dates import in_hours
 
 _DIGITS = re.compile(r"[.,]?\d(?:[\d.,' \xa0\u202f]*\d)?")
 _UNIT = r"[%°\p{Sc}[\pL--eE]]"
@@ -27,6 +30,7 @@ class Document:
     cells: pl.DataFrame
     values: pl.DataFrame
     decimal: str = "."
+    index: Sequence[str] = ()  # columns that name the rows, and so are no part of a distance
 
     def __len__(self) -> int:
         return self.cells.height
@@ -72,6 +76,8 @@ class Document:
 
 
 def _as_dates(values: pl.Series, known: pl.Series, cells: pl.Series) -> pl.Series:
+    if values.dtype == pl.Duration:
+        return pl.Series(values.name, [None if span is None else in_hours(span) for span in values], pl.String)
     clocks = _CLOCK_FORMATS if values.dtype == pl.Datetime else ("",)
     formats = (
         map("".join, itertools.product(_DAY_FORMATS, clocks)) if values.dtype != pl.Time else ("%H:%M", "%H:%M:%S")

@@ -19,14 +19,19 @@ class Grid:
     cells: pl.DataFrame
     rows: pl.Series  # where each row is in the file, from 1
     decimal: str | None = "."  # the mark to assume; a file with semicolons or tabs may have either
-    sheet: bool = False
     typed: bool = False  # the file declares its columns' types, so its text is meant as text
+    index: Sequence[str] = ()  # columns that the file stores as the names of its rows
 
     def __post_init__(self) -> None:
         if patterns := [name for name in self.cells.columns if name == "*" or (name[:1], name[-1:]) == ("^", "$")]:
             raise NearkinError(
                 f"{self.name} has column names that Polars takes for patterns: {listing(patterns)}. Rename them."
             )
+
+    @classmethod
+    def with_types(cls, name: str, cells: pl.DataFrame, index: Sequence[str] = ()) -> Self:
+        """Return the grid of a file that declares its columns' types."""
+        return cls(name, cells, pl.int_range(1, cells.height + 1, eager=True), typed=True, index=index)
 
     def cite(self, cells: pl.Series, row: int | None) -> str:
         """Quote a cell of one of the columns, and say where it is in the file."""

@@ -1,23 +1,19 @@
 """Tell a file's format from its first bytes, and read it."""
 
-import re
 from collections.abc import Collection, Sequence
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from nearkin.files.content import Content, Source, all_of, check_size, find_content, start_of
+from nearkin.files.content import Source, all_of, find_content, is_parquet, start_of
 from nearkin.files.delimited import read_delimited
 from nearkin.files.document import Document
-from nearkin.files.grid import Grid, check_width
+from nearkin.files.grid import Grid
 from nearkin.files.settings import Settings
 from nearkin.files.values import read_values
-from nearkin.files.workbook import read_workbook
-from nearkin.messages import NearkinError, check_choice
+from nearkin.messages import NearkinError, Option, check_choice, warn
 
-PARQUET_ENDINGS = ".parquet", ".parq", ".pq"
-_PARQUET, _WORKBOOKS = b"PAR1\x15", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
 def read_table(
@@ -56,17 +52,15 @@ def read_table(
         [words] if isinstance(words, str) else list(map(str, words)) for words in (missing, keep, text)
     )
     settings = Settings(sheet, encoding, separator, header, skip_rows, decimal, dates, missing, keep, text)
-    values = read_alike([source], [settings])[0].values
+    document = read_alike([source], [settings])[0]
+    values, index = document.values, list(document.index)
     for name in text:
         check_choice("column", name, values.columns)
-    if library == "polars":
-        return values
-    if library == "pyarrow":
-        return values.to_arrow()
-    from nearkin.table import build_table  # this loads scikit-learn, which reading doesn't otherwise need
-
-    frame = build_table({column.name: column.to_numpy() for column in values}, library)
-    return frame.astype({column.name: "category" for column in values if column.dtype == pl.Categorical})
+    if library == "pandas":
+        return _as_pandas(values).set_index(index) if index else _as_pandas(values)
+    if index:
+        warn(f"Left out the index of {document.name}. To read it as a column, use ", Option("keep", index), ".")
+    return values.drop(index).to_arrow() if library == "pyarrow" else values.drop(index)
 
 
 def read_alike(sources: Sequence[Source], settings: Sequence[Settings]) -> list[Document]:
@@ -76,48 +70,32 @@ def read_alike(sources: Sequence[Source], settings: Sequence[Settings]) -> list[
     """
     grids = [_read_grid(*pair) for pair in zip(sources, settings, strict=True)]
     return [
-        Document(grid.name, grid.cells, *read) for grid, read in zip(grids, read_values(grids, settings), strict=True)
+        Document(grid.name, grid.cells, *read, index=[name for name in grid.index if name not in settings[0].keep])
+        for grid, read in zip(grids, read_values(grids, settings), strict=True)
     ]
 
 
 def _read_grid(source: Source, settings: Settings) -> Grid:
     name, content = find_content(source)
-    if isinstance(content, Path) and content.is_dir():
-        files = parquet_files(content)
-        check_size(name, sum(file.stat().st_size for file in files))
-        return _read_parquet(name, files, settings)
-    start = start_of(content)
-    if start.startswith(_PARQUET):
-        return _read_parquet(name, content, settings)
-    if start.startswith(_WORKBOOKS):
-        return read_workbook(name, all_of(content), settings)
-    return read_delimited(name, content, settings)
+    if is_parquet(content):
+        from nearkin.files.parquet import open_dataset  # each format's library is loaded only for its files
+
+        grid = open_dataset(name, content).grid()
+    elif start_of(content).startswith(_WORKBOOKS):
+        from nearkin.files.workbook import read_workbook
+
+        grid = read_workbook(name, all_of(content), settings)
+    else:
+        grid = read_delimited(name, content, settings)
+    if grid.typed and settings.skip_rows:
+        raise NearkinError(f"Rows can only be left out of a text file or a sheet, and {name} is neither.")
+    return grid
 
 
-def parquet_files(folder: Path) -> list[Path]:
-    """Return a folder's files as Dask reads them: part.2 before part.10, and without hidden or unfinished ones."""
-    files = [
-        file
-        for file in folder.rglob("*")
-        if file.suffix.lower() in PARQUET_ENDINGS and file.is_file()
-        if not any(part.startswith((".", "_")) for part in file.relative_to(folder).parts)
-    ]
-    if not files:
-        raise NearkinError(f"{folder} is a folder with no Parquet files. Name a file in it.")
-    return sorted(sorted(files), key=_with_numbers)
-
-
-def _with_numbers(file: Path) -> list[str | int]:
-    return [int(part) if at % 2 else part for at, part in enumerate(re.split("([0-9]+)", str(file)))]
-
-
-def _read_parquet(name: str, source: Content | list[Path], settings: Settings) -> Grid:
-    if settings.skip_rows:
-        raise NearkinError(f"{name} is Parquet, and rows can only be left out of a text file or a sheet.")
-    try:
-        scan = pl.scan_parquet(source, glob=False)
-        check_width(name, len(scan.collect_schema()))
-        cells = scan.collect()
-    except pl.exceptions.PolarsError as error:
-        raise NearkinError(f"{name} can't be read as Parquet: {str(error).splitlines()[0]}.") from None
-    return Grid(name, cells, pl.int_range(1, cells.height + 1, eager=True), typed=True)
+def _as_pandas(values: pl.DataFrame) -> Any:
+    """Convert a table. Whole numbers beside a missing value become floats, as usual, unless that would merge some."""
+    frame = values.to_pandas(use_threads=False)
+    for column in values:
+        if column.dtype.is_integer() and column.has_nulls() and (column.cast(pl.Float64).abs() >= 2**53).any():
+            frame[column.name] = column.to_pandas(use_pyarrow_extension_array=True).astype(str(column.dtype))
+    return frame

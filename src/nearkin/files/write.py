@@ -14,6 +14,7 @@ from typing import IO, Any
 
 import polars as pl
 
+from nearkin.files.dates import in_hours
 from nearkin.messages import NearkinError, suggestion
 
 SHEET_ROWS, SHEET_COLUMNS, SHEET_CHARACTERS = 1_048_575, 16_384, 32_767  # the header takes one more row
@@ -94,7 +95,7 @@ def write_csv(blocks: Iterable[pl.DataFrame], file: IO[bytes], separator: str = 
     """Write blocks of rows to an open file, as UTF-8."""
     for number, block in enumerate(blocks):
         unwritable = [c for c in block if c.dtype.is_nested() or c.dtype in (pl.Duration, pl.Binary)]
-        texts = [pl.Series(c.name, [x if x is None else str(x) for x in c.to_list()], pl.String) for c in unwritable]
+        texts = [pl.Series(c.name, [x if x is None else _text(x) for x in c.to_list()], pl.String) for c in unwritable]
         (block.with_columns(texts) if texts else block).write_csv(file, separator=separator, include_header=not number)
 
 
@@ -149,7 +150,11 @@ def _write_cell(sheet: Any, row: int, column: int, cell: Any, formats: dict[type
         case dt.date() | dt.time() if getattr(cell, "year", 1901) > 1900 and not getattr(cell, "tzinfo", None):
             sheet.write_datetime(row, column, cell, formats[type(cell)])
         case _:
-            _write_text(sheet, row, column, str(cell))
+            _write_text(sheet, row, column, _text(cell))
+
+
+def _text(cell: Any) -> str:
+    return in_hours(cell) if isinstance(cell, dt.timedelta) else str(cell)
 
 
 def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
