@@ -245,7 +245,7 @@ def test_compare_ranks_as_the_library_does_and_writes_a_page(shell):
         ("neighbors people.csv -o out.json", "can't be written as '.json'"),
         ("neighbors stray.csv", "--missing 'not known', leave the row out with --skip-row 4, or .* --nominal x"),
         ("neighbors people.csv --skip-row 2:3", "--skip-row takes a row"),
-        ("neighbors odd.parquet --skip-row 3", "Parquet"),
+        ("neighbors odd.parquet --skip-row 3", "text file or a sheet"),
         ("neighbors empty.csv", "no rows"),
         ("neighbors - --query -", "only one of the files"),
         ("neighbors long.csv -k 100 -o out.xlsx", "2,000,000 rows"),
