@@ -74,7 +74,7 @@ def test_a_plain_identifier_is_left_out_and_the_user_is_told(shell):
     nk.read_table("all.csv").with_row_index("bird_id").write_csv("numbered.csv")
     lines, said = shell("neighbors numbered.csv")
     assert lines == shell("neighbors all.csv")[0]
-    assert re.search("Left out as identifiers: 'bird_id'.*--id", said)
+    assert re.search("Left out as identifiers: 'bird_id'.*--nominal bird_id", said)
 
 
 def test_an_ignored_column_may_be_ambiguous(shell):
@@ -233,14 +233,14 @@ def test_compare_ranks_as_the_library_does_and_writes_a_page(shell):
         ("neighbors people.csv --id cod", "--id names the unknown column 'cod'. Did you mean 'code'?"),
         ("neighbors people.csv --weight age", "--weight takes a column and a number"),
         ("neighbors people.csv --nominal age --quantitative age", "two kinds"),
-        ("neighbors people.csv --ordinal size=S,M", "add it to the levels in --ordinal"),
-        ("neighbors people.csv --ordinal size", "as in --ordinal size=S,M,L"),
+        ("neighbors people.csv --ordinal size=S,M", "add it to the levels, as in --ordinal size=S,M,L"),
+        ("neighbors people.csv --ordinal size", "as in --ordinal size=low,medium,high"),
         ("neighbors people.csv --quantitative note", "declare the column with --nominal"),
         ("neighbors people.csv --metric gover", "Did you mean 'gower'?"),
         ("neighbors people.csv --metric manhattan --p 3", "takes no --p"),
         ("neighbors people.csv --metric hvdm", "Name it with --target"),
-        ("neighbors people.csv --metric euclidean", "Use --metric gower or heom"),
-        ("neighbors stray.csv --skip-row 4 --metric hvdm --target x", "The target must hold classes"),
+        ("neighbors people.csv --metric euclidean", "Use --metric gower"),
+        ("neighbors stray.csv --skip-row 4 --metric hvdm --target x", "the target must hold classes"),
         ("neighbors people.csv -o people.csv", "is read by this command"),
         ("neighbors people.csv -o out.json", "can't be written as '.json'"),
         ("neighbors stray.csv", "--missing 'not known', leave the row out with --skip-row 4, or .* --nominal x"),

@@ -140,9 +140,13 @@ def test_kinds_are_those_of_the_whole_table(in_process, monkeypatch, labels_at_f
             "mostly_na": [f"n{row}" if row < 60 else "NA" for row in rows],
             "name_or_null": [f"n{row}" if row % 190 else "null" for row in rows],  # a gap only among numbers
             "twice_and_blank": ["", *(f"n{row}" for row in rows[2:]), "n9"],
+            "repeats": [f"n{row % 150}" for row in rows],
+            "counter": rows + 5000,
+            "ticked": np.where(rows % 7, np.nan, 1),
+            "year": rows + 1800,
         }
     )
-    with pytest.warns(NearkinWarning, match="identifiers: 'name', 'patient_id', 'name_or_na'\\."):
+    with pytest.warns(NearkinWarning, match="identifiers: 'name', 'twice_nearby', .*'counter'\\."):
         merged = nk.Gower().fit(cut(table))
     with pytest.warns(NearkinWarning):
         assert merged.schema_ == nk.Gower().fit(table).schema_
@@ -405,7 +409,8 @@ def shell(tmp_path, monkeypatch, capsysbinary):
         code = run(line.split())
         out, said = (stream.decode() for stream in capsysbinary.readouterr())
         assert code == status, said
-        return out, sorted(line for line in said.splitlines() if not line.startswith(("Compiling", "Wrote")))
+        local = "Compiling", "Wrote", "No fitted row has the label"  # a worker's warnings go to its own log
+        return out, sorted(line for line in said.splitlines() if not line.startswith(local))
 
     return call
 

@@ -54,7 +54,7 @@ def test_none_in_a_file(repeats):
     [
         (["none", "1", "2"], "nominal"),
         (["None", "1", "2", "NA"], "nominal"),
-        (["?", "10115", "80331"], "nominal"),
+        (["?", "10115", "80331"], "quantitative"),
         (["NA", "01234", "80331"], "nominal"),
         (["NA", "1", "2"], "quantitative"),
         (["null", "1", "2"], "quantitative"),
@@ -148,7 +148,7 @@ def test_the_requested_frame_has_typed_columns(frame, output):
 
 def test_targets():
     table = {"x": [1, 2, 3]}
-    with pytest.raises(ValueError, match="y must hold numbers, but it has dates"):
+    with pytest.raises(ValueError, match="target must hold numbers, but it has dates"):
         nk.KNeighborsRegressor(1).fit(table, [DAY] * 3)
     with pytest.raises(ValueError, match="requires groups"):
         nk.KNeighborsRegressor(1).fit(table, [1, 2, 3], groups="b")

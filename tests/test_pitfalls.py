@@ -192,9 +192,9 @@ def test_a_tied_vote_goes_to_the_nearest(far, near):
 
 def test_too_few_rows():
     search = nk.NearestNeighbors(4).fit(column(1, 2, 3))
-    with pytest.raises(ValueError, match=r"= 4 .* = 3"):
+    with pytest.raises(ValueError, match=r"=4 .* = 3"):
         search.kneighbors([[1]])
-    with pytest.raises(ValueError, match=r"= 3 .* only 2 others"):
+    with pytest.raises(ValueError, match=r"=3 .* only 2 others"):
         search.kneighbors(n_neighbors=3)
 
 

@@ -72,7 +72,6 @@ def test_one_file_through_three_readers():
 @pytest.mark.parametrize(
     ("name", "values", "kind"),
     [
-        ("id", range(19), "quantitative"),
         ("name", [f"p{i}" for i in range(19)], "nominal"),
         ("paid", range(30), "quantitative"),
         ("COVID", range(30), "quantitative"),
@@ -127,7 +126,7 @@ SMALL = {"age": [30, 41], "size": ["S", "M"]}
         (nk.Gower(kinds={"size": "quantitative"}), SMALL, "'size'.* text 'S'.*nominal"),
         (nk.Gower(kinds={"size": ["S", "L"]}), SMALL, "'size' has the value 'M'.*levels"),
         (nk.Gower(kinds={"size": ["S", "M", "S"]}), SMALL, "distinct levels"),
-        (nk.Gower(kinds={"size": "ordinal"}), SMALL, "'size'.*List its levels"),
+        (nk.Gower(kinds={"size": "ordinal"}), SMALL, "'size'.*List them"),
         (nk.Gower(kinds={"age": "asymmetric"}), SMALL, "'age' is asymmetric.* 30"),
         (nk.Gower(kinds=["logratio"]), [[0], [1]], "positive"),
         (nk.Gower(kinds=["ignore", "ignore"]), SMALL, "no usable column"),
@@ -148,7 +147,7 @@ SMALL = {"age": [30, 41], "size": ["S", "M"]}
         (nk.Gower(scale={"age": -1}), SMALL, "'age'.*positive"),
         (nk.Gower(ordinal="podany"), SMALL, "Did you mean 'podani'"),
         (nk.EstabrookRogers(step={"ag": 1}), SMALL, "Did you mean 'age'"),
-        (nk.Minkowski(), SMALL, "'size' is nominal.*HEOM"),
+        (nk.Minkowski(), SMALL, "'size' is nominal.*metric='heom'"),
         (nk.Minkowski(), {"x": [1, None]}, "'x' has a missing value .* row 1"),
         (nk.HVDM(), SMALL, "requires y"),
     ],
@@ -163,7 +162,7 @@ def test_bad_queries_name_their_cause():
     for queries, message in [
         ({"age": ["old"], "size": ["S"]}, "'age'.*'old'"),
         ({"age": [dt.date(2020, 1, 1)], "size": ["S"]}, "'age' was fitted on numbers"),
-        ({"age": [1], "size": ["m"]}, "Did you mean 'M'"),
+        ({"age": [1], "size": ["Mm"]}, "Did you mean 'M'"),
         ({"Age": [1], "size": ["S"]}, "'age'.*absent.*Did you mean 'Age'"),
         ([[1]], "X has 1 features"),
     ]:

@@ -79,7 +79,7 @@ def _encode(data_x: TableLike, data_y: TableLike | None, weight: Any, cat_featur
     """Fit the distance on both tables, and return its plan and their rows of cells."""
     tables = [as_table(data) for data in ([data_x] if data_y is None or data_y is data_x else [data_x, data_y])]
     x, y = tables[0], tables[-1]
-    if set(x.names) != set(y.names) if x.named and y.named else len(x.names) != len(y.names):
+    if set(x.names) != set(y.names) if y.matches_by_name(x.names) else len(x.names) != len(y.names):
         raise NearkinTypeError(
             f"The tables must have the same columns, but have [{listing(x.names)}] and [{listing(y.names)}]."
         )

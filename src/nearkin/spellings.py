@@ -1,17 +1,88 @@
-"""Which texts stand for a gap. Tables and files share this, and reading a file loads nothing else for it."""
+"""What text means: which words are missing values or truth values, and when a column of text holds quantities.
+
+Files and frames parse their cells in their own ways, and both decide by what is here.
+"""
 
 import re
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Set
+from typing import Any, Literal, NamedTuple
 
-GAP_WORDS = frozenset({"NA", "N/A", "NaN", "NULL"})  # gaps even among categories
-# What pandas' reader takes for a gap and Polars' leaves as text. "None" is not here, as it may be a count.
-READER_GAPS = GAP_WORDS | {"n/a", "nan", "-nan", "-NaN", "null", "<NA>", "#NA", "#N/A", "#N/A N/A"}
+# Missing values in any column, in just these letter cases.
+MISSING = frozenset(
+    {"", "?", "\\N", "NA", "<NA>", "#NA", "N/A", "N/a", "n/a", "n.a.", "NaT", "NULL", "Null", "null"}
+    | {"NaN", "NAN", "nan", "-NaN", "-nan"}
+    | {"#N/A", "#N/A N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!", "#SPILL!", "#CALC!"}
+)
+# Missing values among numbers and dates, in any letter case. Elsewhere, those that aren't in MISSING are labels.
+MISSING_QUANTITIES = frozenset(map(str.lower, MISSING)) | {
+    "none",
+    "missing",
+    "-",
+    "--",
+    "---",
+    "–",
+    "—",
+    ".",
+    "..",
+    "...",
+}
+
+# In any letter case.
+TRUE = "true", "yes", "wahr", "vrai", "present", "t", "y", "1"
+FALSE = "false", "no", "falsch", "faux", "absent", "f", "n", "0"
+
 CODE = "[A-Z]{2}"  # among these, NA is Namibia or North America
+PADDED = "0[0-9]+"  # digits that would lose their zeros as a number
 FEW_NUMBERS = 10  # distinct whole ones, which beside a word such as "none" or "5+" are likely to be categories
 
+_TRUTHS = dict.fromkeys(TRUE, True) | dict.fromkeys(FALSE, False)
 
-def gaps_among(labels: Iterable[Any]) -> frozenset[str]:
-    """Return the words that are gaps in a column of plain text with these labels."""
-    codes = (isinstance(label, str) and re.fullmatch(CODE, label) for label in labels if label not in GAP_WORDS)
-    return GAP_WORDS - {"NA"} if next(codes, False) and all(codes) else GAP_WORDS
+
+def missing_among(labels: Iterable[Any]) -> frozenset[str]:
+    """Return the words that are missing values in a column of text with these labels."""
+    codes = (isinstance(label, str) and re.fullmatch(CODE, label) for label in labels if label not in MISSING)
+    return MISSING - {"NA"} if next(codes, False) and all(codes) else MISSING
+
+
+def truth_of(label: Any) -> bool | None:
+    """Return the truth value that a label spells, if it spells one."""
+    return _TRUTHS.get(str(label).strip().lower())
+
+
+def are_truths(words: Set[str]) -> bool:
+    """Tell whether a column's distinct labels, in lower case, are truth values."""
+    # Single letters are often other codes: F beside N, or a column of sexes in which all are F.
+    spelled = any(len(word) > 1 for word in words) or words in ({"t", "f"}, {"y", "n"})
+    return spelled and words <= _TRUTHS.keys()
+
+
+class Tally(NamedTuple):
+    """How many cells of a column spell quantities (numbers, dates or times), and how many are words.
+
+    Missing values are neither.
+    """
+
+    quantities: int
+    distinct_quantities: int
+    words: int = 0
+    distinct_words: int = 0
+    whole: bool = False  # all the quantities are whole numbers
+    says_none: bool = False  # some cell says "none", which is missing among measurements, but may be a count of 0
+
+    @property
+    def verdict(self) -> Literal["quantities", "slips", "doubtful", "categories"]:
+        """What the column holds.
+
+        "slips" are quantities with a few stray words, which are an error. "doubtful" are categories, most of which
+        look like quantities: ticket numbers, or counts that end with "5+".
+        """
+        if not self.quantities or (
+            self.quantities <= self.words and self.distinct_quantities <= 2 * self.distinct_words
+        ):
+            return "categories"
+        may_be_counts = self.whole and self.distinct_quantities <= FEW_NUMBERS
+        if not self.words:
+            return "doubtful" if may_be_counts and self.says_none else "quantities"
+        if may_be_counts:
+            return "doubtful" if self.words > max(1, self.quantities // 50) else "slips"
+        return "doubtful" if self.distinct_words > max(3, self.distinct_quantities // 4) else "slips"

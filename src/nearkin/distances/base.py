@@ -149,7 +149,7 @@ class Distance(BaseEstimator):
                 f"{type(self).__name__} needs y to hold up to {MOST_CLASSES:,} classes, not {found}. "
                 "For a numeric target, use ",
                 Option("metric", "learned"),
-                " or 'gower'.",
+                ".",
             )
         return target
 
@@ -166,7 +166,7 @@ class Distance(BaseEstimator):
                 f"Column {name!r} has a missing value (NaN) in row {np.isnan(values).argmax()}, for which "
                 f"{type(self).__name__} is undefined. Use ",
                 Option("metric", "gower"),
-                " or 'heom', or fill them with ",
+                ", or fill them with ",
                 Option("KNNImputer"),
                 ".",
             )

@@ -75,8 +75,8 @@ class Minkowski(_Norm):
                 f"Minkowski takes numbers, but column {field.name!r} is nominal, with values such as "
                 f"{field.labels[0]!r}. Use ",
                 Option("metric", "heom"),
-                " for a mixed table, or give the column another kind with ",
-                Option("kinds"),
+                " for a mixed table, or leave the column out with ",
+                Option("kinds", {field.name: "ignore"}),
                 ".",
             )
         return self._scaled_gap((field.is_category and column.as_own_numbers()) or column)

@@ -1,15 +1,13 @@
 """Learn the kinds and labels of a partitioned table, as one machine would from the whole of it.
 
 Each column is boiled down to a *digest*: a short column of which `Schema.fit` makes the same field. It has each label
-once, and one of them twice if any comes twice. Words such as NA, which may prove to be gaps, each speak only for
-themselves. The digest of several partitions is that of their digests, stacked.
+once, with its count. The digest of several partitions is that of their digests, stacked.
 """
 
 import graphlib
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -19,43 +17,47 @@ from nearkin.distributed.partitions import Partitions, table_of
 from nearkin.distributed.summaries import Moments, join_moments
 from nearkin.distributed.tasks import computed, merged
 from nearkin.messages import NearkinError, Option
-from nearkin.spellings import READER_GAPS
+from nearkin.spellings import MISSING
 from nearkin.table import Kinds, Name, Schema, Table, per_column, stack
-from nearkin.table.columns import Column, Labels, Numbers
-from nearkin.table.infer import infer_kind, without_gap_words
+from nearkin.table.columns import Column, Ints, Labels, Numbers
+from nearkin.table.infer import settle_kinds, without_missing_words
+from nearkin.table.keys import Census
 
 MOST_LABELS = 2_000_000
 _LABELS_AT_FIRST = 10_000  # enough to tell a column's kind
-
-_REPEATED_NUMBERS = Numbers(np.ones(2))
 
 
 class Digest(NamedTuple):
     """What some partitions show of a column."""
 
-    column: Column
+    column: Column  # each label once, or one number for all
+    counts: Ints  # the number of rows that each of its rows stands for
     filled: int
-    words: Counter[str]  # how many of the filled rows have each word that may be a gap
     complete: bool  # whether it has every label
     moments: Moments | None = None  # if it has only numbers
+    whole: bool = False  # all numbers are
+    may_be_distinct: bool = True
 
 
-def _digest(column: Column, most: int) -> Digest:
-    """Keep up to so many labels. At 0, numbers are left as numbers, and one stands for all."""
+def _digest(column: Column, most: int, weights: Ints | None = None) -> Digest:
+    """Keep up to so many labels, and all words for a missing value. At 0, numbers are left as numbers."""
     if isinstance(column, Numbers) and not most:
-        moments = Moments.of(column.values)
+        moments, census = Moments.of(column.values), Census(column)
         one = replace(column, values=np.array([moments.low] if moments.size else []))
-        return Digest(one, moments.size, Counter(), not moments.size, moments)
+        whole, counts = not moments.size or bool(census.span), np.full(len(one.values), moments.size)
+        return Digest(one, counts, moments.size, not moments.size, moments, whole, census.may_be_distinct)
     labelled, most = column.as_labels(), most or _LABELS_AT_FIRST
-    codes, labels = labelled.codes, labelled.labels
-    counts = np.bincount(codes if codes.min(initial=0) >= 0 else codes[codes >= 0], minlength=len(labels))
-    is_word = np.fromiter(map(READER_GAPS.__contains__, labels), np.bool_, len(labels))
+    counts = _counts(labelled, weights)
+    is_word = np.fromiter(map(MISSING.__contains__, labelled.labels), np.bool_, len(counts))
     words, others = (np.flatnonzero((counts > 0) & which) for which in (is_word, ~is_word))
-    repeated = others[: int(counts[others].max(initial=0) > 1)]
-    codes = np.concatenate([others[:most], repeated, words, words[counts[words] > 1]])
+    codes = np.concatenate([others[:most], words])
     short = replace(labelled, codes=codes, categorical=labelled.ordered).take(np.arange(len(codes)))
-    by_word = Counter({labels[code]: int(counts[code]) for code in words.tolist()})
-    return Digest(replace(short, categorical=labelled.categorical), int(counts.sum()), by_word, len(others) <= most)
+    short = replace(short, categorical=labelled.categorical)
+    return Digest(short, counts[codes], int(counts.sum()), len(others) <= most)
+
+
+def _counts(column: Labels, weights: Ints | None) -> Ints:
+    return np.bincount(column.codes + 1, weights, len(column.labels) + 1)[1:].astype(np.int64)
 
 
 def _digests(table: Table, limits: Mapping[int, int]) -> dict[int, Digest]:
@@ -67,11 +69,15 @@ def _merge(surveys: Sequence[dict[int, Digest]], limits: Mapping[int, int], name
     for at, most in limits.items():
         if digests := [survey[at] for survey in surveys if survey]:
             columns = _on_common_levels(names[at], [digest.column for digest in digests])
-            whole = _digest(stack([table_of([names[at]], {0: column}, 0) for column in columns]).column(0), most)
-            complete = whole.complete and all(digest.complete for digest in digests)
-            words = sum((digest.words for digest in digests), Counter[str]())
-            moments = join_moments([digest.moments for digest in digests if digest.moments]) if whole.moments else None
-            result[at] = Digest(whole.column, sum(digest.filled for digest in digests), words, complete, moments)
+            stacked = stack([table_of([names[at]], {0: column}, 0) for column in columns]).column(0)
+            joined = _digest(stacked, most, np.concatenate([digest.counts for digest in digests]))
+            result[at] = joined._replace(
+                filled=sum(digest.filled for digest in digests),
+                complete=joined.complete and all(digest.complete for digest in digests),
+                moments=joined.moments and join_moments([digest.moments for digest in digests if digest.moments]),
+                whole=all(digest.whole for digest in digests),
+                may_be_distinct=all(digest.may_be_distinct for digest in digests),
+            )
     return result
 
 
@@ -116,48 +122,48 @@ def all_labels(table: Partitions, positions: Sequence[int]) -> dict[int, Column]
     return {at: digest.column for at, digest in digests.items()}
 
 
-def _settled(table: Partitions, name: Name, digest: Digest) -> Column:
-    """Add the gaps or the repeat by which the whole column is no identifier, if its digest looks like one."""
-    column = digest.column
-    if isinstance(column, Numbers) or infer_kind(name, column) != "ignore":
-        return column
-    gaps = frozenset(() if column.categorical else digest.words.keys() - without_gap_words(column).labels)
-    filled = digest.filled - sum(digest.words[word] for word in gaps)
-    if 2 * filled < len(table):
-        return replace(column, codes=np.append(column.codes, np.full(len(column.codes) + 1, -1)))
-    if digest.complete or _count_labels(table, name, gaps) >= filled:
-        return column
-    return replace(column, codes=np.append(column.codes, column.codes[0]))
+class _PartitionedCensus(Census):
+    """A census from a digest. Only very many distinct values take another pass, with a shuffle."""
+
+    def __init__(self, table: Partitions, name: Name, digest: Digest) -> None:
+        super().__init__(without_missing_words(digest.column))
+        self._table, self._name, self._digest = table, name, digest
+        self._is_word = self.column.as_labels().codes < 0
+        self.rows, self.filled = len(table), digest.filled - int(digest.counts[self._is_word].sum())
+        if digest.moments:
+            counts_things = digest.whole and digest.filled and getattr(digest.column, "unit", None) == "number"
+            self.span = (digest.moments.low, digest.moments.high) if counts_things else None
+        self.may_be_distinct = digest.may_be_distinct if digest.moments else self.counts.max(initial=0) <= 1
+
+    @property
+    def counts(self) -> Ints:
+        return _counts(self.column.as_labels(), self._digest.counts)
+
+    @cached_property
+    def distinct(self) -> int:
+        if self._digest.complete:
+            return super().distinct
+        distinct = Partitions(self._table.frame[[self._name]].drop_duplicates())
+        return sum(computed(distinct.map(_count_filled))) - int(self._is_word.sum())
 
 
-def _count_labels(table: Partitions, name: Name, gaps: frozenset[str]) -> int:
-    """Count a column's labels, by a shuffle."""
-    return sum(computed(Partitions(table.frame[[name]].drop_duplicates()).map(_count_filled, gaps=gaps)))
-
-
-def _count_filled(table: Table, gaps: frozenset[str]) -> int:
-    return len(table.column(0).as_labels().without(gaps).used())
+def _count_filled(table: Table) -> int:
+    return Census(table.column(0)).filled
 
 
 def survey(table: Partitions, kinds: Kinds) -> tuple[Schema, dict[Name, Moments]]:
     """Learn the fields and the moments of plain numbers: in one pass, and a second for very many labels."""
     names = table.empty.names
-    declared = {} if kinds is None else per_column("kinds", kinds, names)
-    limits = {}
-    for at, name in enumerate(names):
-        kind = declared.get(name, infer_kind(name, _REPEATED_NUMBERS))  # the name may make labels of numbers
-        if isinstance(kind, str) and kind != "ignore":
-            limits[at] = _LABELS_AT_FIRST * _has_labels(kind)
-    used = [at for at, name in enumerate(names) if at in limits or not isinstance(declared[name], str)]
+    declared = per_column("kinds", kinds, names)
+    given = dict(enumerate(declared.get(name, "quantitative") for name in names))
+    used = [at for at, kind in given.items() if not isinstance(kind, str) or kind != "ignore"]
+    limits = {at: _LABELS_AT_FIRST * _has_labels(given[at]) for at in used if isinstance(given[at], str)}
     digests = table.first_pass(partial(_digests, limits=limits), partial(_merge, limits=limits, names=names), used)
-    columns, lacking = {}, []
-    for at, digest in digests.items():
-        name = names[at]
-        columns[at] = digest.column if name in declared else _settled(table, name, digest)
-        if not digest.complete and _has_labels(kind := declared.get(name) or infer_kind(name, columns[at])):
-            lacking.append(at)
-            declared[name] = kind
-    schema = Schema.fit(table_of(names, columns | all_labels(table, lacking), len(table)), declared)
+    table.require_rows()
+    settled = settle_kinds(names, declared, lambda at: _PartitionedCensus(table, names[at], digests[at]))
+    lacking = [at for at, digest in digests.items() if not digest.complete and _has_labels(settled[names[at]])]
+    columns = {at: digest.column for at, digest in digests.items()} | all_labels(table, lacking)
+    schema = Schema.fit(table_of(names, columns, len(table)), settled)
     return schema, {names[at]: digest.moments for at, digest in digests.items() if digest.moments}
 
 

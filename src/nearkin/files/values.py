@@ -13,8 +13,9 @@ from nearkin.files.conventions import by_file, clear_conventions, decimal_mark, 
 from nearkin.files.grid import Grid
 from nearkin.files.plain import plain_readers
 from nearkin.files.settings import Settings
+from nearkin.files.words import GAP_WORDS
 from nearkin.messages import NearkinError, Option, listing, warn
-from nearkin.spellings import CODE, GAP_WORDS
+from nearkin.spellings import CODE
 
 _THREADS_FROM = 100_000  # cells
 _TEXTS = pl.String, pl.Categorical, pl.Enum

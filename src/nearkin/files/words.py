@@ -3,7 +3,9 @@
 import polars as pl
 
 from nearkin.files.settings import Settings
-from nearkin.spellings import FEW_NUMBERS, GAP_WORDS
+from nearkin.spellings import FEW_NUMBERS
+
+GAP_WORDS = frozenset({"NA", "N/A", "NaN", "NULL"})
 
 GAPS = (
     *GAP_WORDS,

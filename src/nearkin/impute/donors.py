@@ -64,7 +64,7 @@ class Donors(Filler):
     def of(cls, field: Field, column: Column) -> Self:
         """Keep a whole column."""
         if field.kind == "nominal":  # a frozen distance may not know all of these labels
-            field = replace(field, labels=tuple(sort_labels(column.as_labels().without(field.gaps).used())))
+            field = replace(field, labels=tuple(sort_labels(column.as_labels().without(field.missing_words).used())))
         return cls(field, field.encode(column).copy())
 
     def present(self) -> Floats:

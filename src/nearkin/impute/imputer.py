@@ -56,7 +56,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Searcher):
             raise NearkinError(
                 f"{type(distance).__name__} is undefined for gaps, so it can't fill them. Use ",
                 Option("metric", "gower"),
-                " or 'heom'.",
+                ".",
             )
 
     @on_dask("fit_imputer")

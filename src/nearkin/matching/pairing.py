@@ -19,7 +19,7 @@ from nearkin.matching.limits import Caliper, read_limits
 from nearkin.matching.optimal import match_optimally
 from nearkin.messages import Option, check_choice, listing, warn
 from nearkin.table import Name, Table, TableLike, build_table, stack
-from nearkin.table.infer import infer_kind
+from nearkin.table.infer import identifiers_of
 
 _METHODS = {"optimal": match_optimally, "greedy": match_greedily}
 
@@ -121,11 +121,7 @@ def _identifiers(both: Table, size: int, metric: Metric, id: Name | None) -> lis
     """Find the identifiers in the longer table alone: two tables that number their rows from 1 repeat them."""
     longer = both.take(np.arange(size) if 2 * size > len(both) else np.arange(size, len(both)))
     settled = declared_kinds(metric, both).keys() | {id}
-    found = [
-        name
-        for position, name in enumerate(both.names)
-        if name not in settled and infer_kind(name, longer.column(position)) == "ignore"
-    ]
+    found = identifiers_of(longer, settled)
     if found:
         warn(
             f"Left out as identifiers: {listing(found)}. To silence this, name such a column with ",

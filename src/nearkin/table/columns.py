@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.messages import NearkinError
+from nearkin.spellings import MISSING_QUANTITIES
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
@@ -24,7 +25,6 @@ EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 DAY = 86_400  # seconds
 EXACT_INTEGERS = 2**53
 _GAP = np.array([math.nan])
-MISSING_WORDS = frozenset({"na", "n/a", "#n/a", "nan", "null", "none", "nat", "<na>", "?", "-", "."})
 
 
 @dataclass(frozen=True)
@@ -78,11 +78,15 @@ class Labels:
         """Return the column as it is."""
         return self
 
-    def without(self, gaps: frozenset[str]) -> Self:
-        """Make gaps of some labels."""
-        if gaps.isdisjoint(self.labels):
+    def has_any(self, words: frozenset[str]) -> bool:
+        """Tell whether a label is one of the words, with or without spaces around it."""
+        return bool(words) and not words.isdisjoint(label.strip() for label in self.labels if isinstance(label, str))
+
+    def without(self, words: frozenset[str]) -> Self:
+        """Make missing values of some words."""
+        if not self.has_any(words):
             return self
-        labels = (None if label in gaps else label for label in self.labels)
+        labels = (None if isinstance(label, str) and label.strip() in words else label for label in self.labels)
         return self.of(self.codes, labels, self.categorical, self.ordered)
 
     def mapped(self, values: Sequence[float] | Floats) -> Floats:
@@ -134,6 +138,8 @@ def plain_label(label: Any) -> Any:
         return str(label) or None
     if label is None or label is np.ma.masked or type(label).__name__ == "NAType" or label != label:
         return None
+    if type(label).__name__ == "Period":
+        label = label.start_time
     if isinstance(label, np.datetime64 | np.timedelta64 | dt.date | dt.timedelta):
         return from_quantity(*to_quantity(label))
     if isinstance(label, np.generic):
@@ -146,7 +152,7 @@ def plain_label(label: Any) -> Any:
 def to_quantity(value: Any) -> tuple[float, Unit]:
     """Read a number, a date or a time, or text that spells a number or an ISO date. Raise a ValueError otherwise."""
     match value:
-        case str() if value.strip().lower() in MISSING_WORDS:
+        case str() if value.strip().lower() in MISSING_QUANTITIES:
             return math.nan, "number"
         case str() if value[4:5] == value[7:8] == "-":
             return to_quantity(dt.datetime.fromisoformat(value.strip()))

@@ -2,8 +2,9 @@
 
 import hashlib
 import math
+import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -11,8 +12,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.messages import NearkinError, Option, check_choice, listing, suggestion, warn
-from nearkin.spellings import gaps_among
+from nearkin.messages import NearkinError, Option, check_choice, listing, suggestion
+from nearkin.spellings import are_truths, missing_among, truth_of
 from nearkin.table.columns import (
     Column,
     Floats,
@@ -25,7 +26,7 @@ from nearkin.table.columns import (
     to_quantity,
 )
 from nearkin.table.frames import Name, Table
-from nearkin.table.infer import Inferred, infer_kind
+from nearkin.table.infer import Inferred, census_of, settle_kinds
 
 Kinds: TypeAlias = Mapping[Any, str | Sequence[Any]] | Sequence[str | Sequence[Any]] | None
 
@@ -33,8 +34,6 @@ QUANTITIES = "quantitative", "logratio", "ordratio"
 KINDS = *QUANTITIES, "nominal", "ordinal", "asymmetric", "ignore"
 LARGEST = 1e150  # beyond this, a variance overflows
 UNSEEN = 2**48  # the codes of labels that the fit didn't see are from here to 32 times this
-
-_ABSENT, _PRESENT = ("0", "false", "f", "no", "n", "absent"), ("1", "true", "t", "yes", "y", "present")
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Field:
     labels: tuple[Any, ...] = ()  # sorted categories, ordered levels, or what stands for absent and present
     unit: Unit = "number"
     open_levels: bool = False  # the levels are just the numbers that were seen, so others may come between them
-    gaps: frozenset[str] = frozenset()  # words that are no labels
+    missing_words: frozenset[str] = frozenset()
 
     @property
     def is_quantity(self) -> bool:
@@ -59,21 +58,27 @@ class Field:
         """Whether the values have no order."""
         return self.kind in ("nominal", "asymmetric")
 
-    def encode(self, column: Column) -> Floats:
-        """Return a column's values, with NaN for its gaps."""
+    @property
+    def is_tick_box(self) -> bool:
+        """Whether a blank is an answer, "not ticked", and not a missing value."""
+        return self.kind == "asymmetric" and self.labels[0] is None
+
+    def encode(self, column: Column, unseen: list[Any] | None = None) -> Floats:
+        """Return a column's values, with NaN for the missing ones. Labels that the fit didn't see go to `unseen`."""
         if self.is_quantity:
             return self._quantities(column)
         if self.open_levels:
             return _level_positions(self._quantities(column), np.array([to_quantity(x)[0] for x in self.labels]))
-        column = column.as_labels().without(self.gaps)
+        column = column.as_labels().without(self.missing_words)
         codes = list(map(self._codes.get, column.labels))
         if None in codes:
-            used = set(column.used())
+            used, unseen = set(column.used()), [] if unseen is None else unseen
             codes = [
-                self._other_code(label) if code is None and label in used else code
+                self._other_code(label, unseen) if code is None and label in used else code
                 for label, code in zip(column.labels, codes, strict=True)
             ]
-        return column.mapped(np.array(codes, np.float64))
+        values = column.mapped(np.array(codes, np.float64))
+        return np.nan_to_num(values) if self.is_tick_box else values
 
     def decode(self, values: Floats) -> NDArray[Any]:
         """Undo `encode`. A code between two levels gives the nearer one, and one with no label a gap."""
@@ -91,23 +96,32 @@ class Field:
     def _codes(self) -> dict[Any, int]:
         return {label: code for code, label in enumerate(self.labels)}
 
-    def _other_code(self, label: Any) -> int:
-        # One file's column may have been read as digits and another's as text.
-        spellings = [str(label)]
-        if isinstance(label, str):
-            with suppress(ValueError):
-                spellings += [number] if str(number := plain_label(float(label))) == label else []
-        if known := [self._codes[spelling] for spelling in spellings if spelling in self._codes]:
-            return known[0]
+    @cached_property
+    def _codes_by_spelling(self) -> dict[str | bool, int]:
+        """The codes by simplified spelling, but for labels that only their spelling tells apart."""
+        labels = {code: label for code, label in enumerate(self.labels) if label is not None}
+        spellings: list[tuple[str | bool, int]] = [(_simplified(label), code) for code, label in labels.items()]
+        if are_truths({str(spelling) for spelling, _ in spellings}):
+            spellings += [(bool(truth_of(label)), code) for code, label in labels.items()]
+        counts = Counter(spelling for spelling, _ in spellings)
+        return {spelling: code for spelling, code in spellings if counts[spelling] == 1}
+
+    def _other_code(self, label: Any, unseen: list[Any]) -> int:
+        for spelling in _simplified(label), truth_of(label):
+            if spelling is not None and spelling in self._codes_by_spelling:
+                return self._codes_by_spelling[spelling]
         if self.kind == "ordinal":
             raise NearkinError(
                 f"Column {self.name!r} has the value {label!r}, which is not among its levels. "
-                f"{suggestion(label, self.labels)} Otherwise add it to the levels in ",
-                Option("kinds"),
+                f"{suggestion(label, self.labels)} Otherwise add it to the levels, as in ",
+                Option("kinds", {self.name: [*self.labels, label]}),
                 ".",
             )
-        if self.kind == "asymmetric":
+        if self.kind == "asymmetric" and not (self.is_tick_box and truth_of(label) is None):
             return _presence(self.name, label)
+        unseen.append(label)
+        if self.is_tick_box:
+            return 1
         # A code that depends on the label alone is the same in every table, and nothing has to be remembered.
         return UNSEEN + int.from_bytes(hashlib.blake2b(str(label).encode(), digest_size=8).digest()) % (31 * UNSEEN)
 
@@ -170,13 +184,17 @@ def _level_positions(values: Floats, levels: Floats) -> Floats:
 
 
 def _presence(name: Name, label: Any) -> int:
-    text = str(label).lower()
-    if text not in _ABSENT + _PRESENT:
+    if (truth := truth_of(label)) is None:
         raise NearkinError(
             f"Column {name!r} is asymmetric, so it takes 1 and 0, true and false, or yes and no, but it has {label!r}. "
             "Recode it, or make it 'nominal'."
         )
-    return int(text in _PRESENT)
+    return int(truth)
+
+
+def _simplified(label: Any) -> str:
+    """Spell a label without letter case and spare spaces. Digits come out alike as text and as a number."""
+    return re.sub(r"^(-?[0-9]+)\.0$", r"\1", " ".join(str(label).casefold().split()))
 
 
 def per_column(what: str, given: Any, names: Sequence[Name]) -> dict[Name, Any]:
@@ -204,24 +222,8 @@ def fit_fields(table: Table, kinds: Kinds) -> list[Field]:
         raise NearkinError("The table has no rows. At least 1 sample is needed to fit.")
     if not table.names:
         raise NearkinError(f"The table has 0 feature(s) (shape=({len(table)}, 0)) while a minimum of 1 is required.")
-    declared = per_column("kinds", kinds, table.names)
-    fields = [
-        _fit_field(table, position, declared[name] if name in declared else infer_kind(name, table.column(position)))
-        for position, name in enumerate(table.names)
-    ]
-    identifiers = [field.name for field in fields if field.kind == "ignore" and field.name not in declared]
-    if all(field.kind == "ignore" for field in fields):
-        reason = f"{listing(identifiers)} only identifies rows" if identifiers else "all are ignored"
-        raise NearkinError(
-            f"The table has no usable column: {reason}. Give a column another kind with ", Option("kinds"), "."
-        )
-    if identifiers:
-        warn(
-            f"Left out as identifiers: {listing(identifiers)}. To use such a column, give its kind, as in ",
-            Option("kinds", {identifiers[0]: "nominal"}),
-            ".",
-        )
-    return fields
+    settled = settle_kinds(table.names, per_column("kinds", kinds, table.names), lambda at: census_of(table.column(at)))
+    return [_fit_field(table, position, settled[name]) for position, name in enumerate(table.names)]
 
 
 def _fit_field(table: Table, position: int, kind: str | Sequence[Any]) -> Field:
@@ -237,11 +239,15 @@ def _fit_field(table: Table, position: int, kind: str | Sequence[Any]) -> Field:
     if kind == "ordinal":
         return _fit_levels(name, position, column)
     column = column.as_labels()
-    if kind == "asymmetric":
-        spelled = {_presence(name, label): label for label in column.used()}
-        return Field(name, position, kind, (spelled.get(0, False), spelled.get(1, True)))
-    gaps = gaps_among(column.labels) if isinstance(kind, Inferred) and not column.categorical else frozenset()
-    return Field(name, position, kind, tuple(sort_labels(column.without(gaps).used())), gaps=gaps)
+    is_plain_text = not column.categorical and (isinstance(kind, Inferred) or kind == "asymmetric")
+    words = missing_among(column.labels) if is_plain_text else frozenset()
+    used = column.without(words).used()
+    if kind == "nominal":
+        return Field(name, position, kind, tuple(sort_labels(used)), missing_words=words)
+    if len(used) <= 1 and (isinstance(kind, Inferred) or (used and truth_of(used[0]) is None)):
+        return Field(name, position, kind, (None, *(used or [True])), missing_words=words)
+    spelled = {_presence(name, label): label for label in used}
+    return Field(name, position, kind, (spelled.get(0, False), spelled.get(1, True)), missing_words=words)
 
 
 def _declared_levels(name: Name, given: Any) -> tuple[Any, ...]:
@@ -259,9 +265,9 @@ def _fit_levels(name: Name, position: int, column: Column) -> Field:
         numbers = as_numbers(name, column)
     except ValueError:
         raise NearkinError(
-            f"Column {name!r} is ordinal, but its values have no order of their own. List its levels from low to "
-            f"high, as in ",
-            Option("kinds", {name: column.as_labels().used()[:12]}),
+            f"Column {name!r} is ordinal, but its values have no order of their own: "
+            f"{listing(column.as_labels().used())}. List them from low to high, as in ",
+            Option("kinds", {name: ["low", "medium", "high"]}),
             ".",
         ) from None
     return Field(name, position, "ordinal", tuple(numbers.as_labels().labels), numbers.unit, open_levels=True)

@@ -8,7 +8,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from nearkin.messages import NearkinError, listing
+from nearkin.messages import NearkinError, NearkinTypeError, listing
 from nearkin.table.columns import Ints
 from nearkin.table.frames import Table, TableLike
 
@@ -26,16 +26,27 @@ def with_cells(table: Table, cells: Cells) -> TableLike:
         return _fill_array(table, cells)
     result = table.native.copy() if table.library == "pandas" else table.native[:]
     for at, (rows, values) in cells.items():
-        if table.library == "pandas":
-            result.isetitem(at, _fill_pandas(result.iloc[:, at], rows, values))
-            continue
-        name, picks = table.names[at], np.arange(len(table))
-        picks[rows] = len(table) + np.arange(len(rows))
-        if table.library == "polars":
-            result = result.with_columns(_extend_polars(result[name], values).gather(picks))
-        else:
-            result = result.set_column(at, name, _extend_arrow(result[name], values).take(picks))
+        try:
+            result = _fill_frame(result, table.library, at, rows, values)
+        except NearkinError:
+            raise
+        except Exception as error:  # each library has its own errors for a type that it can't change
+            raise NearkinTypeError(
+                f"Column {table.names[at]!r} has a type that can't take new values ({error}). Cast it to a plain one."
+            ) from error
     return result
+
+
+def _fill_frame(frame: Any, library: str, at: int, rows: Ints, values: list[Any]) -> TableLike:
+    if library == "pandas":
+        frame.isetitem(at, _fill_pandas(frame.iloc[:, at], rows, values))
+        return frame
+    picks = np.arange(len(frame))
+    picks[rows] = len(frame) + np.arange(len(rows))
+    if library == "polars":
+        filled = _extend_polars(frame.to_series(at), values).alias("").gather(picks)  # a name may read as a pattern
+        return frame.replace_column(at, filled.alias(frame.columns[at]))
+    return frame.set_column(at, frame.column_names[at], _extend_arrow(frame.column(at), values).take(picks))
 
 
 def _holds(dtype: Any, value: Any) -> bool:
@@ -145,10 +156,16 @@ def _fill_pandas(series: Any, rows: Ints, values: list[Any]) -> Any:
         array[rows] = values
         return array
     if isinstance(series.dtype, pd.SparseDtype):
-        return pd.arrays.SparseArray(_fill_pandas(series.sparse.to_dense(), rows, values))
+        dense = _fill_pandas(series.sparse.to_dense(), rows, values)
+        return pd.arrays.SparseArray(dense, fill_value=series.dtype.fill_value)
+    if isinstance(series.dtype, pd.ArrowDtype) and series.dtype.name.startswith("dictionary"):
+        arrow = nw.dependencies.get_pyarrow().table({"": series.array.__arrow_array__()})
+        return pd.arrays.ArrowExtensionArray(_fill_frame(arrow, "pyarrow", 0, rows, values).column(0))
+    if zone := getattr(getattr(series.dtype, "categories", series.dtype), "tz", None):
+        values = [value.replace(tzinfo=dt.UTC).astimezone(zone) for value in values]
     if isinstance(series.dtype, pd.CategoricalDtype):
         series = series.cat.add_categories([v for v in dict.fromkeys(values) if v not in series.cat.categories])
-    elif not pd.api.types.is_object_dtype(series):
+    elif not zone and not pd.api.types.is_object_dtype(series):
         roomy, values = _prepared(series, values)
         if roomy is None:
             return pd.Series(values, series.index)

@@ -71,6 +71,17 @@ class Table:
         return self._source if plain else None
 
     @property
+    def is_part(self) -> bool:
+        """Whether these rows were taken from another table, as those of a fold are."""
+        return self._rows is not None
+
+    def matches_by_name(self, names: Sequence[Name]) -> bool:
+        """Tell whether another table's columns are found here by name, and not by position."""
+        if self.named and list(names) != list(range(len(names))):
+            return True
+        return (self.named or self.library not in FRAMELESS) and set(names) == set(self.names)  # pandas' 0, 1, 2
+
+    @property
     def frame_library(self) -> str:
         """The library for a result that needs named columns: the table's own, or Polars if it isn't a frame."""
         return "polars" if self.library in FRAMELESS else self.library

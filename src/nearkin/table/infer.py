@@ -1,24 +1,25 @@
-"""Guess a column's kind from its values and its name."""
+"""Settle each column's kind: as declared, or from its values and its name."""
 
 import math
 import re
+import warnings
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
+from functools import lru_cache
+from typing import Any
 
-import numpy as np
-
-from nearkin.spellings import FEW_NUMBERS, READER_GAPS, gaps_among
+from nearkin.messages import NearkinError, NearkinWarning, Option, listing, warn
+from nearkin.spellings import FEW_NUMBERS, MISSING, PADDED, Tally, missing_among, truth_of
 from nearkin.table.columns import Column, Labels, Numbers, Unit, to_quantity
-from nearkin.table.frames import Name
+from nearkin.table.frames import Name, Table
+from nearkin.table.keys import Census, Clues, counts_the_rows, is_group, is_key
 
-_IDENTIFIERS_FROM = 20  # rows
-_NUMBER = re.compile(r"(?!0\d+$)\s*[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?\s*")
-_IDENTIFIER_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uid|uuid|guid)($|[\W_])"
-    r"|^(|index|key|unnamed: \d+|row[\W_]?(names?|number|no)|__index_level_\d+__)$"
-    r"|^(patient|subject|customer|client|user|person|record|case|row|order|account|member)id$)"
-    r"|[a-z]I[Dd]$"
-)
+_TICK_BOXES_FROM = 10  # rows
+_SAMPLE = 200  # labels
+_NUMBER = re.compile(rf"\s*(?!{PADDED}\s*$)[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{{1,3}})?\s*")
+
+_clues_of = lru_cache(4096)(Clues)
 
 
 class Inferred(str):
@@ -27,96 +28,145 @@ class Inferred(str):
     __slots__ = ()
 
 
-def infer_kind(name: Name, column: Column) -> str:
-    """Return "quantitative", "nominal" or "ordinal", or "ignore" for an identifier."""
-    if isinstance(column, Labels) and not column.categorical:
-        column = without_gap_words(column)
-    return Inferred(_kind(name, column))
+class Group(Inferred):
+    """The kind "ignore" of the column that tells which rows belong together."""
+
+    __slots__ = ()
 
 
-def without_gap_words(column: Labels) -> Labels:
-    """Read text as a file reader that knows the words for a gap would have: as numbers, if only those are left."""
-    if READER_GAPS.isdisjoint(column.labels):
-        return column
-    rest = column.without(READER_GAPS)
-    if not all(_NUMBER.fullmatch(str(label)) for label in rest.labels):
-        return column.without(gaps_among(column.labels))
-    return Labels.of(rest.codes, (Decimal(str(label)) for label in rest.labels))
+def settle_kinds(
+    names: Sequence[Name], declared: Mapping[Name, Any], census_at: Callable[[int], Census]
+) -> dict[Name, Any]:
+    """Return the kind of every column, and tell the user of those that are left out."""
+    open_ = {name: census_at(at) for at, name in enumerate(names) if name not in declared}
+    kinds = {name: _kind(name, census) for name, census in open_.items()}
+    keys = [
+        name for name, census in open_.items() if _may_be_key(kinds[name], census) and is_key(_clues_of(name), census)
+    ]
+    rest = {name: census for name, census in open_.items() if name not in keys}
+    groups = [name for name, census in rest.items() if is_group(_clues_of(name), census)]
+    # Of a customer's and a product's number, the second still describes the row.
+    groups = sorted(groups, key=lambda name: (_clues_of(name).names_a_person, rest[name].distinct))[-1:]
+    counters = [name for name in rest if kinds[name] == "quantitative" and counts_the_rows(_clues_of(name), rest[name])]
 
-
-def _kind(name: Name, column: Column) -> str:
-    if isinstance(column, Numbers):
-        values = column.values
-        if not len(values) or (math.isnan(values[0]) and np.isnan(values).all()):
-            return "nominal"  # the type of an empty column differs by library, and this kind takes any value later
-        if column.unit == "number" and _names_an_identifier(name):
-            return _infer_labelled(name, column.as_labels())
-        return "quantitative"
-    if column.ordered:
-        return "ordinal"
-    return "nominal" if column.categorical and not _is_distinct_text(column) else _infer_labelled(name, column)
-
-
-def _names_an_identifier(name: Name) -> bool:
-    return isinstance(name, str) and bool(_IDENTIFIER_NAME.search(name))
-
-
-def _is_distinct(column: Labels) -> bool:
-    """Tell whether the column is mostly filled, and with another value in each row."""
-    rows = len(column.codes)
-    if rows < _IDENTIFIERS_FROM or 2 * len(column.labels) < rows:
-        return False
-    return len(column.used()) == _filled(column) >= max(_IDENTIFIERS_FROM, rows / 2)
-
-
-def _is_distinct_text(column: Labels) -> bool:
-    return _is_distinct(column) and any(isinstance(label, str) for label in column.labels)
-
-
-def _infer_labelled(name: Name, column: Labels) -> str:
-    types = set(map(type, column.labels))
-    if types <= {bool}:
-        return "nominal"
-    if types == {int} and _names_an_identifier(name):
-        return (
-            "ignore" if _is_distinct(column) else "nominal" if len(column.labels) < _filled(column) else "quantitative"
+    usable = len(rest) - len(groups) + sum(not isinstance(kind, str) or kind != "ignore" for kind in declared.values())
+    if not usable:
+        reason = f"{listing(keys + groups)} only identifies rows" if open_ else "all are ignored"
+        way_back = Option("kinds", {[*keys, *groups, *names][0]: "nominal"})
+        raise NearkinError(f"The table has no usable column: {reason}. Give one a kind, as in ", way_back, ".")
+    if usable > len(counters):  # or they are all that there is to measure
+        keys = [name for name in open_ if name in keys or name in counters]
+    if keys:
+        way_back = Option("kinds", {keys[0]: kinds[keys[0]]})
+        warn(f"Left out as identifiers: {listing(keys)}. To use such a column, give its kind, as in ", way_back, ".")
+    for name in groups:
+        warn(
+            f"Column {name!r} is taken to say which rows belong together, as a patient's visits do. It is left out of "
+            "the distance, and such rows don't teach or test each other. To compare rows by it instead, use ",
+            Option("kinds", {name: "nominal"}),
+            ".",
         )
-    if str not in types and len(_quantities(column)) == len(column.labels):
-        return "quantitative"
-    if not _names_an_identifier(name) and _spells_quantities(column):
-        return "quantitative"
-    return "ignore" if _is_distinct_text(column) else "nominal"
+    inferred = {name: Inferred(kind) for name, kind in kinds.items()} | dict.fromkeys(keys, Inferred("ignore"))
+    return inferred | dict.fromkeys(groups, Group("ignore")) | dict(declared)
 
 
-def _filled(column: Labels) -> int:
-    return int(np.count_nonzero(column.codes >= 0))
+def identifiers_of(table: Table, declared: Collection[Name] = ()) -> list[Name]:
+    """Return the columns that a fit would leave out as keys or as a group, without telling the user."""
+    with warnings.catch_warnings(action="ignore", category=NearkinWarning):
+        kinds = settle_kinds(table.names, dict.fromkeys(declared, "nominal"), lambda at: census_of(table.column(at)))
+    return [name for name in table.names if kinds[name] == "ignore"]
 
 
-def _quantities(column: Labels, spare: int = 0) -> dict[object, tuple[float, Unit]]:
-    """Read the labels that are quantities, giving up after `spare` that are not."""
+def census_of(column: Column) -> Census:
+    """Return the census of a column in memory."""
+    return Census(without_missing_words(column))
+
+
+def infer_kind(name: Name, column: Column) -> str:
+    """Return the kind of a column on its own, whether or not it is an identifier."""
+    return Inferred(_kind(name, census_of(column)))
+
+
+def without_missing_words(column: Column) -> Column:
+    """Read text as a file reader that knows the words for a missing value would have.
+
+    Numbers that were only text because of such words, or of spaces around them, become numbers.
+    """
+    if isinstance(column, Numbers) or column.categorical:
+        return column
+    rest = column.without(missing_among(column.labels)) if column.has_any(MISSING) else column
+    left_as_text = rest is not column or any(str(label)[0] == " " for label in column.labels[:1])
+    if left_as_text and all(_NUMBER.fullmatch(str(label)) for label in rest.labels):
+        return Labels.of(rest.codes, (Decimal(str(label)) for label in rest.labels))
+    return rest
+
+
+def _may_be_key(kind: str, census: Census) -> bool:
+    """Text that spells dates or measurements is no key, however distinct."""
+    return kind != "quantitative" or not census.is_text
+
+
+def _kind(name: Name, census: Census) -> str:
+    column, clues = census.column, _clues_of(name)
+    if isinstance(column, Labels) and column.ordered:
+        return "ordinal"
+    if _is_tick_box(census):
+        return "asymmetric"
+    if isinstance(column, Numbers):
+        if not len(column.values) or (math.isnan(column.values[0]) and not census.filled):
+            return "nominal"  # the type of an empty column differs by library, and this kind takes any value later
+        return "nominal" if clues.says_id and census.span else "quantitative"
+    types = set(map(type, column.labels))
+    if column.categorical or types <= {bool} or (clues.says_id and (census.span or str in types)):
+        return "nominal"
+    if str not in types:
+        return "quantitative" if len(_quantities(column.labels)) == len(column.labels) else "nominal"
+    return "quantitative" if _spells_quantities(column, census) else "nominal"
+
+
+def _is_tick_box(census: Census) -> bool:
+    """Tell whether a column has one answer or else nothing: a word, true, or the number 1."""
+    column = census.column
+    if census.rows < _TICK_BOXES_FROM:
+        return False
+    if isinstance(column, Numbers):
+        ticked = len(column.values) and not abs(float(column.values[0]) - 1) > 0 and census.span == (1, 1)
+    else:
+        label = column.labels[0] if len(column.labels) == 1 else False
+        ticked = truth_of(label) or (isinstance(label, str) and truth_of(label) is None and not _quantities([label]))
+    return bool(ticked) and 0 < census.filled < census.rows
+
+
+def _quantities(labels: Sequence[Any]) -> dict[int, tuple[float, Unit]]:
+    """Read those of the labels that are quantities, or missing values among them, by their position."""
     found = {}
-    for count, label in enumerate(column.labels, 1):
+    for at, label in enumerate(labels):
         with suppress(ValueError):
-            found[label] = to_quantity(label)
-        if count - len(found) > spare:
-            return {}
+            found[at] = to_quantity(label)
     return found
 
 
-def _spells_quantities(column: Labels) -> bool:
-    """Tell whether text holds dates or numbers that a file reader left as they were.
-
-    Digits alone are taken for codes, since a reader would have made numbers of them, and so are a few whole numbers
-    beside "none" or "?". A few stray words among many numbers don't make categories of them: the column is
-    quantitative, and reading it will name the word.
-    """
-    found = _quantities(column, spare=min(3, len(column.labels) // (2 * FEW_NUMBERS)))
-    spelled = [str(label) for label, (value, _) in found.items() if not math.isnan(value)]
-    if not spelled or any(re.match(r"0\d+$", text) for text in spelled):
+def _spells_quantities(column: Labels, census: Census) -> bool:
+    """Tell whether text holds dates or numbers that a file reader left as they were."""
+    sample = column.labels[:: len(column.labels) // _SAMPLE + 1]
+    if 4 * sum(bool(re.search("[0-9]", str(label))) for label in sample) < min(len(sample), _SAMPLE // 2):
         return False
-    if any(unit == "date" for _, unit in found.values()):
-        return True
-    if len(spelled) <= FEW_NUMBERS and not any(value % 1 > 0 for value, _ in found.values()):
+    found = _quantities(column.labels)
+    values = {at: value for at, (value, _) in found.items() if not math.isnan(value)}
+    texts = [str(column.labels[at]).strip() for at in values]
+    has_dates, has_points = any(unit == "date" for _, unit in found.values()), any("." in text for text in texts)
+    if not has_points and any(re.fullmatch(PADDED, text) for text in texts):
         return False
-    has_words = len(spelled) < len(column.labels)
-    return has_words or (len(spelled) > FEW_NUMBERS and any("." in text for text in spelled))
+    if len(values) == len(column.labels) and not has_dates:
+        return has_points and len(values) > FEW_NUMBERS  # a reader would have made numbers, so these are meant as text
+    cells = census.counts
+    tally = Tally(
+        quantities=int(cells[list(values)].sum()),
+        distinct_quantities=len(values),
+        words=int(cells.sum() - cells[list(found)].sum()),
+        distinct_words=len(column.labels) - len(found),
+        whole=not has_dates and not any(value % 1 > 0 for value in values.values()),
+        says_none=any(str(label).strip().lower() == "none" for label in column.labels),
+    )
+    # Reading a quantity names its stray word. A few labels that are typed as text may well be meant so.
+    return tally.verdict == "quantities" or (tally.verdict == "slips" and len(values) > FEW_NUMBERS)

@@ -1,23 +1,27 @@
 """The columns of a fitted table, and how those of a later table are matched to them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from nearkin.messages import NearkinError, suggestion
+from nearkin.messages import NearkinError, listing, suggestion, warn
 from nearkin.table.building import build_table
 from nearkin.table.columns import Floats
 from nearkin.table.fields import Field, Kinds, fit_fields
 from nearkin.table.frames import Name, Table, TableLike
+from nearkin.table.infer import Group
+
+_MOST_TOLD = 1000  # unseen labels
 
 
-def _encoded(table: Table, position: int, field: Field) -> Floats:
+def _encoded(table: Table, position: int, field: Field, unseen: list[Any]) -> Floats:
     """Encode a column, unless this very field just has, as when a table is fitted and then indexed."""
     known = table.encoded.get(position)
     if known is None or known[0] is not field:
-        known = table.encoded[position] = field, field.encode(table.column(position))
+        known = table.encoded[position] = field, field.encode(table.column(position), unseen)
     return known[1]
 
 
@@ -34,7 +38,7 @@ class Schema:
         """Learn the fields of a table."""
         return cls(tuple(fit_fields(table, kinds)), table.named, table.library)
 
-    @property
+    @cached_property
     def names(self) -> list[Name]:
         """The names of all columns, or their positions if they had none."""
         return [field.name for field in self.fields]
@@ -44,9 +48,14 @@ class Schema:
         """The fields that are not ignored."""
         return [field for field in self.fields if field.kind != "ignore"]
 
+    @property
+    def group(self) -> Field | None:
+        """The field that was found to say which rows belong together."""
+        return next((field for field in self.fields if isinstance(field.kind, Group)), None)
+
     def locate(self, table: Table, fields: Sequence[Field], owner: str = "nearkin") -> list[int]:
         """Find fields in a table: by name if both tables have names, and otherwise by position."""
-        if not (self.named and table.named):
+        if not table.matches_by_name(self.names):
             if len(table.names) != len(self.fields):
                 raise NearkinError(
                     f"X has {len(table.names)} features, but {owner} is expecting {len(self.fields)} features as "
@@ -64,12 +73,26 @@ class Schema:
                 )
         return [positions[field.name] for field in fields]
 
-    def values(self, table: Table, fields: Sequence[Field], owner: str = "nearkin") -> Iterator[Floats]:
-        """Yield the values of each of the fields in a table."""
+    def values(self, table: Table, fields: Sequence[Field], owner: str = "nearkin") -> list[Floats]:
+        """Return the values of each of the fields in a table."""
         if not len(table) and not table.names:
-            return (np.empty(0) for _ in fields)
-        positions = self.locate(table, fields, owner)
-        return (_encoded(table, at, field) for field, at in zip(fields, positions, strict=True))
+            return [np.empty(0) for _ in fields]
+        positions, unseen = self.locate(table, fields, owner), {field.name: list[Any]() for field in fields}
+        values = [_encoded(table, at, field, unseen[field.name]) for field, at in zip(fields, positions, strict=True)]
+        if any(unseen.values()) and not table.is_part:
+            self._tell_unseen(unseen)
+        return values
+
+    @cached_property
+    def _told(self) -> set[tuple[Name, Any]]:
+        return set()
+
+    def _tell_unseen(self, unseen: Mapping[Name, list[Any]]) -> None:
+        new = [(name, label) for name, labels in unseen.items() for label in labels if (name, label) not in self._told]
+        if new and len(self._told) < _MOST_TOLD:
+            self._told.update(new[:_MOST_TOLD])
+            spelled = listing((f"{label!r} in column {name!r}" for name, label in new), str)
+            warn(f"No fitted row has the label {spelled}. Check the spelling if that is a surprise.")
 
     def build(self, values: Mapping[Name, Floats]) -> TableLike:
         """Return values by column as a table of the fitted one's type, column order, labels and units."""

@@ -1,5 +1,6 @@
 """Read one column of any library."""
 
+from itertools import chain
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -32,6 +33,14 @@ def from_pandas(series: Any) -> Column:
         return _from_pandas_objects(series.values) if by_pandas else from_array(series.values)
     if dtype.name == "category":
         return Labels.of(series.array.codes, dtype.categories.tolist(), True, bool(dtype.ordered))
+    if dtype.name.startswith("period"):
+        return from_array(series.dt.start_time.to_numpy())
+    if dtype.name.startswith("Sparse"):
+        return from_pandas(series.sparse.to_dense())
+    if dtype.name.startswith("interval"):
+        return from_pandas(series.astype("category").cat.as_ordered())
+    if dtype.name.startswith("dictionary"):
+        return _from_arrow_categories(series.array.__arrow_array__())
     if dtype.name not in ("str", "string"):
         return from_series(nw.from_native(series, series_only=True))
     if len(series) < _FEW_ROWS:
@@ -64,10 +73,12 @@ def from_series(series: nw.Series[Any]) -> Column:
     dtype = series.dtype
     if dtype.is_nested():
         raise TypeError(f"its type is {dtype}")
-    if dtype == nw.String and len(series) < _FEW_ROWS:
+    if dtype in (nw.Int128, nw.UInt128) or (dtype == nw.String and len(series) < _FEW_ROWS):
         return from_objects(series.to_list())
     if dtype in (nw.String, nw.Categorical, nw.Enum):
-        return _from_categories(series, categorical=dtype != nw.String)
+        if series.implementation.is_polars():
+            return _from_polars_categories(series.to_native())
+        return _from_arrow_categories(series.to_native() if series.implementation.is_pyarrow() else series.to_arrow())
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
         series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
     array = series.to_numpy()
@@ -76,17 +87,33 @@ def from_series(series: nw.Series[Any]) -> Column:
     return from_array(array)
 
 
-def _from_categories(series: nw.Series[Any], categorical: bool) -> Labels:
+def _from_polars_categories(series: Any) -> Labels:
     """Number the labels with the library's own routine, which Narwhals doesn't offer."""
-    native, ordered = series.to_native(), categorical and nw.is_ordered_categorical(series)
-    if series.implementation.is_polars():
-        import polars as pl
+    import polars as pl
 
-        native = native if ordered else native.cast(pl.String)
-        labels = native.dtype.categories if ordered else native.drop_nulls().unique()
-        codes = native.cast(pl.Enum(labels)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
-        return Labels.of(codes, labels.to_list(), categorical, ordered)
-    encoded = series.to_arrow().dictionary_encode()
-    return Labels.of(
-        encoded.indices.cast("int64").fill_null(-1).to_numpy(), encoded.dictionary.to_pylist(), categorical, ordered
-    )
+    categorical, ordered = series.dtype != pl.String, series.dtype == pl.Enum
+    series = series if ordered else series.cast(pl.String)
+    labels = series.dtype.categories if ordered else series.drop_nulls().unique()
+    codes = series.cast(pl.Enum(labels)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+    return Labels.of(codes, labels.to_list(), categorical, ordered)
+
+
+def _from_arrow_categories(array: Any) -> Labels:
+    """Read text or a dictionary. Each chunk of a dictionary may have labels of its own."""
+    import pyarrow as pa
+
+    array = array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+    categorical = pa.types.is_dictionary(array.type)
+    chunks = array.chunks if categorical else [array.dictionary_encode().combine_chunks()]
+    dictionaries = [chunk.dictionary.to_pylist() for chunk in chunks]
+    longest = max([[], *dictionaries], key=len)
+    positions = {label: at for at, label in enumerate(dict.fromkeys(chain(longest, *dictionaries)))}
+    recodings = [[positions[label] for label in labels] for labels in dictionaries]
+    ordered = categorical and array.type.ordered
+    if ordered and (len(positions) > len(longest) or any(own != sorted(own) for own in recodings)):
+        raise TypeError("its chunks don't agree on the order of the categories")
+    codes = [
+        np.array([*own, -1])[chunk.indices.cast("int64").fill_null(-1).to_numpy()]
+        for own, chunk in zip(recodings, chunks, strict=True)
+    ]
+    return Labels.of(np.concatenate([*codes, np.empty(0, np.int64)]), positions, categorical, ordered)

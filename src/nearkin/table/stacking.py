@@ -12,7 +12,7 @@ from nearkin.table.frames import Name, Table, TableLike, as_table
 def stack(tables: Sequence[TableLike]) -> Table:
     """Join tables of any libraries. The result has the first one's columns, matched by name if all have names."""
     parts = [as_table(table) for table in tables]
-    first, named = parts[0], all(part.named for part in parts)
+    first, named = parts[0], all(part.matches_by_name(parts[0].names) for part in parts[1:])
     if not named and len(widths := {len(part.names) for part in parts}) > 1:
         raise NearkinError(f"The tables have different numbers of columns: {listing(sorted(widths))}.")
 
