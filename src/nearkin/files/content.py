@@ -19,6 +19,15 @@ MOST_BYTES = 16 * 10**9
 PARQUET_ENDINGS = ".parquet", ".parq", ".pq"
 
 _GZIP, _BEST_PACKING = b"\x1f\x8b", 1032
+_SIGNATURES = {
+    "parquet": rb"PAR1\x15",
+    "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
+    "arff": rb"(?i)(\xef\xbb\xbf)?(\s|%.*+)*+@relation\s",
+    "sav": rb"\$FL[23]@",
+    "dta": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01",
+    "sas7bdat": rb"\x00{12}\xc2\xea\x81\x60",
+    "xport": rb"HEADER RECORD\*{7}LIB",
+}
 _START, _BLOCK = 1 << 16, 1 << 24
 
 
@@ -53,9 +62,12 @@ def find_content(source: Source) -> tuple[str, Content]:
     return name, content
 
 
-def is_parquet(content: Content) -> bool:
-    """Tell whether the content is a Parquet file or a folder, which stands for such files."""
-    return (isinstance(content, Path) and content.is_dir()) or start_of(content).startswith(b"PAR1\x15")
+def format_of(content: Content) -> str:
+    """Tell the format from the first bytes. A folder stands for Parquet files."""
+    if isinstance(content, Path) and content.is_dir():
+        return "parquet"
+    start = start_of(content)
+    return next((form for form, signature in _SIGNATURES.items() if re.match(signature, start)), "text")
 
 
 def parquet_files(folder: Path) -> list[Path]:

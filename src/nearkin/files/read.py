@@ -5,15 +5,14 @@ from typing import Any
 
 import polars as pl
 
-from nearkin.files.content import Source, all_of, find_content, is_parquet, start_of
+from nearkin.files.content import Source, all_of, find_content, format_of
 from nearkin.files.delimited import read_delimited
 from nearkin.files.document import Document
 from nearkin.files.grid import Grid
+from nearkin.files.labelled import read_labelled
 from nearkin.files.settings import Settings
 from nearkin.files.values import read_values
 from nearkin.messages import NearkinError, Option, check_choice, warn
-
-_WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
 def read_table(
@@ -31,7 +30,7 @@ def read_table(
     text: Collection[str] = (),
     library: str = "polars",
 ) -> Any:
-    """Read a CSV, TSV, Parquet or Excel file as people save it. Where it is ambiguous, an error names the option.
+    """Read a text, Excel, Parquet, ARFF, SPSS, Stata or SAS file. Where it is ambiguous, an error names the option.
 
     Args:
         source: A path, an open file, or "-" for standard input.
@@ -77,19 +76,24 @@ def read_alike(sources: Sequence[Source], settings: Sequence[Settings]) -> list[
 
 def _read_grid(source: Source, settings: Settings) -> Grid:
     name, content = find_content(source)
-    if is_parquet(content):
-        from nearkin.files.parquet import open_dataset  # each format's library is loaded only for its files
+    form = format_of(content)
+    if form == "text":
+        return read_delimited(name, content, settings)
+    if form == "workbook":
+        from nearkin.files.workbook import read_workbook  # each format's library is loaded only for its files
 
-        grid = open_dataset(name, content).grid()
-    elif start_of(content).startswith(_WORKBOOKS):
-        from nearkin.files.workbook import read_workbook
-
-        grid = read_workbook(name, all_of(content), settings)
-    else:
-        grid = read_delimited(name, content, settings)
-    if grid.typed and settings.skip_rows:
+        return read_workbook(name, all_of(content), settings)
+    if settings.skip_rows:
         raise NearkinError(f"Rows can only be left out of a text file or a sheet, and {name} is neither.")
-    return grid
+    if form == "parquet":
+        from nearkin.files.parquet import open_dataset
+
+        return open_dataset(name, content).grid()
+    if form == "arff":
+        from nearkin.files.arff import read_arff
+
+        return read_arff(name, content, settings)
+    return read_labelled(name, content, form, settings)
 
 
 def _as_pandas(values: pl.DataFrame) -> Any:
