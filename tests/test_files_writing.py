@@ -1,4 +1,5 @@
 import datetime as dt
+import random
 import stat
 
 import openpyxl
@@ -7,7 +8,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import nearkin as nk
-from nearkin.files import check_output, write_table
+from nearkin.files import Settings, check_output, check_places, read_alike, write_table
 
 TABLE = pl.DataFrame(
     {
@@ -36,7 +37,7 @@ def test_a_long_parquet_table_waits_on_disk(tmp_path):
 
     def blocks():
         yield from (block.with_columns(n=number) for number in range(7))
-        assert len(list(tmp_path.glob("*/*"))) == 2
+        assert len(list(tmp_path.glob("*/*"))) == 7
 
     write_table(blocks(), path := tmp_path / "out.parquet")
     assert_frame_equal(pl.read_parquet(path), pl.concat(block.with_columns(n=number) for number in range(7)))
@@ -50,6 +51,46 @@ def test_text_stays_text_in_a_sheet(tmp_path):
     assert [cell.value for cell in sheet["A"]] == ["=A1", *texts]
     assert {(cell.data_type, cell.hyperlink) for cell in sheet["A"]} == {("s", None)}
     assert sheet["B2"].value == str(2**60)
+
+
+FORMULAS = [
+    "=1+1",
+    "+A1",
+    "-2+3",
+    "-SUM(A1)",
+    "@x",
+    "\t=1",
+    "\r=1",
+    " =1",
+    "\uff1d1",
+    "'=1",
+    "''-x",
+    "+1+cmd|' /C a'!A0",
+]
+HARMLESS = ["-5", "+1.5e-3", "-1.200,50 €", "-$5", "-12%", "-", "+/-", "+1 (555) 123-4567", "'-5", "'tis", "a=1"]
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Enum(FORMULAS + HARMLESS)])
+@pytest.mark.parametrize(("ending", "separator"), [("csv", ","), ("tsv", "\t")])
+def test_text_that_a_spreadsheet_would_run_gets_an_apostrophe(tmp_path, ending, separator, dtype):
+    table = pl.DataFrame({"=A1": pl.Series([*FORMULAS, *HARMLESS, None], dtype=dtype), "-1": -1.5})
+    with pytest.warns(nk.NearkinWarning, match="apostrophe"):
+        write_table([table[:3], table[3:]], path := tmp_path / f"out.{ending}")
+    written = pl.read_csv(path, separator=separator)
+    assert written.columns == ["'=A1", "-1"]
+    assert written.rows() == [(text, -1.5) for text in [*("'" + text for text in FORMULAS), *HARMLESS, None]]
+
+
+@pytest.mark.filterwarnings("ignore:Text that a spreadsheet")
+def test_guarded_text_is_read_back_exactly(tmp_path):
+    rng = random.Random(0)
+    texts = FORMULAS + HARMLESS + ["".join(rng.choices("''=+-@ 1a(", k=rng.randint(1, 5))) for _ in range(3000)]
+    table = pl.DataFrame({"=a": texts, "'=a": "x", "n": 1})
+    write_table([table], tmp_path / "out.csv")
+    cells = read_alike([tmp_path / "out.csv"], [Settings(text=["=a"])])[0].cells
+    assert cells.columns == table.columns
+    assert [text for text in cells["=a"] if text and text.strip()] == [text for text in texts if text.strip()]
+    assert nk.read_table(tmp_path / "out.csv")["=a"][0] == "=1+1"
 
 
 @pytest.mark.parametrize("ending", ["csv", "parquet", "xlsx"])
@@ -93,4 +134,4 @@ def test_a_text_too_long_for_a_cell_is_not_cut(tmp_path):
 )
 def test_an_output_that_cannot_be_written_is_refused(tmp_path, name, size, message):
     with pytest.raises(ValueError, match=message):
-        check_output(tmp_path / name, *size)
+        check_places([], [tmp_path / name]) or check_output(tmp_path / name, *size)

@@ -8,6 +8,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 
 import click
 
@@ -15,13 +16,15 @@ from nearkin.cli.interface import program
 from nearkin.cli.notes import say, spelled
 from nearkin.messages import NearkinError
 
-_INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 130, 141, 143
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
+_ENDING_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
 
 
 def run(arguments: Sequence[str]) -> int:
     """Run a command line, and return its exit status."""
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: say(spelled(message))
+        say_once = cache(say)
+        warnings.showwarning = lambda message, *_, **__: say_once(spelled(message))
         try:
             return program.main(arguments, "nearkin", standalone_mode=False) or 0
         except click.Abort:
@@ -38,9 +41,17 @@ def run(arguments: Sequence[str]) -> int:
     return 1
 
 
+def _end(number: int, _frame: object) -> None:
+    """Exit by an exception, so that a half-written file is removed. A closing terminal sends its signal twice."""
+    signal.signal(number, signal.SIG_IGN)
+    sys.exit(128 + number)
+
+
 def main() -> None:
     """Run as a process of its own."""
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))  # so that a half-written file is removed
+    for number in _ENDING_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _end)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack the table's letters
     gc.set_threshold(500_000)  # the libraries make fewer objects than this as they load, and none is garbage

@@ -16,7 +16,7 @@ from nearkin.files import (
     Document,
     Settings,
     check_output,
-    check_place,
+    check_places,
     holds_types,
     read_alike,
     whole_file,
@@ -48,9 +48,11 @@ class Job:
         """Read the files that were given, having made sure that the result, further tables and pages can be written."""
         files = [file for file in given if file is not None]
         tables = [self.options.output, *tables]
+        if files.count("-") > 1:
+            raise NearkinError("Standard input can stand for only one of the files.")
+        check_places(files, [*filter(None, [*tables, *pages])])
         for path in filter(None, tables):
             check_output(path)
-        _check_files(files, [*filter(None, [*tables, *pages])])
         each = self._settings(len(files))
         together = [range(len(files))] if alike else [[at] for at in range(len(files))]
         documents = [
@@ -159,10 +161,10 @@ class Job:
             write_csv(blocks, sys.stdout.buffer)
 
 
-def write_report(write: Callable[[Path], object], path: Path) -> None:
-    """Have a function write a page, and say so."""
-    with whole_file(path) as draft:
-        write(draft)
+def write_report(page: Callable[[], str], path: Path) -> None:
+    """Write the page that a function makes, and say so."""
+    with whole_file(path) as file:
+        file.write(page().encode())
     say(f"Wrote the report to {path}.")
 
 
@@ -170,14 +172,3 @@ def free_name(name: str, taken: Collection[str]) -> str:
     """Return a name for a new column, with a number after it if it is taken."""
     names = (name + f"_{number}" * (number > 1) for number in range(1, len(taken) + 2))
     return next(free for free in names if free not in taken)
-
-
-def _check_files(files: Sequence[str], outputs: Sequence[Path]) -> None:
-    if files.count("-") > 1:
-        raise NearkinError("Standard input can stand for only one of the files.")
-    taken = {Path(file).expanduser().resolve(): "is read" for file in files if file != "-"}
-    for path in outputs:
-        check_place(path)
-        if path.resolve() in taken and not path.is_char_device():
-            raise NearkinError(f"{path} {taken[path.resolve()]} by this command. Write the result to another file.")
-        taken[path.resolve()] = "is already written"

@@ -13,6 +13,7 @@ import polars as pl
 
 from nearkin.files.content import Content, all_of, opened, start_of
 from nearkin.files.encoding import as_utf8
+from nearkin.files.formulas import unguarded
 from nearkin.files.grid import Grid, check_width
 from nearkin.files.header import HEAD_ROWS, find_header
 from nearkin.files.layout import lay_out
@@ -43,6 +44,7 @@ def read_delimited(name: str, content: Content, settings: Settings) -> Grid:
         rows = enumerate(_rows(name, data, separator), 1)
         below = ((number, [] if number in settings.skip_rows else row) for number, row in rows if number > header)
         body = _read_leniently(name, below, len(names), separator)
+    names, body = unguarded(pl.Series(names, dtype=pl.String)).to_list(), pl.DataFrame(list(map(unguarded, body)))
     return replace(lay_out(name, names, body, header, settings), decimal="." if separator == "," else None)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from nearkin.files.dates import in_hours
+from nearkin.files.zones import with_zone, zones_of
 
 _DIGITS = re.compile(r"[.,]?\d(?:[\d.,' \xa0\u202f]*\d)?")
 _UNIT = r"[%°\p{Sc}[\pL--eE]]"
@@ -46,13 +47,15 @@ class Document:
         if values.dtype in (pl.String, pl.Categorical):
             whole = cells.cast(pl.Int64, strict=False)
             return whole if len(filled) and whole.cast(pl.String).equals(cells) else cells
+        if values.dtype == pl.Datetime:
+            return with_zone(values, cells)
         return cells if values.dtype.is_numeric() and filled.str.contains(_UNIT).any() else values
 
     def spelled(self, values: pl.Series, typed: bool) -> pl.Series:
         """Return new values for the column of their name, written the way that `own` gives that column."""
         known, own = self.values[values.name], self.own(values.name, typed)
         if own.dtype != pl.String:
-            return values.cast(own.dtype, strict=False) if known.dtype == pl.String else values
+            return values.cast(own.dtype, strict=False) if known.dtype in (pl.String, pl.Datetime) else values
         present = known.is_not_null()
         known, own = known.filter(present), own.filter(present)
         if values.dtype.is_temporal():
@@ -83,6 +86,8 @@ def _as_dates(values: pl.Series, known: pl.Series, cells: pl.Series) -> pl.Serie
         map("".join, itertools.product(_DAY_FORMATS, clocks)) if values.dtype != pl.Time else ("%H:%M", "%H:%M:%S")
     )
     fitting = next((form for form in formats if (known.dt.to_string(form) == cells).all()), None)
+    if values.dtype == pl.Datetime and zones_of(cells).count():
+        fitting = fitting or "%Y-%m-%dT%H:%M:%S%.fZ"
     return values.dt.to_string(fitting) if fitting else values.cast(pl.String)
 
 

@@ -13,7 +13,7 @@ from nearkin.cli.job import Job, Paths
 from nearkin.cli.notes import counted, say
 from nearkin.cli.scheduler.folder import POSITION, Folder, Stored
 from nearkin.distances import Distance
-from nearkin.files import Document
+from nearkin.files import Document, check_places
 from nearkin.messages import NearkinError
 
 _HEAD = 1000  # rows
@@ -63,10 +63,7 @@ def read_inputs(job: Job, file: str, query: str | None, tables: Paths = ()) -> t
         raise NearkinError(f"With --scheduler, FILE must be a Parquet file or a folder of them, and {file} is neither.")
     names = [file, *filter(None, [query])]
     folders = [fitted, *map(Folder.at, names[1:])]
-    read = {piece.file.resolve() for folder in folders if folder for piece in folder.pieces}
-    for path in filter(None, [job.options.output, *tables]):
-        if path.resolve() in read:
-            raise NearkinError(f"{path} is read by this command. Write the result to another file.")
+    check_places(names, [*filter(None, [job.options.output, *tables])])
     with tempfile.TemporaryDirectory() as scratch:
         for at, folder in enumerate(folders):
             if folder:
