@@ -118,7 +118,7 @@ def test_describe(shell):
 
 def test_impute_fills_gaps_in_the_files_own_spelling_and_changes_nothing_else(shell):
     lines, said = shell("impute people.csv --id code -k 1 --ordinal size=S,M,L")
-    expected = list(csv.DictReader(io.StringIO(PEOPLE), delimiter=";"))
+    expected = list(csv.DictReader(io.StringIO(PEOPLE.replace("=1", "'=1")), delimiter=";"))
     expected[2] |= {"age": "34", "income": "1200,5 €", "joined": "31.01.2024"}
     expected[3] |= {"smoker": "yes"}
     expected[4] |= {"size": "L"}
@@ -214,6 +214,30 @@ def test_match_lists_pairs_and_unmatched_cases(shell):
     assert [(line["case"], line["match"]) for line in lines] == [("01", "2"), ("02", "1"), ("03", "")]
     assert "Matched 2 of 3 cases" in said
     assert "smd_after" in Path("b.csv").read_text()
+
+
+def test_match_uses_a_person_once_and_flags_imbalance(shell):
+    Path("cases.csv").write_text("id,age\nt1,50\nt2,51\n")
+    Path("pool.csv").write_text("id,age\nc1,50\nc1,51\nc2,55\n")
+    lines, said = shell("match cases.csv pool.csv --id id")
+    assert [line["match"] for line in lines] == ["c1", "c2"]
+    assert re.search(r"over 0.1 in 'age' .* use --caliper or --exact", said)
+    assert [line["match"] for line in shell("match cases.csv pool.csv --id id --replace")[0]] == ["c1", "c1"]
+
+
+def test_match_shares_ties_and_draws_by_the_seed(shell):
+    Path("cases.csv").write_text("sex\nf\n")
+    Path("pool.csv").write_text("sex\nm\n" + "f\n" * 50)
+    picks = [shell(f"match cases.csv pool.csv --replace --pool-weights w.csv --seed {seed}")[0] for seed in (0, 0, 1)]
+    assert picks[0] == picks[1] != picks[2]
+    assert pl.read_csv("w.csv").rows() == [(row, 0.02 * (row > 0)) for row in range(51)]
+
+
+def test_match_refuses_the_treatment(shell):
+    for name, treated in ("cases.csv", 1), ("pool.csv", 0):
+        Path(name).write_text("age,treated\n" + "".join(f"{40 + row % 7},{treated}\n" for row in range(20)))
+    assert "--ignore treated" in shell("match cases.csv pool.csv", status=1)[1]
+    assert len(shell("match cases.csv pool.csv --ignore treated")[0]) == 20
 
 
 def test_compare_ranks_as_the_library_does_and_writes_a_page(shell):

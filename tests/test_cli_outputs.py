@@ -51,6 +51,7 @@ def contents():
         "cluster {} -k 2 --centers",
         "cluster {} -k 2 --report",
         "match other.csv {} --balance",
+        "match {} other.csv --pool-weights",
         "compare {} --target sex --report",
     ],
 )

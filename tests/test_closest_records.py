@@ -1,5 +1,7 @@
 """Distance to the closest record."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -76,3 +78,74 @@ def test_mistakes_are_named():
 def test_a_copy_with_nothing_to_compare_to_its_original():
     result = nk.closest_records({"ill": [0]}, {"ill": [1, 0]}, metric=nk.Gower(kinds={"ill": "asymmetric"}))
     assert result.records.select("real_row", "copy").rows() == [(1, True)]
+
+
+def varied(rows, seed):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "pay": rng.lognormal(8, 1, rows),
+            "rate": np.where(rng.random(rows) < 0.1, np.nan, rng.random(rows) / 1000),
+            "bmi": rng.normal(26, 4, rows).round(1),
+            "wealth": rng.integers(10**8, 10**8 + 10**7 * rows, rows // 2).repeat(2),
+            "children": rng.integers(0, 4, rows),
+            "born": pd.Timestamp("1970-01-01") + pd.to_timedelta(rng.integers(0, 9000, rows), "D"),
+            "seen": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 10**13, rows), "us"),
+            "smokes": rng.random(rows) < 0.3,
+            "town": rng.choice(["Oslo", "Bergen"], rows),
+            "zip": rng.choice(["0150", "5003"], rows),
+        }
+    )
+
+
+def as_float32(table):
+    return table.astype(dict.fromkeys(table.select_dtypes("number"), "float32"))
+
+
+def through_csv(table, **options):
+    return pd.read_csv(io.StringIO(table.to_csv(index=False, **options)))
+
+
+STORES = {
+    "float32": as_float32,
+    "text": lambda table: table.astype(str),
+    "csv": through_csv,
+    "csv of 15 digits": lambda table: through_csv(table, float_format="%.15g"),
+    "csv of float32": lambda table: through_csv(as_float32(table)),
+    "floats": lambda table: table.astype({"children": float, "smokes": float, "zip": float}),
+    "floats as text": lambda table: table.astype({"children": float}).astype({"children": str}),
+    "dates": lambda table: table.assign(born=table.born.dt.date, seen=table.seen.dt.floor("ms")),
+    "capitals": lambda table: table.assign(
+        town=table.town.str.upper() + " ", smokes=table.smokes.astype(str).str.upper()
+    ),
+}
+
+
+@pytest.mark.parametrize("store", STORES.values(), ids=STORES)
+def test_copies_are_found_whichever_table_is_stored_in_another_type(store):
+    real, novel = varied(200, 0), varied(50, 1)
+    result = nk.closest_records(store(pd.concat([real, novel])), real, store(novel))
+    assert result.records["copy"].tolist() == [True] * 200 + [False] * 50
+    assert result.records.real_row[:200].tolist() == list(range(200))
+    assert not result.records.distance[:200].any()
+    assert nk.closest_records(pd.concat([real, novel]), store(real)).copies == 200
+
+
+def test_rounded_copies_are_found_among_rows_that_are_not_rounded():
+    real = varied(200, 0)
+    assert nk.closest_records(pd.concat([as_float32(real), varied(50, 1)]), real).copies == 200
+
+
+def test_values_that_no_type_would_merge_are_no_copies():
+    real = {"x": [0.123456789, 1_700_000_001, 1_700_000_002, 26.1]}
+    result = nk.closest_records({"x": [0.1234567885, 1_700_000_003, 1_700_000_002, 26.1001]}, real)
+    assert result.records["copy"].to_list() == [False, False, True, False]
+    assert result.records["real_row"][2] == 2
+
+
+@pytest.mark.parametrize("name", ["id", "customer_no", "ptid", "patient", "x"])
+@pytest.mark.parametrize("keys", [np.arange(1, 201), np.arange(200) ** 3 + 10**6], ids=["counted", "scattered"])
+def test_a_renumbered_key_hides_no_copy(name, keys):
+    real = varied(200, 0).assign(**{name: keys})
+    with pytest.warns(nk.NearkinWarning, match=f"identifiers: '{name}'"):
+        assert nk.closest_records(real.assign(**{name: np.arange(1001, 1201)}), real).copies == 200

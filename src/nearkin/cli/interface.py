@@ -173,6 +173,7 @@ def cluster() -> None:
 @repeated("--exact", "COLUMNS", "Columns in which a pair must agree.")
 @repeated("--caliper", "[COLUMN=]NUMBER", "The greatest distance, or difference in a column.")
 @option("--balance", "FILE", "Write the balance before and after.", Path)
+@option("--pool-weights", "FILE", "Write each pool row's weight. With --replace, tied rows share it.", Path)
 def match() -> None:
     """Pair the rows of CASES with like rows from POOL.
 

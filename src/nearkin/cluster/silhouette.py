@@ -9,6 +9,7 @@ from nearkin.cluster.inputs import as_fitted, generators, is_precomputed, read_l
 from nearkin.distances import Metric, fit_metric
 from nearkin.engine.clustering.silhouette import given_mean_distances, mean_distances
 from nearkin.engine.plan import Floats, Ints, Plan
+from nearkin.engine.threads import limited_to
 from nearkin.messages import NearkinError
 from nearkin.table import TableLike, as_table
 
@@ -27,7 +28,7 @@ def silhouette_samples(
         y: The classes, for a distance that is fitted here and needs them.
         n_jobs: The number of threads. None follows `NUMBA_NUM_THREADS`.
     """
-    plan, rows = _read(X, metric, y)
+    plan, rows = _read(X, metric, y, n_jobs)
     return silhouettes(plan, rows, read_labels(labels, len(rows))[1], n_jobs)
 
 
@@ -42,7 +43,7 @@ def silhouette_score(
     n_jobs: int | None = None,
 ) -> float:
     """Return the mean of `silhouette_samples`, or with a `sample_size` that within a random sample of the rows."""
-    plan, rows = _read(X, metric, y)
+    plan, rows = _read(X, metric, y, n_jobs)
     codes = read_labels(labels, len(rows))[1]
     ids = sampled(len(rows), sample_size, generators(random_state, 1)[0])
     if len(ids) < len(rows):
@@ -70,9 +71,10 @@ def silhouettes(plan: Plan | None, rows: Floats, labels: Ints, n_jobs: int | Non
         return np.nan_to_num((other - own) / np.maximum(own, other))
 
 
-def _read(X: TableLike, metric: Metric, y: Any) -> tuple[Plan | None, Floats]:
+def _read(X: TableLike, metric: Metric, y: Any, n_jobs: int | None) -> tuple[Plan | None, Floats]:
     if is_precomputed(metric):
         return None, read_matrix(X)
     table = as_table(X)
-    distance = as_fitted(metric) or fit_metric(metric, table, y)
-    return distance.plan_, distance.encode(table)
+    with limited_to(n_jobs):
+        distance = as_fitted(metric) or fit_metric(metric, table, y)
+        return distance.plan_, distance.encode(table)

@@ -19,7 +19,7 @@ def check_places(inputs: Sequence[str], outputs: Sequence[Path]) -> None:
     """Refuse outputs that can't be written, or that would change an input or each other under any name."""
     paths = [Path(name).expanduser() for name in inputs if name != "-"]
     parts = [part for path in paths if path.is_dir() for part in parquet_files(path)]
-    read, written = set(map(_identity, [*paths, *parts, *[_STDIN] * ("-" in inputs)])), set()
+    read, written = {*map(_identity, paths + parts), *[_identity(_STDIN)] * ("-" in inputs)}, set[object]()
     if _identity(_STDOUT) in read and Path("/dev/stdout").is_file():
         raise NearkinError("Standard output goes to a file that is read by this command. Send it to another file.")
     for path in outputs:

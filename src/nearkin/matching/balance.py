@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.engine.plan import Floats, Ints
+from nearkin.messages import Option, listing, warn
 from nearkin.table import Field, Name, Schema, Table
 from nearkin.table.columns import DAY, Column
 
 _UNITS = {"number": None, "date": "days since 1970", "duration": "seconds", "time": "seconds since midnight"}
+_MOST_SMD = 0.1  # the usual limit of a standardised difference that can be neglected
 
 
 class _Sample(NamedTuple):
@@ -26,59 +28,63 @@ class _Lines(NamedTuple):
     variances: Floats
 
 
-class Balance:
-    """A table of `size` cases and then the pool, and the pairs made of their rows."""
-
-    def __init__(self, table: Table, schema: Schema, size: int, cases: Ints, controls: Ints) -> None:
-        self._columns = list(zip(schema.used, map(table.column, schema.locate(table, schema.used)), strict=True))
-        self._rows, self._size, self._cases, self._controls = len(table), size, cases.copy(), size + controls
-
-    def _samples(self) -> list[_Sample]:
-        """Return the cases and the pool, before and after. Each matched case shares its weight among its controls."""
-        matched, counts = np.unique(self._cases, return_counts=True)
-        return [
-            _Sample(slice(self._size), np.ones(self._size)),
-            _Sample(slice(self._size, None), np.ones(self._rows - self._size)),
-            _Sample(matched, np.ones(len(matched))),
-            _Sample(self._controls, np.repeat(1 / counts, counts)),
-        ]
-
-    def summary(self) -> dict[str, NDArray[Any]]:
-        """Return the columns of the balance table."""
-        samples = self._samples()
-        with np.errstate(invalid="ignore", divide="ignore"):
-            parts = [lines for field, column in self._columns for lines in _summaries(field, column, samples)]
-            all_cases, pool, matched, controls = np.hstack([lines.means for lines in parts])
-            spread = np.sqrt(np.hstack([lines.variances for lines in parts])[:2].mean(axis=0))
-            before, after = (np.where(gap == 0, 0.0, gap / spread) for gap in (all_cases - pool, matched - controls))
-        return {
-            "column": np.array([str(lines.column) for lines in parts for _ in lines.levels], object),
-            "level": np.array([level for lines in parts for level in lines.levels], object),
-            "cases_before": all_cases,
-            "pool_before": pool,
-            "smd_before": before,
-            "cases_after": matched,
-            "pool_after": controls,
-            "smd_after": after,
-        }
+def balance_of(table: Table, schema: Schema, matched: Ints, pool_weights: Floats) -> dict[str, NDArray[Any]]:
+    """Return the columns of the balance table, for a table of the cases and then the pool."""
+    size, controls = len(table) - len(pool_weights), np.flatnonzero(pool_weights)
+    samples = [
+        _Sample(slice(size), np.ones(size)),
+        _Sample(slice(size, None), np.ones(len(table) - size)),
+        _Sample(matched, np.ones(len(matched))),
+        _Sample(size + controls, pool_weights[controls]),
+    ]
+    columns = zip(schema.used, schema.locate(table, schema.used), schema.values(table, schema.used), strict=True)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        parts = [part for field, at, values in columns for part in _summaries(field, table.column(at), values, samples)]
+        means = np.hstack([lines.means for lines in parts])
+        spread = np.sqrt(np.hstack([lines.variances for lines in parts])[:2].mean(axis=0))
+        before, after = (np.where(gap == 0, 0.0, gap / spread) for gap in means[::2] - means[1::2])
+    return {
+        "column": np.array([str(lines.column) for lines in parts for _ in lines.levels], object),
+        "level": np.array([level for lines in parts for level in lines.levels], object),
+        "cases_before": means[0],
+        "pool_before": means[1],
+        "smd_before": before,
+        "cases_after": means[2],
+        "pool_after": means[3],
+        "smd_after": after,
+        "imbalanced": np.abs(after) > _MOST_SMD,
+    }
 
 
-def _summaries(field: Field, column: Column, samples: list[_Sample]) -> Iterator[_Lines]:
+def flag_imbalances(balance: dict[str, NDArray[Any]]) -> list[str]:
+    """Warn of the imbalanced columns, and return them, worst first."""
+    sizes, worst = np.abs(balance["smd_after"]), dict[str, float]()
+    for line in np.argsort(-sizes, kind="stable")[: balance["imbalanced"].sum()]:
+        worst.setdefault(balance["column"][line], float(sizes[line]))
+    if worst:
+        columns = listing((f"{name!r} ({smd:.2f})" for name, smd in worst.items()), str)
+        problem = f"After matching, the standardised difference is still over {_MOST_SMD} in {columns}."
+        warn(problem, " For closer pairs, use ", Option("caliper"), " or ", Option("exact"), ".")
+    return list(worst)
+
+
+def _summaries(field: Field, column: Column, values: Floats, samples: list[_Sample]) -> Iterator[_Lines]:
     """Yield the lines for a column's values, and one for its gaps."""
-    values = field.encode(column)
     gaps = np.isnan(values)
     if field.is_quantity:
         values = values / DAY if field.unit == "date" else values
         means, variances = np.transpose([_moments(values[rows], weights) for rows, weights in samples])[:, :, None]
         yield _Lines(field.name, [_UNITS[field.unit]], means, variances)
     elif not gaps.all():
-        # A frozen distance may not know every label, so the codes only put them in order.
-        column = column.as_labels()
-        code_of = np.full(len(column.labels) + 1, math.nan)
-        code_of[column.codes] = values
-        order = np.argsort(code_of)[: np.count_nonzero(code_of == code_of)]
-        shares = _shares(column.codes, len(column.labels), samples)[:, order]
-        yield _Lines(field.name, [str(column.labels[code]) for code in order], shares, shares * (1 - shares))
+        # A frozen distance may not know every label, so some are named as the table spells them.
+        rows, codes = np.flatnonzero(~gaps), np.full(len(values), -1)
+        levels, firsts, codes[rows] = np.unique(values[rows], return_index=True, return_inverse=True)
+        spelled, shares = column.take(rows[firsts]).as_labels(), _shares(codes, len(levels), samples)
+        names = [
+            str(spelled.labels[code] if label is None or field.open_levels else label)
+            for label, code in zip(field.decode(levels), spelled.codes, strict=True)
+        ]
+        yield _Lines(field.name, list(names), shares, shares * (1 - shares))
     if gaps.any():
         shares = _shares(gaps.astype(np.int64), 2, samples)[:, 1:]
         yield _Lines(field.name, ["(missing)"], shares, shares * (1 - shares))

@@ -25,12 +25,13 @@ class Candidates:
 
     The pool is sorted by stratum and by its strictest caliper, so a case's possible rows lie in one window. Narrow
     windows are scanned. For wide ones the index is asked first, whose answer stands if enough of it is allowed.
+    A person who has several rows is listed once, with the nearest.
     """
 
-    def __init__(
-        self, plan: Plan, rows: Floats, size: int, limits: Limits, min_overlap: float, n_jobs: int | None
-    ) -> None:
-        self.plan, self.min_overlap, self.n_jobs = plan.given(has_gaps(rows)), min_overlap, n_jobs
+    def __init__(self, plan: Plan, rows: Floats, size: int, limits: Limits, min_overlap: float) -> None:
+        self.plan, self.min_overlap, self._rows, self._limits = plan.given(has_gaps(rows)), min_overlap, rows, limits
+        _, persons, self._rows_by_person = np.unique(limits.persons[size:], return_inverse=True, return_counts=True)
+        self.persons = np.append(persons, -1)  # of each pool row, and of the row -1
         self.cases, self.pool = rows[:size], rows[size:]
         self.case_strata, self.pool_strata = limits.strata[:size], limits.strata[size:]
         self.case_gauges, self.pool_gauges = limits.gauges[:size], limits.gauges[size:]
@@ -57,7 +58,7 @@ class Candidates:
 
     @cached_property
     def _index(self) -> Index:
-        return Index(self.plan, self.pool, self.n_jobs)
+        return Index(self.plan, self.pool)
 
     @cached_property
     def _shelf(self) -> Shelf:
@@ -74,22 +75,57 @@ class Candidates:
     @cached_property
     def twins(self) -> Ints:
         """A number for each case, which is the same for those that no distance or limit can tell apart."""
-        marks = np.column_stack([self.cases, self.case_gauges, self.case_strata])
-        return np.unique(marks.view(f"V{marks.strides[0]}").ravel(), return_inverse=True)[1]
+        return np.unique(_first_equals(self.cases, self.case_gauges, self.case_strata), return_inverse=True)[1]
+
+    def first_equals(self) -> Ints:
+        """Return for each pool row the first that could stand in for it, which is itself if its person has others."""
+        own = np.where(self._rows_by_person[self.persons[:-1]] > 1, np.arange(len(self.pool)), -1)
+        return _first_equals(self.pool, self.pool_gauges, self.pool_strata, own)
+
+    def among(self, rows: Ints) -> "Candidates":
+        """Return the search of some of the pool's rows."""
+        size = len(self.cases)
+        kept = np.append(np.arange(size), size + rows)
+        return Candidates(self.plan, self._rows[kept], size, self._limits.take(kept), self.min_overlap)
+
+    def nobody(self) -> Flags:
+        """Return a flag for each person of the pool, none of them set."""
+        return np.zeros(len(self._rows_by_person), np.bool_)
 
     def distances(self, cases: Ints, rows: Ints) -> Floats:
         """Return the distance from each of the cases to the pool row beside it."""
-        return pairs.paired(self.plan, self.cases[cases], self.pool[rows], self.n_jobs)
+        return pairs.paired(self.plan, self.cases[cases], self.pool[rows])
 
     def nearest(self, cases: Ints, count: int, taken: Flags | None = None) -> tuple[Floats, Ints]:
-        """Return the distances and positions of the nearest allowed rows that are not taken, as `Index` does."""
+        """Return the distances and positions of the nearest allowed rows whose persons are not taken."""
+        _, firsts, copies = np.unique(self.twins[cases], return_index=True, return_inverse=True)
+        self._require_memory(len(cases), count)
+        search = self._nearest_rows if len(self._rows_by_person) == len(self.pool) else self._nearest_persons
+        distances, rows = search(cases[firsts], count, None if taken is None else taken[self.persons[:-1]])
+        return distances[copies], rows[copies]
+
+    def _nearest_persons(self, cases: Ints, count: int, taken: Flags | None) -> tuple[Floats, Ints]:
+        distances, rows = np.empty((len(cases), count)), np.empty((len(cases), count), np.int64)
+        short, width = np.arange(len(cases)), 2 * count
+        while len(short):
+            self._require_memory(len(short), width)
+            found = self._nearest_rows(cases[short], width, taken)
+            persons, new = self.persons[found[1]], np.empty((len(short), width), np.bool_)
+            order = np.argsort(persons, axis=1, kind="stable")
+            np.put_along_axis(new, order, np.diff(np.sort(persons), prepend=-1) > 0, axis=1)
+            distances[short], rows[short], enough = _first_allowed(*found, new, count)
+            short, width = short[~enough], 4 * width
+        return distances, rows
+
+    @staticmethod
+    def _require_memory(cases: int, count: int) -> None:
         require_memory(
-            64 * len(cases) * count,
-            f"{count:,} candidates for each of {len(cases):,} cases",
+            64 * cases * count,
+            f"{count:,} candidates for each of {cases:,} cases",
             "Set a caliper, a smaller k, or method='greedy'.",
         )
-        _, firsts, copies = np.unique(self.twins[cases], return_index=True, return_inverse=True)
-        cases = cases[firsts]
+
+    def _nearest_rows(self, cases: Ints, count: int, taken: Flags | None) -> tuple[Floats, Ints]:
         distances, rows = np.empty((len(cases), count)), np.empty((len(cases), count), np.int64)
         wide = max(_WIDE_UNDER_LIMITS if self.limited else _WIDE, _ROWS_PER_CANDIDATE * count)
         done = self.indexed & (self.stops[cases] - self.starts[cases] > wide)
@@ -98,8 +134,8 @@ class Candidates:
         if not done.all():
             shelf, queries = self._shelf, self.queries(cases[~done])
             shelf.prices[0, : len(self.order)] = 0.0 if taken is None else np.where(taken[self.order], np.nan, 0.0)
-            distances[~done], rows[~done] = scan(self.plan, shelf, queries, count, self.n_jobs)
-        return distances[copies], rows[copies]
+            distances[~done], rows[~done] = scan(self.plan, shelf, queries, count, None)
+        return distances, rows
 
     def _search(self, cases: Ints, count: int, taken: Flags | None) -> tuple[Floats, Ints, Flags]:
         """Ask the index, and drop the rows that the limits reject. Also tell for which cases that left enough."""
@@ -109,14 +145,11 @@ class Candidates:
             radius=self.radius,
             min_overlap=self.min_overlap,
             groups=None if taken is None else Groups(np.ones(len(cases), np.int64), taken.astype(np.int64)),
-            n_jobs=self.n_jobs,
         )
         allowed = (rows >= 0) & (self.pool_strata[rows] == self.case_strata[cases, None])
         for at, width in enumerate(self.widths):
             allowed &= np.abs(self.pool_gauges[rows, at] - self.case_gauges[cases, at, None]) <= width
-        enough = (allowed.sum(axis=1) >= count) | (rows[:, -1] < 0)
-        first = np.arange(len(cases))[:, None], np.argsort(~allowed, axis=1, kind="stable")[:, :count]
-        return np.where(allowed, distances, np.nan)[first], np.where(allowed, rows, -1)[first], enough
+        return _first_allowed(distances, rows, allowed, count)
 
     def queries(self, cases: Ints) -> Queries:
         """Prepare some cases for scanning the whole pool."""
@@ -135,3 +168,17 @@ class Candidates:
             # Each term is at most that between the extremes or that of a gap.
             bound = max(across, gaps) * 2 ** (1 / self.plan.p) if self.plan.gappy else across
         return min(bound, self.radius) or 1.0
+
+
+def _first_allowed(distances: Floats, rows: Ints, allowed: Flags, count: int) -> tuple[Floats, Ints, Flags]:
+    """Cut lists down to their first allowed rows, and tell which were long enough for that."""
+    enough = (allowed.sum(axis=1) >= count) | (rows[:, -1] < 0)
+    first = np.arange(len(rows))[:, None], np.argsort(~allowed, axis=1, kind="stable")[:, :count]
+    return np.where(allowed, distances, np.nan)[first], np.where(allowed, rows, -1)[first], enough
+
+
+def _first_equals(*columns: Floats | Ints) -> Ints:
+    """Return for each row the first one with the same values."""
+    marks = np.ascontiguousarray(np.column_stack(columns))
+    _, firsts, copies = np.unique(marks.view(f"V{marks.strides[0]}").ravel(), return_index=True, return_inverse=True)
+    return firsts[copies]

@@ -17,8 +17,8 @@ _SLOTS_AT_ONCE = 32  # Ctrl-C is noticed between calls
 class Crowd:
     """The optimum for a growing set of cases.
 
-    Paths are sought on a shelf of the rows that are in demand. A dummy stands for the others, at the distance of the
-    nearest, and the shelf is stocked further until no dummy is used.
+    Paths are sought on a shelf with all rows of the persons who are in demand. A dummy stands for the others, at the
+    distance of the nearest, and the shelf is stocked further until no dummy is used.
     """
 
     def __init__(self, candidates: Candidates, k: int) -> None:
@@ -36,7 +36,7 @@ class Crowd:
         self.turns, ranks = np.divmod(np.arange(len(owners)) - groups["first_slot"][owners], sizes[owners])
         self.cases = members[first_members[owners] + ranks]
 
-        self.admitted, self.stocked = np.zeros(len(groups), np.bool_), np.zeros(len(candidates.pool), np.bool_)
+        self.admitted, self.stocked = np.zeros(len(groups), np.bool_), candidates.nobody()
         self.rows = np.empty(0, np.int64)  # the pool position of each row on the shelf
         farthest = float(candidates.farthest())
         self.market = Market(
@@ -48,6 +48,7 @@ class Crowd:
             owners,
             held=np.full(len(owners), EMPTY),
             holders=self.rows,
+            siblings=self.rows,
             tried=np.empty((1, 0)),
             penalty=farthest * (len(owners) + 1),
             tie=farthest * TIE,
@@ -91,15 +92,15 @@ class Crowd:
         cases, counts = np.unique(self.cases[slots], return_counts=True)
         rows = self.candidates.nearest(cases, each * int(counts.max()), self.stocked)[1]
         wanted = (np.arange(rows.shape[1]) < each * counts[:, None]) & (rows >= 0)
-        distinct, firsts = np.unique(rows[wanted], return_index=True)
+        distinct, firsts = np.unique(self.candidates.persons[rows[wanted]], return_index=True)
         self.stocked[distinct] = True
         take_nearest(self.candidates, np.delete(cases[np.nonzero(wanted)[0]], firsts), self.stocked)
 
     def _reshelve(self) -> None:
         """Lay out the stocked rows in the pool's sorted order, and carry over what is known about the old ones."""
         candidates, market = self.candidates, self.market
-        places = np.flatnonzero(self.stocked[candidates.order])
-        rows, place_of = candidates.arrange(places), np.empty(len(self.stocked), np.int64)
+        places = np.flatnonzero(self.stocked[candidates.persons[candidates.order]])
+        rows, place_of = candidates.arrange(places), np.empty(len(candidates.pool), np.int64)
         place_of[rows] = np.arange(len(rows))
         moved, self.rows = place_of[self.rows], rows
 
@@ -111,4 +112,13 @@ class Crowd:
             market.held[market.held >= 0] = moved[market.held[market.held >= 0]]
         market.queries.starts[:] = np.searchsorted(places, candidates.starts[self.examples])
         market.queries.stops[:] = np.searchsorted(places, candidates.stops[self.examples])
-        self.market = market._replace(shelf=shelf, holders=holders, tried=np.full_like(shelf.prices, np.inf))
+        siblings, tried = _rings(candidates.persons[rows]), np.full_like(shelf.prices, np.inf)
+        self.market = market._replace(shelf=shelf, holders=holders, siblings=siblings, tried=tried)
+
+
+def _rings(labels: Ints) -> Ints:
+    """Return the next position with the same label, and for the last one the first."""
+    order, following = np.argsort(labels, kind="stable"), np.empty_like(labels)
+    firsts = np.searchsorted(labels[order], labels[order])
+    following[order] = order[np.where(np.roll(firsts, -1) == firsts, np.roll(np.arange(len(order)), -1), firsts)]
+    return following

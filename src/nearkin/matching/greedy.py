@@ -14,7 +14,7 @@ def match_greedily(candidates: Candidates, k: int) -> Ints:
 
     Returns k pool positions for each case, with -1 for none.
     """
-    chosen, taken = np.full((len(candidates.cases), k), -1), np.zeros(len(candidates.pool), np.bool_)
+    chosen, taken = np.full((len(candidates.cases), k), -1), candidates.nobody()
     cases = np.arange(len(chosen))
     for turn in range(k):
         chosen[cases, turn] = rows = take_nearest(candidates, cases, taken)
@@ -23,7 +23,7 @@ def match_greedily(candidates: Candidates, k: int) -> Ints:
 
 
 def take_nearest(candidates: Candidates, cases: Ints, taken: Flags) -> Ints:
-    """Give each case in turn its nearest row that is not taken, or -1, and mark that row as taken."""
+    """Give each case in turn its nearest row that is not taken, or -1, and mark that row's person as taken."""
     _, firsts, twins, sizes = np.unique(
         candidates.twins[cases], return_index=True, return_inverse=True, return_counts=True
     )
@@ -61,13 +61,13 @@ class _Lists:
     def has_run_out(self, group: int) -> bool:
         """Drop the rows that were taken meanwhile from a list's end, and tell whether that has emptied it."""
         rows = self._rows[group]
-        while rows and rows[-1] >= 0 and self._taken[rows[-1]]:
+        while rows and rows[-1] >= 0 and self._taken[self._candidates.persons[rows[-1]]]:
             rows.pop()
         return not rows
 
     def take(self, group: int) -> int:
         """Take the row at the end of a list."""
         if (row := self._rows[group][-1]) >= 0:
-            self._taken[row] = True
+            self._taken[self._candidates.persons[row]] = True
             self.served[group] += 1
         return row

@@ -1,6 +1,7 @@
 """What `match` and `closest_records` do alike with their tables: fit the distance, and read the identifiers."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ from sklearn.frozen import FrozenEstimator
 
 from nearkin.distances import Distance, Metric, make_metric
 from nearkin.engine.plan import Ints
-from nearkin.messages import NearkinError, Option, suggestion
-from nearkin.table import Name, Table, TableLike, as_table, per_column
+from nearkin.messages import NearkinError, Option, listing, suggestion, warn
+from nearkin.table import Name, Table, TableLike, as_table, per_column, stack
+from nearkin.table.infer import identifiers_of, infer_kind
 
 
 def filled_table(what: str, data: TableLike) -> Table:
@@ -35,16 +37,42 @@ def declared_kinds(metric: Metric, table: Table) -> dict[Name, Any]:
     return per_column("kinds", distance.kinds, table.names)
 
 
-def fit_without(metric: Metric, table: Table, identifiers: Iterable[Name]) -> Distance:
-    """Return the distance, fitted on all but some columns of a table unless it is frozen."""
+def fit_without_keys(metric: Metric, table: Table, sources: Sequence[Table], id: Name | None) -> Distance:
+    """Return the distance, fitted on a table unless it is frozen. The identifiers of the sources are left out."""
     distance = make_metric(metric)
     if isinstance(metric, FrozenEstimator):
         return distance
     if distance.needs_y:
         name = type(distance).__name__
         raise NearkinError(f"{name} needs a target. Fit it first, and pass metric=FrozenEstimator({name}().fit(X, y)).")
-    kinds = declared_kinds(metric, table) | dict.fromkeys(identifiers, "ignore")
-    return distance.set_params(kinds=kinds or None).fit(table)
+    kinds = declared_kinds(metric, table) | ({} if id is None else {id: "ignore"})
+    if keys := _identifiers(table.names, sources, kinds):
+        kind = infer_kind(keys[0], table.column(table.names.index(keys[0])))
+        warn(
+            f"Left out as identifiers: {listing(keys)}. To silence this, name such a column with ",
+            Option("id", keys[0]),
+            ". To use it, give its kind, as in ",
+            Option("kinds", {keys[0]: kind}),
+            ".",
+        )
+    return distance.set_params(kinds=kinds | dict.fromkeys(keys, "ignore") or None).fit(table)
+
+
+def _identifiers(names: list[Name], sources: Sequence[Table], kinds: dict[Name, Any]) -> list[Name]:
+    """Judge the sources together and each by itself, as two tables that count their rows from 1 repeat the numbers."""
+    ignored = {name for name, kind in kinds.items() if isinstance(kind, str) and kind == "ignore"}
+    tables, found = [_select(source, names, ignored) for source in sources], set[Name]()
+    for table in *tables, stack(tables):
+        with suppress(NearkinError):  # the fit has the last word on what can't be used
+            found.update(identifiers_of(table, kinds.keys() - ignored))
+    return [name for name in names if name in found]
+
+
+def _select(source: Table, names: list[Name], ignored: set[Name]) -> Table:
+    """Return the columns of a source that the fit will use, under the fit's names."""
+    own, used = source.names if source.matches_by_name(names) else names[: len(source.names)], set(names) - ignored
+    kept = [at for at, name in enumerate(own) if name in used]
+    return Table(None, source.library, [own[at] for at in kept], len(source), lambda at: source.column(kept[at]))
 
 
 def ids_of(table: Table, position: int, rows: Ints) -> NDArray[np.object_]:

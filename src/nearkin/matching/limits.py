@@ -13,6 +13,7 @@ from nearkin.messages import NearkinError, Option
 from nearkin.table import Field, Name, Schema, Table
 from nearkin.table.columns import DAY, to_quantity
 from nearkin.table.fields import as_numbers
+from nearkin.table.infer import Inferred
 
 Caliper: TypeAlias = float | Mapping[Any, Any] | Sequence[float | Mapping[Any, Any]] | None
 
@@ -24,8 +25,13 @@ class Limits(NamedTuple):
 
     strata: Ints  # rows must have the same number; -1 has a gap where a limit needs a value, and matches nothing
     gauges: Floats  # (row, column with a caliper)
+    persons: Ints  # the rows that have the same number count as one
     widths: Floats
     radius: float
+
+    def take(self, rows: Ints) -> "Limits":
+        """Return the limits of some of the rows."""
+        return self._replace(strata=self.strata[rows], gauges=self.gauges[rows], persons=self.persons[rows])
 
 
 def read_limits(table: Table, schema: Schema, exact: Name | Iterable[Name] | None, caliper: Caliper) -> Limits:
@@ -43,10 +49,21 @@ def read_limits(table: Table, schema: Schema, exact: Name | Iterable[Name] | Non
 
     strata, usable = np.zeros(len(table), np.int64), ~np.isnan(gauges).any(axis=1)
     for name in [] if exact is None else as_list(exact):
-        column = table.column(position_of("exact", name, table)).as_labels()
-        strata = np.unique(strata * len(column.labels) + column.codes, return_inverse=True)[1]
-        usable &= column.codes >= 0
-    return Limits(np.where(usable, strata, -1), gauges, widths, radius)
+        values = _exact_values(table, schema, name)
+        levels, codes = np.unique(values, return_inverse=True)
+        strata = np.unique(strata * len(levels) + codes, return_inverse=True)[1]
+        usable &= ~np.isnan(values)
+    return Limits(np.where(usable, strata, -1), gauges, np.arange(len(table)), widths, radius)
+
+
+def _exact_values(table: Table, schema: Schema, name: Name) -> Floats:
+    """Read a column as the distance does, or as it would read a category."""
+    column = table.column(position_of("exact", name, table))
+    field = next((field for field in schema.used if field.name == name), None)
+    if field is None:
+        alone = Table(None, table.library, [name], len(table), lambda _: column)
+        field = Schema.fit(alone, [Inferred("nominal")]).fields[0]
+    return field.encode(column)
 
 
 def _gauge(table: Table, schema: Schema, name: Name, width: Any) -> tuple[Floats, float]:

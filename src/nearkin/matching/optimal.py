@@ -29,12 +29,12 @@ def match_optimally(candidates: Candidates, k: int) -> Ints:
 
     Returns k pool positions for each case, with -1 for none.
     """
-    size = len(candidates.cases)
+    size, persons = len(candidates.cases), candidates.persons
     chosen, parts, settled = np.full((size, k), -1), np.zeros(size, np.int64), np.zeros(size, np.bool_)
 
     def unsettle(claimed: Ints) -> Ints:
-        """Take back the settled parts that hold any of these rows, and return their cases."""
-        clashing = settled & np.isin(chosen, claimed[claimed >= 0]).any(axis=1)
+        """Take back the settled parts that hold the person of any of these rows, and return their cases."""
+        clashing = settled & np.isin(persons[chosen], persons[claimed[claimed >= 0]]).any(axis=1)
         cases = np.flatnonzero(np.isin(parts, parts[clashing]))
         settled[cases] = False
         return cases
@@ -43,7 +43,7 @@ def match_optimally(candidates: Candidates, k: int) -> Ints:
         if settled.all():
             break
         cases = np.flatnonzero(~settled)
-        labels, chosen[cases] = _assign_parts(*candidates.nearest(cases, k - 1 + width), k)
+        labels, chosen[cases] = _assign_parts(*candidates.nearest(cases, k - 1 + width), persons, k)
         parts[cases] = parts.max() + 1 + labels
         solved = cases[~np.isin(labels, labels[(chosen[cases] == _FARTHER).any(axis=1)])]
         unsettle(chosen[solved])
@@ -57,12 +57,12 @@ def match_optimally(candidates: Candidates, k: int) -> Ints:
     return chosen
 
 
-def _assign_parts(distances: Floats, rows: Ints, k: int) -> tuple[Ints, Ints]:
+def _assign_parts(distances: Floats, rows: Ints, persons: Ints, k: int) -> tuple[Ints, Ints]:
     """Return the part of each case, and what its slots get: a row, -1, or `_FARTHER` if the part isn't solved."""
     listed = rows >= 0
-    one_case_of = np.empty(rows.max(initial=0) + 1, np.int64)
-    one_case_of[rows[listed]] = np.nonzero(listed)[0]
-    links = _graph(listed, one_case_of[rows[listed]], np.ones(rows.shape), len(rows))
+    one_case_of, wanted = np.empty(len(persons), np.int64), persons[rows[listed]]
+    one_case_of[wanted] = np.nonzero(listed)[0]
+    links = _graph(listed, one_case_of[wanted], np.ones(rows.shape), len(rows))
     labels = connected_components(links, directed=False)[1]
 
     sizes = k * np.bincount(labels)
@@ -72,23 +72,24 @@ def _assign_parts(distances: Floats, rows: Ints, k: int) -> tuple[Ints, Ints]:
     members = members[np.argsort(batches[members], kind="stable")]
     chosen = np.full((len(rows), k), _FARTHER)
     for batch in np.split(members, np.flatnonzero(np.diff(batches[members])) + 1) if len(members) else []:
-        chosen[batch] = _assign(distances[batch], rows[batch], k).reshape(-1, k)
+        chosen[batch] = _assign(distances[batch], rows[batch], persons, k).reshape(-1, k)
     return labels, chosen
 
 
-def _assign(distances: Floats, rows: Ints, k: int) -> Ints:
+def _assign(distances: Floats, rows: Ints, persons: Ints, k: int) -> Ints:
     """Solve for the slots of some cases. These can take their rows in order, so the n-th skips n - 1 candidates."""
     costs = 1 + distances / (np.fmax.reduce(distances, axis=None, initial=0) or 1)  # the solver drops costs of 0
     costs, offered = _by_slot(costs, k), _by_slot(rows, k)
     slots, has_more = len(costs), offered[:, -1] >= 0
     # With no farther row, the dummy means going without: dearer than any distances, and more so in earlier turns.
     dummies = np.where(has_more, costs[:, -1] + TIE, 2.0 + (slots + 1) * (k - np.arange(slots) % k))
-    options = np.column_stack([offered, -2 - np.arange(slots)])  # each dummy is a column of its own
+    options = np.column_stack([persons[offered], -2 - np.arange(slots)])  # each dummy is a column of its own
     present = options != -1
     distinct, columns = np.unique(options[present], return_inverse=True)
     graph = _graph(present, columns, np.column_stack([costs, dummies]), len(distinct))
     picked = distinct[min_weight_full_bipartite_matching(graph)[1]]
-    return np.where(picked >= 0, picked, np.where(has_more, _FARTHER, -1))
+    picked_rows = offered[np.arange(slots), (options[:, :-1] == picked[:, None]).argmax(axis=1)]
+    return np.where(picked >= 0, picked_rows, np.where(has_more, _FARTHER, -1))
 
 
 def _graph(present: Flags, columns: Ints, costs: Floats, width: int) -> csr_array:

@@ -2,24 +2,29 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.utils import check_random_state
 
 from nearkin.checks import check_count, check_overlap
 from nearkin.distances import Distance, Metric
 from nearkin.engine.memory import require_memory
-from nearkin.matching.balance import Balance
+from nearkin.engine.plan import Floats, Ints
+from nearkin.engine.threads import limited_to
+from nearkin.matching.balance import balance_of, flag_imbalances
 from nearkin.matching.candidates import Candidates
 from nearkin.matching.greedy import match_greedily
-from nearkin.matching.inputs import declared_kinds, filled_table, fit_without, ids_of, position_of
+from nearkin.matching.inputs import declared_kinds, filled_table, fit_without_keys, ids_of, position_of
 from nearkin.matching.limits import Caliper, read_limits
 from nearkin.matching.optimal import match_optimally
-from nearkin.messages import Option, check_choice, listing, warn
-from nearkin.table import Name, Table, TableLike, build_table, stack
-from nearkin.table.infer import identifiers_of
+from nearkin.matching.replacement import match_with_replacement, weights_of
+from nearkin.matching.separation import check_separation
+from nearkin.messages import check_choice, listing
+from nearkin.table import Name, TableLike, build_table, stack
+from nearkin.table.columns import Column
+from nearkin.table.infer import without_missing_words
 
 _METHODS = {"optimal": match_optimally, "greedy": match_greedily}
 
@@ -32,26 +37,25 @@ class Matching:
         pairs: `case_row`, `pool_row`, `rank` (from 1, nearest first) and `distance`, ordered by case and rank.
             With `id`, `case_id` and `pool_id` come first.
         unmatched: The `case_row`, and with `id` the `case_id`, of each case that got no row.
+        pool_weights: An array with the weight of each pool row. Each matched case divides a weight of 1 among its
+            controls. With `replace`, all rows that tie for a place share it here, while `pairs` lists a draw of them.
+        balance: For each `column`, or each `level` of it, the mean or share in both tables and their standardised
+            difference: `cases_before`, `pool_before`, `smd_before`, and the same `_after`. A line is `imbalanced` if
+            `smd_after` is beyond 0.1.
+        imbalanced: The columns that have such a line, worst first.
         metric: The fitted distance.
     """
 
     pairs: TableLike
     unmatched: TableLike
+    pool_weights: Floats
+    balance: TableLike
+    imbalanced: list[str]
     metric: Distance
-    _balance: Balance
-    _library: str
-
-    @cached_property
-    def balance(self) -> TableLike:
-        """How alike the cases and the pool are, worked out when it is first read.
-
-        For each `column`, or each `level` of it, this has the mean or share in both and their standardised
-        difference: `cases_before`, `pool_before`, `smd_before`, and the same `_after`.
-        """
-        return build_table(self._balance.summary(), self._library)
 
     def __repr__(self) -> str:
-        return f"<Matching: {len(self.pairs):,} pairs, {len(self.unmatched):,} cases unmatched>"
+        flagged = f", imbalanced in {listing(self.imbalanced)}" if self.imbalanced else ""
+        return f"<Matching: {len(self.pairs):,} pairs, {len(self.unmatched):,} cases unmatched{flagged}>"
 
 
 def match(
@@ -66,6 +70,7 @@ def match(
     id: Name | None = None,
     metric: Metric = "gower",
     min_overlap: float = 0.5,
+    random_state: Any = 0,
     n_jobs: int | None = None,
 ) -> Matching:
     """Give each case up to k rows of the pool that are like it.
@@ -76,56 +81,74 @@ def match(
         k: How many rows each case should get.
         method: "optimal" gives as many cases as possible a first row, then a second, and so on, at the least total
             distance. With "greedy", the cases take turns, in their order, at taking the nearest row that is left.
-        replace: Whether a row may serve several cases. Each then gets its k nearest, whatever the method.
+        replace: Whether a row may serve several cases. Each then gets its k nearest, whatever the method, and
+            tied rows share a place.
         exact: The columns in which a pair must agree. A gap agrees with nothing.
         caliper: The greatest distance of a pair, a mapping of the greatest difference by column, or a list of both.
             Differences are in a column's own unit: levels if ordinal, and days or a timedelta for dates.
-        id: The column that names the rows of both tables. It stays out of the distance.
+        id: The column that names the rows of both tables. It stays out of the distance. Pool rows with the same id
+            are one person, who serves once, or with `replace` once for each case.
         metric: A distance or its name. It is fitted on both tables together, unless it is frozen.
         min_overlap: Where a distance skips gaps, a row that has under this share of a case's observed weight is
             no match for it.
+        random_state: Picks among tied rows, and among equal cases that compete for them.
         n_jobs: The number of threads. None follows `NUMBA_NUM_THREADS`.
     """
     check_choice("method", method, _METHODS)
     cases, pool = filled_table("cases", cases), filled_table("pool", pool)
     k, min_overlap = min(check_count("k", k), len(pool)), check_overlap(min_overlap)
     require_memory(256 * k * len(cases), f"{k:,} matches for each of {len(cases):,} cases", "Use a smaller k.")
-    both = stack([cases, pool])
+    both, size, rng = stack([cases, pool]), len(cases), _generator(random_state)
     if id is not None:
         case_ids = position_of("id", id, cases)
         pool_ids = position_of("id", id, pool) if cases.named and pool.named else case_ids
-    distance = fit_without(metric, both, _identifiers(both, len(cases), metric, id))
-    limits = read_limits(both, distance.schema_, exact, caliper)
-    candidates = Candidates(distance.plan_, distance.encode(both), len(cases), limits, min_overlap, n_jobs)
-    chosen = candidates.nearest(np.arange(len(cases)), k)[1] if replace else _METHODS[method](candidates, k)
+    with limited_to(n_jobs):
+        distance = fit_without_keys(metric, both, [cases, pool], id)
+        fields = [rule.field for rule in distance.rules_]
+        check_separation(both, size, distance.schema_, fields, set(declared_kinds(metric, both)))
+        limits = read_limits(both, distance.schema_, exact, caliper)
+        if id is not None and (k > 1 or not replace):
+            limits.persons[size:] = _persons(pool.column(pool_ids))
 
-    counts = (chosen >= 0).sum(axis=1)
-    case_rows, pool_rows = np.repeat(np.arange(len(cases)), counts), chosen[chosen >= 0]
-    distances = candidates.distances(case_rows, pool_rows)
-    order = np.lexsort([pool_rows, distances, case_rows])
+        # The searches settle ties by position, so they get the rows in a random order.
+        in_turn = method == "greedy" and not replace
+        case_order, pool_order = np.arange(size) if in_turn else rng.permutation(size), rng.permutation(len(pool))
+        rows = np.append(case_order, size + pool_order)
+        candidates = Candidates(distance.plan_, distance.encode(both)[rows], size, limits.take(rows), min_overlap)
+        if replace:
+            chosen, weights = match_with_replacement(candidates, k, rng)
+        else:
+            weights = weights_of(chosen := _METHODS[method](candidates, k), len(pool))
+        # Equal cases draw lots for what they have got.
+        chosen[np.argsort(candidates.twins, kind="stable")] = chosen[np.lexsort([rng.random(size), candidates.twins])]
+        places, found = np.nonzero(chosen >= 0)[0], chosen[chosen >= 0]
+        distances = candidates.distances(places, found)
+
+    order = np.lexsort([rng.random(len(found)), distances, case_order[places]])
+    case_rows, pool_rows = case_order[places[order]], pool_order[found[order]]
+    counts = np.bincount(case_rows, minlength=size)
     pairs: dict[str, NDArray[Any]] = {
         "case_row": case_rows,
-        "pool_row": pool_rows[order],
+        "pool_row": pool_rows,
         "rank": np.nonzero(np.arange(k) < counts[:, None])[1] + 1,
         "distance": distances[order],
     }
     unmatched: dict[str, NDArray[Any]] = {"case_row": np.flatnonzero(counts == 0)}
     if id is not None:
-        names = {"case_id": ids_of(cases, case_ids, case_rows), "pool_id": ids_of(pool, pool_ids, pairs["pool_row"])}
+        names = {"case_id": ids_of(cases, case_ids, case_rows), "pool_id": ids_of(pool, pool_ids, pool_rows)}
         pairs, unmatched = names | pairs, {"case_id": ids_of(cases, case_ids, unmatched["case_row"])} | unmatched
-    balance, library = Balance(both, distance.schema_, len(cases), case_rows, pool_rows), cases.frame_library
-    return Matching(build_table(pairs, library), build_table(unmatched, library), distance, balance, library)
+    pool_weights = weights[np.argsort(pool_order)]
+    balance = balance_of(both, distance.schema_, np.flatnonzero(counts), pool_weights)
+    imbalanced = flag_imbalances(balance)
+    pairs, unmatched, balance = (build_table(table, cases.frame_library) for table in (pairs, unmatched, balance))
+    return Matching(pairs, unmatched, pool_weights, balance, imbalanced, distance)
 
 
-def _identifiers(both: Table, size: int, metric: Metric, id: Name | None) -> list[Name]:
-    """Find the identifiers in the longer table alone: two tables that number their rows from 1 repeat them."""
-    longer = both.take(np.arange(size) if 2 * size > len(both) else np.arange(size, len(both)))
-    settled = declared_kinds(metric, both).keys() | {id}
-    found = identifiers_of(longer, settled)
-    if found:
-        warn(
-            f"Left out as identifiers: {listing(found)}. To silence this, name such a column with ",
-            Option("id", found[0]),
-            ".",
-        )
-    return found if id is None else [*found, id]
+def _generator(random_state: Any) -> np.random.Generator:
+    return np.random.default_rng(check_random_state(random_state).randint(2**31))
+
+
+def _persons(ids: Column) -> Ints:
+    """Return a number for each id. A row without one is a person of its own."""
+    codes = without_missing_words(ids).as_labels().codes
+    return np.where(codes >= 0, codes, -1 - np.arange(len(codes)))

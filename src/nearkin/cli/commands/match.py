@@ -27,9 +27,10 @@ def run(
     exact: Texts,
     caliper: Texts,
     balance: Path | None,
+    pool_weights: Path | None,
 ) -> None:
     """Write the pairs, and a line for each case that has none."""
-    cases, pool = job.read(cases_file, pool_file, tables=[balance])
+    cases, pool = job.read(cases_file, pool_file, tables=[balance, pool_weights])
     job.expect(len(cases) * min(k, len(pool)), 4)
     case_labels, pool_labels, names = job.labels(cases), job.labels(pool), cases.values.columns
     exact_columns = listed_columns("--exact", exact, names)
@@ -48,7 +49,9 @@ def run(
             replace=replace,
             exact=exact_columns,
             caliper=[*radii, widths],
+            id=job.options.id,
             metric=distance,
+            random_state=job.options.seed,
             n_jobs=job.options.jobs,
         )
     job.tell_kinds(cases, matching.metric.kinds_)
@@ -59,7 +62,10 @@ def run(
     if balance:
         write_table([matching.balance.fill_nan(None)], balance)
     else:
-        show_table(matching.balance.select("column", "level", "smd_before", "smd_after"), stderr=True)
+        flags = pl.when("imbalanced").then(pl.lit("yes")).alias("imbalanced")
+        show_table(matching.balance.select("column", "level", "smd_before", "smd_after", flags), stderr=True)
+    if pool_weights:
+        write_table([pl.DataFrame({"match": pool_labels, "weight": matching.pool_weights})], pool_weights)
     lines = pl.concat([matching.pairs, matching.unmatched], how="diagonal_relaxed")
     lines = lines.sort("case_row", maintain_order=True)
     matches = pool_labels.gather(lines["pool_row"])

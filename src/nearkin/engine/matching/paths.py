@@ -43,7 +43,8 @@ GROUP = np.dtype(
         ("stage", np.int64),
         ("reach", np.float64),  # the length of the shortest path to it so far,
         ("rival", np.int64),  # on which this group takes
-        ("slot", np.int64),  # the row in this slot
+        ("row", np.int64),  # this row,
+        ("slot", np.int64),  # whose person is in this slot
     ]
 )
 OFFER = np.dtype([("row", np.int64), ("distance", np.float64)])
@@ -78,6 +79,7 @@ class Market(NamedTuple):
     owners: Ints  # the group of each slot
     held: Ints  # the row of each slot
     holders: Ints  # the slot of each row, or -1
+    siblings: Ints  # the next row of the same person, in a ring. A person's rows have one holder and one price
     tried: Floats  # one line: by row, the length that a path must beat in this search
     penalty: float  # for dropping a slot of the last turn, which is more than any path of real rows is long
     tie: float  # what a dummy costs extra
@@ -98,7 +100,7 @@ def _find_path(market: Market, slot: int) -> None:
     """Run Dijkstra's search over the groups. A group comes up again when the search arrives at its floor."""
     heap, end = market.search.heap, market.search.end[0]
     end.length, end.seen, end.tried = math.inf, 0, False
-    _reach(market, slot, -1, 0.0)
+    _reach(market, slot, -1, EMPTY, 0.0)
     while heap.items[0] and heap.keys[1] < end.length * _ROUNDING:
         at = pop(heap)
         group = market.groups[at]
@@ -124,7 +126,7 @@ def _find_path(market: Market, slot: int) -> None:
 
 
 @inlined
-def _reach(market: Market, slot: int, rival: int, length: float) -> None:
+def _reach(market: Market, slot: int, rival: int, row: int, length: float) -> None:
     at, end = market.owners[slot], market.search.end[0]
     group = market.groups[at]
     if group.stage == _UNSEEN:
@@ -132,7 +134,7 @@ def _reach(market: Market, slot: int, rival: int, length: float) -> None:
         end.seen += 1
     elif group.stage != _REACHED or length >= group.reach:
         return
-    group.stage, group.reach, group.rival, group.slot = _REACHED, length, rival, slot
+    group.stage, group.reach, group.rival, group.row, group.slot = _REACHED, length, rival, row, slot
     push(market.search.heap, at, length)
 
 
@@ -149,7 +151,7 @@ def _try_row(market: Market, at: int, row: int, length: float) -> None:
         if market.holders[row] < 0:
             _try_end(market, at, row, length)
         else:
-            _reach(market, market.holders[row], at, length)
+            _reach(market, market.holders[row], at, row, length)
 
 
 @step
@@ -199,8 +201,10 @@ def _raise_prices(market: Market) -> None:
         if group.stage > _REACHED and group.reach < end.length:
             group.outlay += end.length - group.reach
             for row in market.held[group.first_slot : group.first_slot + group.slots]:
-                if row >= 0:
-                    market.shelf.prices[0, row] += end.length - group.reach
+                sibling = row
+                while sibling >= 0:
+                    market.shelf.prices[0, sibling] += end.length - group.reach
+                    sibling = _next_sibling(market, sibling, row)
         group.stage, market.search.heap.places[at] = _UNSEEN, 0
 
 
@@ -210,7 +214,14 @@ def _follow_path(market: Market) -> None:
     at, row = market.search.end[0].group, market.search.end[0].row
     market.groups[at].dropped += row == DROPPED
     while at >= 0:
-        slot = market.groups[at].slot
-        if row >= 0:
-            market.holders[row] = slot
-        market.held[slot], row, at = row, market.held[slot], market.groups[at].rival
+        group, sibling = market.groups[at], row
+        while sibling >= 0:
+            market.holders[sibling] = group.slot
+            sibling = _next_sibling(market, sibling, row)
+        market.held[group.slot], row, at = row, group.row, group.rival
+
+
+@inlined
+def _next_sibling(market: Market, row: int, first: int) -> int:
+    """Return the next row of a person, or -1 once that would be the first again."""
+    return -1 if market.siblings[row] == first else market.siblings[row]

@@ -1,0 +1,105 @@
+"""Matching with replacement, where the rows that tie for a case's last places share them.
+
+If c rows are nearer than the k-th distance and t rows are at it, each of those t holds (k - c) / t of a place. A list
+of all such pairs could fill the memory, so the shares are added up by pool row, and k rows are drawn for the list.
+
+Equal pool rows are searched for once, as a *stack*. Equal cases lay their tied stacks end to end and draw from them at
+even steps from a random start (systematic sampling). Each stack then hands out its rows in turn.
+"""
+
+import numpy as np
+from numpy.random import Generator
+
+from nearkin.engine.plan import Flags, Floats, Ints
+from nearkin.matching.candidates import Candidates
+
+_MOST_LISTED = 1 << 21  # stacks, over all cases: with more ties than this, a random part of the pool stands for it
+_ROUNDING = 1e-10  # relative, so that 0.1 and 0.3 are equally far from 0.2
+
+
+def match_with_replacement(candidates: Candidates, k: int, rng: Generator) -> tuple[Ints, Floats]:
+    """Return each case's k nearest pool positions, with -1 for none, and the weight of each pool row.
+
+    Cases and pool must be in random order.
+    """
+    distances, rows = candidates.nearest(np.arange(len(candidates.cases)), k + 1)
+    chosen, tied = rows[:, :k], _ties(distances[:, k], distances[:, k - 1])
+    weights = weights_of(chosen[~tied], len(candidates.pool))
+    if tied.any():
+        stacks = _Stacks(candidates)
+        picked, shares = stacks.share(np.flatnonzero(tied), distances[tied, k - 1], k, rng)
+        chosen[tied], weights = stacks.hand_out(picked), weights + shares
+    return chosen, weights
+
+
+def weights_of(chosen: Ints, pool_size: int) -> Floats:
+    """Return the weight of each pool row, if each case divides a weight of 1 among the rows that it has got."""
+    counts = np.count_nonzero(chosen >= 0, axis=1)
+    return np.bincount(chosen[chosen >= 0], 1 / np.repeat(counts, counts), pool_size).astype(np.float64)
+
+
+def _ties(distances: Floats, kth: Floats) -> Flags:
+    return np.abs(distances - kth) <= _ROUNDING * kth
+
+
+class _Stacks:
+    """The pool's sets of equal rows, numbered in the order of their first rows."""
+
+    def __init__(self, candidates: Candidates) -> None:
+        self._twins, self._rows = candidates.twins, len(candidates.pool)
+        self._tops, self._stack_of, self._sizes = np.unique(
+            candidates.first_equals(), return_inverse=True, return_counts=True
+        )
+        self._starts = np.cumsum(self._sizes) - self._sizes
+        self._keys = np.sort(self._stack_of * self._rows + np.arange(self._rows))  # the rows, by stack and position
+        self._search = candidates if len(self._tops) == self._rows else candidates.among(self._tops)
+
+    def share(self, cases: Ints, kth: Floats, k: int, rng: Generator) -> tuple[Ints, Floats]:
+        """Draw a stack for each of the k places of some cases. Also return the weights that these give the pool."""
+        picked, weights = np.empty((len(cases), k), np.int64), np.zeros(len(self._tops))
+        waiting, width = np.arange(len(cases)), k + 1
+        while len(waiting):
+            _, firsts, group, sizes = np.unique(
+                self._twins[cases[waiting]], return_index=True, return_inverse=True, return_counts=True
+            )
+            distances, stacks = self._search.nearest(cases[waiting[firsts]], width)
+            tied = _ties(distances, kth[waiting[firsts], None])
+            nearer, cut = ~tied & (distances < kth[waiting[firsts], None]), tied[:, -1]
+            counts = self._sizes[stacks] * (nearer | tied)
+            counts[tied & cut[:, None]] = self._sampled(stacks[cut], tied[cut])
+            done = ~cut | ((stacks.size >= _MOST_LISTED) & (width > k * sizes))
+
+            near = (counts * nearer).sum(axis=1)
+            places = counts * np.where(tied, ((k - near) / (counts.sum(axis=1) - near))[:, None], 1)
+            weights += np.bincount(stacks.clip(0).ravel(), (places * (sizes * done / k)[:, None]).ravel(), len(weights))
+            picked[waiting[done[group]]] = stacks.ravel()[_even_picks(counts, near, group[done[group]], k, rng)]
+            waiting, width = waiting[~done[group]], 4 * width
+        return picked, (weights / self._sizes)[self._stack_of]
+
+    def _sampled(self, lists: Ints, tied: Flags) -> Ints:
+        """Count the rows of each tied stack in that part of the shuffled pool which its list has covered."""
+        last = self._tops[(lists * tied).max(axis=1, keepdims=True)]
+        return np.asarray(np.searchsorted(self._keys, lists * self._rows + last, "right") - self._starts[lists])[tied]
+
+    def hand_out(self, picked: Ints) -> Ints:
+        """Replace each pick of a stack by its next row, starting over when all have been used."""
+        turns = _ranks(picked.ravel()).reshape(picked.shape)
+        return self._keys[self._starts[picked] + turns % self._sizes[picked]] % self._rows
+
+
+def _even_picks(counts: Ints, nearer: Ints, group: Ints, k: int, rng: Generator) -> Ints:
+    """Return k flat positions in `counts` for each case: its group's `nearer` rows, then its share of the tied ones."""
+    totals = counts.sum(axis=1)
+    lines = np.cumsum(totals) - totals, nearer, totals - nearer, rng.integers(totals - nearer)
+    first, near, tied, start = (line[group, None] for line in lines)
+    twins, place = np.bincount(group)[group, None], np.arange(k)
+    steps = (place - near) * twins + _ranks(group)[:, None]
+    rows = np.where(place < near, place, near + (start + steps * tied) // (twins * (k - near)))
+    return np.searchsorted(np.cumsum(counts), first + rows, "right")
+
+
+def _ranks(labels: Ints) -> Ints:
+    """Return how often each label has come before."""
+    order, ranks = np.argsort(labels, kind="stable"), np.empty_like(labels)
+    ranks[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
+    return ranks
