@@ -261,8 +261,10 @@ def test_the_effect_on_the_titanic_is_the_stratified_one():
     table = pd.DataFrame(rows, columns=["class", "age", "woman", "lived"])
     women, men = table[table.woman], table[~table.woman]
     for pool in men, men[::-1]:
-        weights = nk.match(women[["class", "age"]], pool, replace=True).pool_weights
-        assert women.lived.mean() - np.average(pool.lived, weights=weights) == pytest.approx(0.493, abs=5e-4)
+        result = nk.match(women[["class", "age"]], pool, replace=True)
+        shared, drawn = np.average(pool.lived, weights=result.pool_weights), pool.lived.iloc[result.pairs.pool_row]
+        assert women.lived.mean() - shared == pytest.approx(0.493, abs=5e-4)
+        assert drawn.mean() == pytest.approx(shared, abs=0.015)
 
 
 def test_rounding_breaks_no_tie():

@@ -66,7 +66,7 @@ def large_matchings():
 
 
 def beside_dense(name, cases, pool):
-    """The peer gets its matrix from nearkin, the quickest way there is. Neither side works out the balance."""
+    """The peer gets its matrix from nearkin, the quickest way there is. Only nearkin works out the balance."""
 
     def dense():
         matrix = nk.Gower().fit(pd.concat([cases, pool])).pairwise(cases, pool)

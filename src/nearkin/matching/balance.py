@@ -77,9 +77,10 @@ def _summaries(field: Field, column: Column, values: Floats, samples: list[_Samp
         yield _Lines(field.name, [_UNITS[field.unit]], means, variances)
     elif not gaps.all():
         # A frozen distance may not know every label, so some are named as the table spells them.
-        rows, codes = np.flatnonzero(~gaps), np.full(len(values), -1)
-        levels, firsts, codes[rows] = np.unique(values[rows], return_index=True, return_inverse=True)
-        spelled, shares = column.take(rows[firsts]).as_labels(), _shares(codes, len(levels), samples)
+        levels = np.unique(values[~gaps])
+        codes, examples = np.where(gaps, -1, np.searchsorted(levels, values)), np.empty(len(levels) + 1, np.int64)
+        examples[codes] = np.arange(len(codes))
+        spelled, shares = column.take(examples[:-1]).as_labels(), _shares(codes, len(levels), samples)
         names = [
             str(spelled.labels[code] if label is None or field.open_levels else label)
             for label, code in zip(field.decode(levels), spelled.codes, strict=True)

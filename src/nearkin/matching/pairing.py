@@ -116,7 +116,7 @@ def match(
         rows = np.append(case_order, size + pool_order)
         candidates = Candidates(distance.plan_, distance.encode(both)[rows], size, limits.take(rows), min_overlap)
         if replace:
-            chosen, weights = match_with_replacement(candidates, k, rng)
+            chosen, weights = match_with_replacement(candidates, k, pool_order, rng)
         else:
             weights = weights_of(chosen := _METHODS[method](candidates, k), len(pool))
         # Equal cases draw lots for what they have got.

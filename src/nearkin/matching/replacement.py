@@ -14,13 +14,14 @@ from nearkin.engine.plan import Flags, Floats, Ints
 from nearkin.matching.candidates import Candidates
 
 _MOST_LISTED = 1 << 21  # stacks, over all cases: with more ties than this, a random part of the pool stands for it
+_GOLDEN = (5**0.5 - 1) / 2
 _ROUNDING = 1e-10  # relative, so that 0.1 and 0.3 are equally far from 0.2
 
 
-def match_with_replacement(candidates: Candidates, k: int, rng: Generator) -> tuple[Ints, Floats]:
+def match_with_replacement(candidates: Candidates, k: int, places: Ints, rng: Generator) -> tuple[Ints, Floats]:
     """Return each case's k nearest pool positions, with -1 for none, and the weight of each pool row.
 
-    Cases and pool must be in random order.
+    Cases and pool must be in random order. `places` says where each pool row was in the user's table.
     """
     distances, rows = candidates.nearest(np.arange(len(candidates.cases)), k + 1)
     chosen, tied = rows[:, :k], _ties(distances[:, k], distances[:, k - 1])
@@ -28,7 +29,7 @@ def match_with_replacement(candidates: Candidates, k: int, rng: Generator) -> tu
     if tied.any():
         stacks = _Stacks(candidates)
         picked, shares = stacks.share(np.flatnonzero(tied), distances[tied, k - 1], k, rng)
-        chosen[tied], weights = stacks.hand_out(picked), weights + shares
+        chosen[tied], weights = stacks.hand_out(picked, places, rng), weights + shares
     return chosen, weights
 
 
@@ -70,8 +71,8 @@ class _Stacks:
             done = ~cut | ((stacks.size >= _MOST_LISTED) & (width > k * sizes))
 
             near = (counts * nearer).sum(axis=1)
-            places = counts * np.where(tied, ((k - near) / (counts.sum(axis=1) - near))[:, None], 1)
-            weights += np.bincount(stacks.clip(0).ravel(), (places * (sizes * done / k)[:, None]).ravel(), len(weights))
+            held = counts * np.where(tied, ((k - near) / (counts.sum(axis=1) - near))[:, None], 1)
+            weights += np.bincount(stacks.clip(0).ravel(), (held * (sizes * done / k)[:, None]).ravel(), len(weights))
             picked[waiting[done[group]]] = stacks.ravel()[_even_picks(counts, near, group[done[group]], k, rng)]
             waiting, width = waiting[~done[group]], 4 * width
         return picked, (weights / self._sizes)[self._stack_of]
@@ -81,10 +82,15 @@ class _Stacks:
         last = self._tops[(lists * tied).max(axis=1, keepdims=True)]
         return np.asarray(np.searchsorted(self._keys, lists * self._rows + last, "right") - self._starts[lists])[tied]
 
-    def hand_out(self, picked: Ints) -> Ints:
-        """Replace each pick of a stack by its next row, starting over when all have been used."""
-        turns = _ranks(picked.ravel()).reshape(picked.shape)
-        return self._keys[self._starts[picked] + turns % self._sizes[picked]] % self._rows
+    def hand_out(self, picked: Ints, places: Ints, rng: Generator) -> Ints:
+        """Replace each pick of a stack by its next row, from a random one on and round again.
+
+        In the golden ratio's order, any run of rows is spread evenly over the table, which is often sorted by outcome.
+        """
+        rows = np.argsort(places)
+        rows = rows[np.lexsort([_ranks(self._stack_of[rows]) * _GOLDEN % 1, self._stack_of[rows]])]
+        turns = rng.integers(self._sizes)[picked] + _ranks(picked.ravel()).reshape(picked.shape)
+        return rows[self._starts[picked] + turns % self._sizes[picked]]
 
 
 def _even_picks(counts: Ints, nearer: Ints, group: Ints, k: int, rng: Generator) -> Ints:
