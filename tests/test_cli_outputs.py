@@ -151,7 +151,7 @@ def test_times_keep_their_instant_and_zone(zone):
     for ending in "parquet", "xlsx", "csv":
         assert run(["impute", "z.csv", "-o", f"out.{ending}"]) == 0
     stored = pl.read_parquet("out.parquet")
-    assert stored["at"].dtype.is_temporal() == (zone != "+05:30")
+    assert stored["at"].dtype.is_temporal()
     sheet = list(openpyxl.load_workbook("out.xlsx").active.values)[1:]
     for rows in stored.rows(), sheet, pl.read_csv("out.csv").rows():
         kept, filled = (dt.datetime.fromisoformat(str(row[0])) for row in rows)

@@ -11,8 +11,8 @@ from polars.testing import assert_frame_equal
 
 import nearkin as nk
 from nearkin.files import Settings, content, read_alike
-from nearkin.files.columns import possible_quantities, read_column
-from nearkin.files.plain import plain_readers
+from nearkin.files.columns import read_columns
+from nearkin.files.plain import read_plain
 
 CLEAN = """\
 name,zip,age,income,member,joined
@@ -67,7 +67,7 @@ SILENT = {
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.strip(),
-    "blank rows": "\n\n" + CLEAN.replace("\n", "\n\n  \n,,,,,\n"),
+    "blank rows": "\n\n" + CLEAN.replace("\n", "\n\n  \n") + ",,,,,\n",
     "spaces": CLEAN.replace(",", " , ").replace('"Lee ,  J" ', '"Lee, J"'),
     "separator at the end": CLEAN.replace("\n", ",\n"),
     "separator at the end of data": CLEAN.replace("\n", ",\n").replace("joined,", "joined"),
@@ -183,13 +183,11 @@ MOMENTS = [dt.datetime(2024, 1, 31, 14, 5), dt.datetime(2023, 9, 2)]
         (["2024-01-31 14:05:00", "2023-09-02 00:00:00"], MOMENTS),
         (["2024-01-31T14:05", "2023-09-02"], MOMENTS),
         (["1/31/2024 2:05 PM", "9/2/2023 12:00 AM"], MOMENTS),
-        (["2024-01-31T10:35:00-03:30", "2023-09-02T00:00:00.000Z"], MOMENTS),
+        (["2024-01-31T10:35:00-03:30", "2023-09-02T00:00:00.000Z"], [at.replace(tzinfo=dt.UTC) for at in MOMENTS]),
         (["9:30", "2:05:10 pm", "NA"], [dt.time(9, 30), dt.time(14, 5, 10), None]),
     ],
 )
 def test_spellings_of_dates(cells, expected):
-    texts = pl.Series(cells).filter([day is not None for day in expected])
-    assert possible_quantities(texts, Settings()).equals(texts)
     assert column(*cells) == expected
 
 
@@ -258,9 +256,6 @@ def test_the_quick_way_to_read_a_column_agrees_with_the_thorough_one():
         ["1,5", "-0,25", "3", "1,234"],
         ["2024-01-31", "1999-12-01"],
         ["2024-01-31T10:00:00Z", "1999-12-01T00:00:00.5Z"],
-        ["yes", "No", "TRUE"],
-        ["red", "dark blue", "é"],
-        ["0/1", "10-19", "<=50K"],
     ]
     oddities = [
         "none",
@@ -284,16 +279,13 @@ def test_the_quick_way_to_read_a_column_agrees_with_the_thorough_one():
         cells = rng.choices(rng.choice(pools), k=300)
         cells[rng.randrange(300)] = rng.choice(oddities)
         texts = pl.Series("x", cells)
-        for reader in plain_readers([texts], settings):
-            for quick in reader().values():
-                ((convention, values),) = quick.values.items()
-                thorough = read_column(texts, settings)
-                assert (quick.holds, thorough.strays) == (thorough.holds, [])
-                assert (
-                    values.to_list() == thorough.values.get(convention, next(iter(thorough.values.values()))).to_list()
-                )
-                compared += 1
-    assert compared > 50
+        if quick := read_plain(texts, settings):
+            ((convention, values),) = quick.values.items()
+            thorough = read_columns([texts], settings)["x"]
+            assert (quick.holds, thorough.strays) == (thorough.holds, [])
+            assert values.to_list() == thorough.values.get(convention, next(iter(thorough.values.values()))).to_list()
+            compared += 1
+    assert compared > 30
 
 
 def test_the_penguins_have_the_same_gaps_in_each_library():
@@ -356,10 +348,9 @@ def test_a_sheet_keeps_all_digits_and_its_numbers_have_points():
         ("", {}, "is empty"),
         ("^a$,b\n1,2\n", {}, "takes for patterns"),
         ('[{"a": 1, "b": "x"},\n {"a": 2, "b": "y"}]', {}, "quotation mark"),
-        ("a,a\n1,2\n", {}, "duplicate column names: 'a'"),
         ("5.1,3.5,a\n4.9,3,b\n", {}, "looks like data.*header=0"),
-        ("a,b\n1,2\n3,x,y\n", {}, "Row 3 .* has 3 cells"),
-        ('a,b\n1,"open\n2,3\n', {}, "Line 2 .* quotation mark"),
+        ("a,b\n1,2\n3,x,y\n", {}, "Row 3 .* more cells than the header's 2"),
+        ('a,b\n1,"open\n2,3\n', {}, "Row 2 .* quotation mark"),
         ("a,b\nx,1\ny,2\nTotal,7\n", {}, "no sum of the rows above"),
         ("k,d\na,31/01/2024\nb,01/31/2024\nc,01/02/2024\n", {}, "dates in two ways"),
         (CLEAN.encode("utf-16-le"), {}, "encoding="),

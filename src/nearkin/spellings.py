@@ -14,22 +14,14 @@ MISSING = frozenset(
     | {"#N/A", "#N/A N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!", "#SPILL!", "#CALC!"}
 )
 # Missing values among numbers and dates, in any letter case. Elsewhere, those that aren't in MISSING are labels.
-MISSING_QUANTITIES = frozenset(map(str.lower, MISSING)) | {
-    "none",
-    "missing",
-    "-",
-    "--",
-    "---",
-    "–",
-    "—",
-    ".",
-    "..",
-    "...",
-}
+MISSING_QUANTITIES = frozenset(
+    {*map(str.lower, MISSING), "none", "missing", "-", "--", "---", "–", "—", ".", "..", "..."}
+    | {f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz_"}  # as SAS and Stata tell their reasons apart
+)
 
 # In any letter case.
-TRUE = "true", "yes", "wahr", "vrai", "present", "t", "y", "1"
-FALSE = "false", "no", "falsch", "faux", "absent", "f", "n", "0"
+TRUE = "true", "yes", "wahr", "vrai", "present", "checked", "t", "y", "1"
+FALSE = "false", "no", "falsch", "faux", "absent", "unchecked", "f", "n", "0"
 
 CODE = "[A-Z]{2}"  # among these, NA is Namibia or North America
 PADDED = "0[0-9]+"  # digits that would lose their zeros as a number

@@ -80,6 +80,7 @@ class Job:
             header=options.header,
             decimal=options.decimal,
             dates=options.dates,
+            latest_year=options.latest_year,
             missing=options.missing,
             keep=options.keep,
             text=[*mentioned(options.nominal), *declared_levels(options), *labels],

@@ -26,7 +26,7 @@ def read_arff(name: str, content: Content, settings: Settings) -> Grid:
 
     try:
         found = liac_arff.loads(
-            _ATTRIBUTE.sub(simplified, all_of(as_utf8(name, content, settings)).decode("utf-8-sig"))
+            _ATTRIBUTE.sub(simplified, all_of(as_utf8(name, content, settings.encoding)).decode("utf-8-sig"))
         )
     except liac_arff.ArffException as error:
         raise NearkinError(f"{name} can't be read as ARFF: {error}") from None

@@ -1,20 +1,31 @@
-"""Find what one column of text holds: truth values, numbers, dates or times, or else categories."""
+"""Find what columns of text hold: truth values, numbers, dates or times, or else categories."""
 
+import re
+import unicodedata
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
-import numpy as np
 import polars as pl
 
-from nearkin.files.dates import look_like_dates, read_dates, read_times
-from nearkin.files.numbers import look_like_numbers, read_numbers
+from nearkin.files.dates import LIKE_A_DATE, LIKE_A_TIME, read_dates, read_times
+from nearkin.files.numbers import LIKE_A_NUMBER, read_numbers
 from nearkin.files.settings import Settings
-from nearkin.files.words import may_be_counts, read_truths, says_none, tidy
-from nearkin.spellings import FEW_NUMBERS
+from nearkin.files.stacks import stacked, unstacked
+from nearkin.spellings import FEW_NUMBERS, MISSING, MISSING_QUANTITIES, PADDED, Tally, are_truths, truth_of
 
-_SAMPLE = 200
+CHOICES = r"^[1-9]\d?(,[1-9]\d?)*$"  # the numbers of ticked boxes
 
-_QUANTITY = r"^[^A-Za-z]*\d|\p{Sc}|[A-Za-z]{3}[^A-Za-z0-9]+[0-9]"  # a first sieve, which most words don't pass
-_SPELLED = {"numbers": read_numbers, "dates": read_dates, "times": read_times}
+_SAMPLE = 500  # cells
+_KINDS = {
+    "numbers": (LIKE_A_NUMBER, read_numbers),
+    "dates": (LIKE_A_DATE, read_dates),
+    "times": (LIKE_A_TIME, read_times),
+}
+_INVISIBLE = str.maketrans({"\xa0": " ", "\u200b": "", "\ufeff": "", "\0": ""})
+_UNTIDY = r"^\s|\s$|[\xa0\u200b\ufeff\x00\p{M}\u1100-\u11ff\u2126-\u212b]"
+_MISSING = "|".join(map(pl.escape_regex, sorted(MISSING_QUANTITIES)))
+_CASE_MATTERS = re.compile(r"(?i)((\w)\2)+|(?=\w*\d)\w{6,}")  # genotypes such as Aa, and keys
 
 
 @dataclass(frozen=True)
@@ -25,74 +36,135 @@ class Reading:
     values: dict[str, pl.Series]
     strays: list[str] = field(default_factory=list)  # cells that are no such values, in order of appearance
     doubtful: bool = False  # the strays are many enough for the column to be categories, as which it is read
+    folded: dict[str, str] = field(default_factory=dict)  # labels, and their commoner spelling in other letter case
 
 
-def read_column(texts: pl.Series, settings: Settings) -> Reading:
-    """Read a column's cells, each distinct one once."""
-    cells = texts.unique().sort()
-    labels, quantities = tidy(cells, settings)
-
-    def spread(values: pl.Series) -> pl.Series:
-        if values.equals(cells, check_dtypes=True):
-            return texts
-        return texts.replace_strict(cells, values, return_dtype=values.dtype)
-
-    if texts.name in settings.text or quantities.is_null().all() or _has_codes(texts, cells, labels):
-        return Reading("text", {"": spread(labels)})
-    if (truths := read_truths(labels)) is not None:
-        return Reading("truth values", {"": spread(truths)})
-    sample = quantities.drop_nulls()
-    sample = sample if len(sample) <= _SAMPLE else sample.gather_every(len(sample) // _SAMPLE)
-    for holds, read in _SPELLED.items() if sample.str.contains(r"\d").any() else ():
-        if len(quantities) > _SAMPLE and _any_reading(read(sample)).null_count() > 0.75 * len(sample):
-            continue
-        readings = read(quantities)
-        values = _any_reading(readings)
-        if values.is_null().all():
-            continue
-        stray = values.is_null() & quantities.is_not_null()
-        if not stray.any():
-            if len(nones := cells.filter(says_none(labels))) and may_be_counts(values):
-                return Reading(holds, {"": spread(labels)}, nones.to_list(), doubtful=True)
-            return Reading(holds, {convention: spread(values) for convention, values in readings.items()})
-        strays = texts.filter(texts.is_in(cells.filter(stray).implode()))
-        good = texts.is_in(cells.filter(values.is_not_null()).implode()).sum()
-        if good > len(strays) or values.count() > 2 * stray.sum():
-            doubtful = _may_be_categories(values.drop_nulls(), strays, int(good))
-            return Reading(holds, {"": spread(labels)}, strays.unique(maintain_order=True).to_list(), doubtful)
-    return Reading("text", {"": spread(labels)})
+def tidy(cell: str) -> str:
+    """Give one spelling to cells that look the same."""
+    return unicodedata.normalize("NFC", cell.translate(_INVISIBLE)).strip()
 
 
-def possible_quantities(cells: pl.Series, settings: Settings) -> pl.Series:
-    """Return those of some cells that may be numbers, dates or times. A column that has none of them is text."""
-    cells = cells.filter(cells.str.contains(_QUANTITY))
-    if cells.is_empty():
-        return cells
-    _, texts = tidy(cells, settings)
-    return cells.filter(look_like_numbers(texts) | look_like_dates(texts))
+class Column:
+    """A column of text. Where its cells repeat, each distinct one is read once."""
+
+    def __init__(self, texts: pl.Series, keep: Collection[str]) -> None:
+        sample = texts.gather_every(len(texts) // _SAMPLE) if len(texts) > _SAMPLE else None
+        self.repeats = sample is not None and sample.n_unique() < 0.99 * len(sample)
+        self.texts, self.keep = texts, keep
+        self.cells = self.labels = self.quantities = texts.unique(maintain_order=True) if self.repeats else texts
+        self.says_none: list[str] = []
+        suspects = self.cells.str.contains(f"{_UNTIDY}|(?i)^({_MISSING})$")
+        if suspects.any():
+            at = suspects.arg_true()
+            words = [tidy(cell) for cell in self.cells.filter(suspects)]
+            labels = [None if word in MISSING and word not in keep else word for word in words]
+            quantities = [None if word.lower() in MISSING_QUANTITIES and word not in keep else word for word in words]
+            self.labels, self.quantities = (
+                self.cells.clone().scatter(at, pl.Series(new, dtype=pl.String)) for new in (labels, quantities)
+            )
+            self.says_none = list(
+                dict.fromkeys(self.cells[row] for row, word in zip(at, words, strict=True) if word.lower() == "none")
+            )
+
+    @cached_property
+    def _positions(self) -> pl.Series:
+        return self.texts.replace_strict(self.cells, pl.int_range(len(self.cells), eager=True))
+
+    def spread(self, values: pl.Series) -> pl.Series:
+        """Give each row the value of its cell."""
+        if values is self.cells:
+            return self.texts
+        return values.gather(self._positions) if self.repeats else values
+
+    def as_labels(self, settings: Settings) -> Reading:
+        """Read truth values, or else text in which a label has one spelling."""
+        labels, name = self.labels, self.texts.name
+        if name in settings.unused or (not self.repeats and len(labels) > _SAMPLE):
+            return Reading("text", {"": self.spread(labels)})
+        words = labels.unique().to_list()
+        lowered = {word.lower() for word in words if word is not None}
+        if name not in settings.text and are_truths(lowered):
+            return Reading("truth values", {"": self.spread(pl.Series([word and truth_of(word) for word in labels]))})
+        folded, usual = {}, dict[str, str]()
+        if len(lowered) < len(words) - labels.has_nulls():
+            counts = self.spread(labels).alias("label").drop_nulls().value_counts()
+            for word in counts.sort(["count", "label"], descending=[True, False])["label"]:
+                if (
+                    word not in self.keep
+                    and not _CASE_MATTERS.fullmatch(word)
+                    and usual.setdefault(word.lower(), word) != word
+                ):
+                    folded[word] = usual[word.lower()]
+        return Reading("text", {"": self.spread(labels.replace(folded) if folded else labels)}, folded=folded)
+
+    def as_quantities(self, holds: str, readings: dict[str, pl.Series]) -> Reading | None:
+        """Judge the cells' values of one kind. Return None unless the column is meant to be of that kind."""
+        values = merged(list(readings.values()))
+        if values.count() == self.quantities.count() and not self.says_none:
+            return Reading(holds, {convention: self.spread(each) for convention, each in readings.items()})
+        strays = self.texts.filter(self.spread(values.is_null() & self.quantities.is_not_null()))
+        distinct = values.drop_nulls().unique()
+        whole = values.dtype.is_numeric() and bool((distinct % 1 == 0).all())
+        verdict = Tally(
+            self.spread(values).count(), len(distinct), len(strays), strays.n_unique(), whole, bool(self.says_none)
+        ).verdict
+        if verdict == "quantities":
+            return Reading(holds, {convention: self.spread(each) for convention, each in readings.items()})
+        words = strays.unique(maintain_order=True).to_list() or self.says_none
+        return (
+            None
+            if verdict == "categories"
+            else Reading(holds, {"": self.spread(self.labels)}, words, verdict == "doubtful")
+        )
+
+    def has_codes(self) -> bool:
+        """Tell whether digits are no numbers: they have leading zeros or too many places, or are grades or lists."""
+        texts = self.quantities
+        if not texts.str.contains(rf"^({PADDED}|\d{{19,}}|\d\d?-|\d\d?(,\d\d?){{2,}})$").any():
+            return False
+        if texts.str.contains(r"^(\d|1[0-5])([.,]5)?[-+]?$").all() or texts.str.contains(CHOICES).all():
+            return True
+        if texts.str.contains(r"^-?[0-9]+[.,][0-9]+$").any():
+            return False
+        if not (padded := texts.str.contains(f"^{PADDED}$")).any():
+            return bool(texts.str.contains(r"^[0-9]{19,}$").any())
+        # A rare 05 among 7 and 34 is a way to type 5.
+        lengths = texts.str.len_chars()
+        uneven = (lengths < lengths.filter(padded).min()).any()
+        return not (uneven and self.spread(padded).sum() <= len(self.texts) // 50 and texts.n_unique() > FEW_NUMBERS)
 
 
-def _has_codes(texts: pl.Series, cells: pl.Series, labels: pl.Series) -> bool:
-    """Tell whether digits would lose something as numbers: their leading zeros, or their last places."""
-    padded = labels.str.contains(r"^0[0-9]+$")
-    if labels.str.contains(r"^-?[0-9]+[.,][0-9]+$").any():
-        return False
-    if not padded.any():
-        return bool(labels.str.contains(r"^[0-9]{19,}$").any())
-    # A rare 05 among 7 and 34 is a way to type 5.
-    lengths = labels.str.len_chars().to_numpy()
-    uneven = np.nanmin(lengths) < lengths[padded.arg_true()].min()
-    rare = texts.is_in(cells.filter(padded).implode()).sum() <= len(texts) // 50
-    return not (uneven and rare and len(labels) > FEW_NUMBERS)
+def read_columns(texts: Sequence[pl.Series], settings: Settings) -> dict[str, Reading]:
+    """Read some columns, whatever they hold."""
+    columns, readings = [Column(each, settings.keep) for each in texts], dict[str, Reading]()
+    open_ = [
+        column
+        for column in columns
+        if column.texts.name not in settings.text and column.quantities.str.contains(r"\d").any()
+    ]
+    samples = [column.quantities.drop_nulls().gather_every(len(column.cells) // _SAMPLE + 1) for column in open_]
+    looks = (
+        list(unstacked(stacked(samples).select(**{kind: like for kind, (like, _) in _KINDS.items()}), samples))
+        if samples
+        else []
+    )
+    for holds, (_, read) in _KINDS.items():
+        likely = [
+            column
+            for column, like in zip(open_, looks, strict=True)
+            if column.texts.name not in readings
+            and 4 * like[holds].sum() >= max(1, len(like[holds]) * (len(column.cells) > _SAMPLE))
+            if not column.has_codes()
+        ]
+        for column, values in zip(
+            likely, read([column.quantities for column in likely]) if likely else (), strict=True
+        ):
+            if reading := column.as_quantities(holds, values):
+                readings[column.texts.name] = reading
+    return {column.texts.name: readings.get(column.texts.name) or column.as_labels(settings) for column in columns}
 
 
-def _any_reading(readings: dict[str, pl.Series]) -> pl.Series:
-    return pl.select(pl.coalesce(readings.values())).to_series()
-
-
-def _may_be_categories(values: pl.Series, strays: pl.Series, good: int) -> bool:
-    """Tell whether words stand beside the values as equals: as in ticket numbers, or in counts that end with "5+"."""
-    words, distinct = strays.n_unique(), values.n_unique()
-    if values.dtype.is_integer() and distinct <= FEW_NUMBERS:
-        return len(strays) > max(1, good // 50)
-    return words > max(3, distinct // 4)
+def merged(readings: Sequence[pl.Series]) -> pl.Series:
+    """Return for each row the first value that any of the readings has."""
+    fullest = min(readings, key=pl.Series.null_count)
+    return pl.select(pl.coalesce(readings)).to_series() if fullest.has_nulls() and len(readings) > 1 else fullest

@@ -6,6 +6,7 @@ import os
 import re
 import sys
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
@@ -106,6 +107,12 @@ def start_of(content: Content) -> bytes:
     """Return enough of the first bytes to tell what the rest is like."""
     with opened(content) as file:
         return file.read(_START)
+
+
+def blocks_of(content: Content) -> Iterator[bytes]:
+    """Yield all bytes, in pieces that stay in the cache."""
+    with opened(content) as file:
+        yield from iter(lambda: file.read(_START), b"")
 
 
 def all_of(content: Content) -> bytes:

@@ -1,16 +1,16 @@
-"""Settle the decimal mark and the order of day and month, which each file has for itself."""
+"""Settle the decimal mark and the order of day, month and year, which each file has for itself."""
 
-from collections.abc import Sequence
+import datetime as dt
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import polars as pl
 
-from nearkin.files.columns import Reading
+from nearkin.files.columns import Reading, merged
+from nearkin.files.dates import in_their_century
 from nearkin.files.grid import Grid
 from nearkin.files.settings import Settings
 from nearkin.messages import NearkinError, Option
-
-_CONVENTIONS = {"numbers": ("decimal", ".", ","), "dates": ("dates", "dmy", "mdy")}
 
 
 class Part(NamedTuple):
@@ -22,69 +22,69 @@ class Part(NamedTuple):
     values: dict[str, pl.Series]
 
 
-def by_file(column: dict[int, pl.Series], reading: Reading, grids: Sequence[Grid]) -> list[Part]:
+def by_file(
+    column: dict[int, pl.Series], reading: Reading, grids: Sequence[Grid], settings: Settings
+) -> Iterator[Part]:
     """Cut the reading of a column, whose cells are given by the number of their file, into each file's part."""
-    parts, start = [], 0
+    start = 0
     for file, cells in column.items():
-        values = {key: series.slice(start, len(cells)) for key, series in reading.values.items()}
-        start += len(cells)
-        if len(column) > 1 and list(values) in (["."], [","]):  # the mark may be that of another file alone
-            ((mark, series),) = values.items()
-            values = {mark if cells.cast(pl.String).str.contains(mark, literal=True).any() else "": series}
-        if not grids[file].typed:
-            parts.append(Part(file, cells, reading.holds, _fitting(values, cells, reading.holds, grids[file])))
-        elif reading.holds == "text" and cells.dtype not in (pl.Categorical, pl.Enum):
-            parts.append(Part(file, cells, reading.holds, values))
-    return parts
+        values = reading.values
+        if len(column) > 1:
+            values = {key: series.slice(start, len(cells)) for key, series in values.items()}
+            start += len(cells)
+            if list(values) in (["."], [","]) and not cells.cast(pl.String).str.contains(*values, literal=True).any():
+                values = {"": values.popitem()[1]}  # the mark is that of another file
+        if not grids[file].typed or (reading.holds == "text" and cells.dtype not in (pl.Categorical, pl.Enum)):
+            yield Part(file, cells, reading.holds, _fitting(values, cells, reading.holds, grids[file], settings))
 
 
-def _fitting(values: dict[str, pl.Series], cells: pl.Series, holds: str, grid: Grid) -> dict[str, pl.Series]:
+def _fitting(
+    values: dict[str, pl.Series], cells: pl.Series, holds: str, grid: Grid, settings: Settings
+) -> dict[str, pl.Series]:
     """Keep the conventions that fit every cell, or merge them if no cell's value depends on the choice."""
     if len(values) == 1:
         return values
-    first, second = values.values()
-    merged = pl.select(pl.coalesce(first, second)).to_series()
-    fitting = {key: series for key, series in values.items() if series.null_count() == merged.null_count()}
-    if len(fitting) != 1 and not (first != second).any():
-        return {"": merged}
+    any_value = merged(list(values.values()))
+    fitting = {key: series for key, series in values.items() if series.null_count() == any_value.null_count()}
+    if len(fitting) != 1 and not any((series != any_value).any() for series in values.values()):
+        return {"": any_value}
     if not fitting:
-        one = (first.is_null() & second.is_not_null()).arg_max()
-        other = (second.is_null() & first.is_not_null()).arg_max()
+        one = (min(values.values(), key=pl.Series.null_count).is_null() & any_value.is_not_null()).arg_max() or 0
+        other = (
+            next(series for series in values.values() if series[one] is not None).is_null() & any_value.is_not_null()
+        ).arg_max()
         raise NearkinError(
-            f"Column {cells.name!r} of {grid.name} writes {holds} in two ways: {grid.cite(cells, one)} and "
-            f"{grid.cite(cells, other)}. Write them alike."
+            f"Column {cells.name!r} of {grid.name} writes {holds} in two ways: {grid.cite(cells, other)} and "
+            f"{grid.cite(cells, one)}. Write them alike."
         )
+    if (
+        len(fitting) > 1
+        and "ymd" in fitting
+        and settings.dates != "ymd"
+        and (fitting["ymd"].cast(pl.Date) > dt.date.today()).any()
+    ):
+        del fitting["ymd"]  # 31/01/24 is no day in 2031
     return fitting
 
 
 def settle(part: Part, grid: Grid, shown: list[set[str]], settings: Settings) -> pl.Series:
-    """Settle an ambiguous column by the option, or by what the file's other columns, its format or other files show."""
-    if len(part.values) == 1:
-        return next(iter(part.values.values()))
-    option, *choices = _CONVENTIONS[part.holds]
+    """Return a column's values, by the option, or by what the file's other columns, its format or other files show."""
+    option = "dates" if part.holds == "dates" else "decimal"
     elsewhere = set[str]().union(*shown) if option == "dates" else set()
-    for hints in ({getattr(settings, option)}, shown[part.file], {grid.decimal}, elsewhere):
-        if len(hinted := [choice for choice in choices if choice in hints]) == 1:
-            return part.values[hinted[0]]
-    first, second = part.values.values()
-    row = (first != second).arg_max() or 0
+    for hints in (part.values, {getattr(settings, option)}, shown[part.file], {grid.decimal}, elsewhere):
+        if len(hinted := [values for key, values in part.values.items() if key in hints]) == 1:
+            return (
+                in_their_century(hinted[0], part.cells, grid, settings.latest_year) if option == "dates" else hinted[0]
+            )
+    first, *others = part.values.values()
+    row = max((first != other).arg_max() or 0 for other in others)
+    ways = [
+        bit
+        for key, values in part.values.items()
+        for bit in (", and " if values is not first else "", f"{values[row]} with ", Option(option, key))
+    ]
     raise NearkinError(
-        f"Column {part.cells.name!r} of {grid.name} is ambiguous: {grid.cite(part.cells, row)} is {first[row]} with ",
-        Option(option, choices[0]),
-        f", and {second[row]} with ",
-        Option(option, choices[1]),
+        f"Column {part.cells.name!r} of {grid.name} is ambiguous: {grid.cite(part.cells, row)} is ",
+        *ways,
         ". Say which.",
     )
-
-
-def clear_conventions(parts: Sequence[Part], files: int) -> list[set[str]]:
-    """Return for each file the conventions of which it has a clear case."""
-    return [
-        {key for part in parts if part.file == file and len(part.values) == 1 for key in part.values}
-        for file in range(files)
-    ]
-
-
-def decimal_mark(shown: set[str], settings: Settings) -> str:
-    """Return the mark with which to write new numbers into a file that shows these conventions."""
-    return settings.decimal or ("," if "," in shown and "." not in shown else ".")

@@ -1,14 +1,27 @@
 """Read dates and times as people write them."""
 
 import datetime as dt
+import re
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-_TIME = r"(?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})(?<second>:[0-9]{2}(?:\.[0-9]+)?)? ?(?<half>[AP]M)?"
-_PARTS = rf"^(?<day>.*?)(?:(?:T|,? ){_TIME} ?(?:Z|UTC|GMT|(?<east>[-+][0-9]{{2}}):?(?<minutes>[0-9]{{2}})?)?)?$"
+from nearkin.files.grid import Grid
+from nearkin.files.stacks import stacked, unstacked
+from nearkin.messages import NearkinError, Option
+
+_HOURS_EAST = {"Z": 0, "UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3}
+_HOURS_EAST |= {"EDT": -4, "EST": -5, "CDT": -5, "CST": -6, "MDT": -6, "MST": -7, "PDT": -7, "PST": -8}
+# Polars knows offsets of whole hours only. These, in minutes, become a place that has them.
+_PLACES = {-570: "Pacific/Marquesas", 210: "Asia/Tehran", 270: "Asia/Kabul", 330: "Asia/Kolkata"}
+_PLACES |= {345: "Asia/Kathmandu", 390: "Asia/Yangon", 570: "Australia/Darwin"}
+
+_TIME = r"(?<hour>[0-9]{1,6}):(?<minute>[0-5][0-9])(?::(?<second>[0-5][0-9](?:\.[0-9]+)?))? ?(?<half>[AP]M)?"
+_ZONE = rf"(?<zone>{'|'.join(_HOURS_EAST)})?(?:(?<sign>[-+])(?<east>[0-9][0-9]?):?(?<minutes>[0-9]{{2}})?)?"
+_PARTS = rf"^(?<day>.*?)(?:(?:T|,? |:){_TIME} ?{_ZONE})?$"
 
 # Each shape of a day, with the format of its words and numbers. Points only stand between a day and then its month.
-_PLAIN_DAYS = {
+_DAYS = {
     r"\d{4}[-/.]\d\d?[-/.]\d\d?": "%Y %m %d",
     r"\d\d?\. ?\d\d?\. ?\d{4}": "%d %m %Y",
     r"\d\d\.\d\d\.\d\d": "%d %m %y",
@@ -18,46 +31,50 @@ _PLAIN_DAYS = {
     r"[A-Z]{3,}\W+\d{4}": "%B %Y",
     r"(19|20)\d\d[-/]\d\d": "%Y %m",
 }
-_DAYS = {
-    order: _PLAIN_DAYS | {r"\d\d?[-/]\d\d?[-/]\d{4}": f"{start} %Y", r"\d\d?[-/]\d\d?[-/]\d\d": f"{start} %y"}
-    for order, start in {"dmy": "%d %m", "mdy": "%m %d"}.items()
+_LONG, _SHORT = r"\d\d?[-/]\d\d?[-/]\d{4}", r"\d\d?[-/]\d\d?[-/]\d\d"
+_ORDERS = {
+    "dmy": {_LONG: "%d %m %Y", _SHORT: "%d %m %y"},
+    "mdy": {_LONG: "%m %d %Y", _SHORT: "%m %d %y"},
+    "ymd": {r"\d\d[-/]\d\d[-/]\d\d": "%y %m %d"},
 }
 _MONTH = "JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC"
-_DURATION = r"^(?<minus>-)?(?<hours>[0-9]{1,6}):(?<minutes>[0-5][0-9])(?::(?<seconds>[0-5][0-9](?:\.[0-9]+)?))?$"
-_START = rf"^(?:[0-9]{{4}}|-?[0-9]+:|[0-9]{{1,2}}(?:[-/.] ?[0-9]{{1,2}}[-/.]|.*(?:{_MONTH}))|(?:{_MONTH}).*[0-9])"
+_UPPER = pl.first().str.to_uppercase()
+_DAY, _MINUTE = 86_400 * 10**6, 60 * 10**6  # microseconds
+_PLANNED_YEARS = 20
+
+LIKE_A_DATE = _UPPER.str.contains(rf"^(?:\d{{4}}[-/.]\d|\d\d?(?:[-/.] ?\d\d?[-/.]|.*(?:{_MONTH}))|(?:{_MONTH}).*\d)")
+LIKE_A_TIME = pl.first().str.contains("^-?[0-9]+:[0-9]{2}")
 
 
-def look_like_dates(texts: pl.Series) -> pl.Series:
-    """Find the texts that start as a date or a time does, which is much quicker than to read them."""
-    return texts.str.to_uppercase().str.contains(_START)
+def read_dates(columns: Sequence[pl.Series]) -> Iterator[dict[str, pl.Series]]:
+    """Yield each column's dates in each order of day, month and year, with null where a text is none."""
+    parts = stacked(columns).select(_UPPER.str.extract_groups(_PARTS).struct.unnest())
+    text = pl.first().str.replace(r"(\d)(?:ST|ND|RD|TH)\b", "$1").str.replace(r"SEPT\b", "SEP")
+    days = parts.lazy().select(pl.col("day").unique()).with_columns(text=text)
+    days = days.with_columns(spaced=pl.col("text").str.extract_all(r"\d+|[A-Z]+").list.join(" "))
+    days = days.select("day", **{order: _day(_DAYS | shapes) for order, shapes in _ORDERS.items()})
+    offset = (pl.col("sign") + "1").cast(int) * (
+        60 * pl.col("east").cast(int) + pl.col("minutes").cast(int).fill_null(0)
+    )
+    east = pl.coalesce(offset, 60 * pl.col("zone").replace_strict(_HOURS_EAST, default=None))
+    time = pl.when(pl.col("hour").is_null()).then(0).when(_clock() < _DAY).then(_clock() - east.fill_null(0) * _MINUTE)
+    moments = (pl.col(*_ORDERS).cast(int) * _DAY + time).cast(pl.Datetime("us"))
+    found = parts.lazy().join(days, "day", "left", maintain_order="left").select(moments, "hour", east=east)
+    for read in unstacked(found.collect(), columns):
+        west, east_most = read["east"].min(), read["east"].max()
+        zone = None if west is None else zone_of(west if west == east_most else 0)  # type: ignore[arg-type]
+        dtype = pl.Datetime("us", zone) if read["hour"].count() else pl.Date
+        yield {order: read[order].cast(dtype) for order in _ORDERS}
 
 
-def read_dates(texts: pl.Series) -> dict[str, pl.Series]:
-    """Return the dates with the day first and with the month first, null where a text is none. Zones become UTC."""
-    parts = texts.str.to_uppercase().str.extract_groups(_PARTS).struct.unnest()
-    distinct = parts["day"].unique()
-    days = {
-        order: parts["day"].replace_strict(distinct, _days(distinct, shapes), return_dtype=pl.Date)
-        for order, shapes in _DAYS.items()
-    }
-    if parts["hour"].is_null().all():
-        return days
-    east = parts["east"].cast(int) * 60 + (parts["east"].str.head(1) + parts["minutes"]).cast(int).fill_null(0)
-    since_midnight = (_times(parts).cast(int) // 1000 - east.fill_null(0) * 60_000_000).cast(pl.Duration("us"))
-    return {order: day.cast(pl.Datetime("us")) + since_midnight for order, day in days.items()}
-
-
-def read_times(texts: pl.Series) -> dict[str, pl.Series]:
-    """Return the times of day, or the durations if some are 24 hours or more, with null where a text is none."""
-    parts = texts.str.to_uppercase().str.extract_groups(f"^{_TIME}$").struct.unnest()
-    times = _times(parts).zip_with(parts["hour"].is_not_null(), pl.Series([None], dtype=pl.Time))
-    minus, hours, minutes, seconds = texts.str.extract_groups(_DURATION).struct.unnest()
-    if hours.count() <= times.count():
-        return {"": times}
-    micro = (hours.cast(int) * 60 + minutes.cast(int)) * 60_000_000 + (seconds.cast(float) * 1e6).round().fill_null(
-        0
-    ).cast(int)
-    return {"": (micro * (1 - 2 * minus.is_not_null().cast(int))).cast(pl.Duration("us"))}
+def read_times(columns: Sequence[pl.Series]) -> Iterator[dict[str, pl.Series]]:
+    """Yield each column's times of day, or its durations if some are a day or more."""
+    parts = stacked(columns).select(_UPPER.str.extract_groups(f"^(?<minus>-)?{_TIME}$").struct.unnest())
+    for read in unstacked(
+        parts.select(time=pl.when(pl.col("minus").is_null()).then(_clock()).otherwise(-_clock())), columns
+    ):
+        times = read["time"]
+        yield {"": times.cast(pl.Duration("us")) if (times // _DAY != 0).any() else (times * 1000).cast(pl.Time)}
 
 
 def in_hours(duration: dt.timedelta) -> str:
@@ -66,22 +83,49 @@ def in_hours(duration: dt.timedelta) -> str:
     return f"{'-' * (duration.days < 0)}{hours:02}{str(rest)[1:]}"
 
 
-def _days(texts: pl.Series, shapes: dict[str, str]) -> pl.Series:
-    text = pl.first().str.replace(r"(\d)(?:ST|ND|RD|TH)\b", "$1").str.replace(r"SEPT\b", "SEP")
-    spaced = text.str.extract_all(r"\d+|[A-Z]+").list.join(" ")
-    days = (
-        ("1 " + spaced).str.to_date(f"%d {form}", strict=False)
-        if "%d" not in form
-        else spaced.str.to_date(form, strict=False)
-        for form in shapes.values()
+def zone_of(minutes_east: int) -> str:
+    """Return the name of a zone with this offset, or else UTC."""
+    hours, rest = divmod(minutes_east, 60)
+    return _PLACES.get(minutes_east, "UTC") if rest or not hours or not -12 <= hours <= 14 else f"Etc/GMT{-hours:+}"
+
+
+def in_their_century(dates: pl.Series, cells: pl.Series, grid: Grid, latest_year: int | None) -> pl.Series:
+    """Move dates with two-digit years, which come from 1970 to 2069, into the hundred years that end today.
+
+    A date in the next years may as well be a deadline, unless its column is one of births or reaches far back.
+    """
+    today = dt.date.today()
+    if not latest_year and not (dates.cast(pl.Date) > today).any():
+        return dates
+    short, days = ~cells.cast(pl.String).str.contains(r"^[^:]*\d{4}"), dates.dt.date()
+    centuries = (latest_year - days.dt.year()) // 100 if latest_year else -(days > today).cast(int)
+    soon = short & (days > today) & (days.dt.year() <= today.year + _PLANNED_YEARS)
+    is_past = re.search("(?i)birth|born|geb(urt|oren)|(?<![a-z])dob|brth", cells.name) or (days.dt.year() < 2000).any()
+    if not latest_year and soon.any() and not is_past:
+        year = days[row := soon.arg_max() or 0].year
+        raise NearkinError(
+            f"Column {cells.name!r} of {grid.name} is ambiguous: {grid.cite(cells, row)} is in {year - 100} with ",
+            Option("latest_year", today.year - (year == today.year)),
+            f", and in {year} with ",
+            Option("latest_year", days.dt.year().max()),
+            ". Say which.",
+        )
+    return dates.dt.offset_by((100 * centuries * short).cast(pl.String) + "y")
+
+
+def _day(shapes: dict[str, str]) -> pl.Expr:
+    def read(form: str) -> pl.Expr:
+        first = "%d" not in form
+        return ("1 " * first + pl.col("spaced")).str.to_date("%d " * first + form, strict=False)
+
+    return pl.coalesce(
+        pl.when(pl.col("text").str.contains(f"^{shape}$")).then(read(form)) for shape, form in shapes.items()
     )
-    choices = (pl.when(text.str.contains(f"^{shape}$")).then(day) for shape, day in zip(shapes, days, strict=True))
-    return texts.to_frame().lazy().select(pl.coalesce(choices)).collect().to_series()
 
 
-def _times(parts: pl.DataFrame) -> pl.Series:
-    """Return each time of day, which is midnight where there is none and null where it is impossible."""
+def _clock() -> pl.Expr:
+    """The microseconds since midnight."""
     hour, half = pl.col("hour").cast(int), pl.col("half")
-    hour = pl.when(half.is_null()).then(hour).when(hour <= 12).then(hour % 12 + 12 * (half == "PM")).otherwise(99)
-    spelled = (hour.cast(str) + ":" + pl.col("minute") + pl.col("second").fill_null(":00")).fill_null("00:00:00")
-    return parts.select(spelled.str.to_time("%H:%M:%S%.f", strict=False)).to_series()
+    hour = pl.when(half.is_null()).then(hour).when(hour <= 12).then(hour % 12 + 12 * (half == "PM").cast(int))
+    seconds = (pl.col("second").cast(float).fill_null(0) * 10**6).round().cast(int)
+    return (60 * hour + pl.col("minute").cast(int)) * _MINUTE + seconds

@@ -1,118 +1,113 @@
-"""Read the cells of a CSV or TSV file, as text."""
+"""Read the cells of a CSV, TSV or space-separated file, as text."""
 
-import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 import polars as pl
 
-from nearkin.files.content import Content, all_of, opened, start_of
-from nearkin.files.encoding import as_utf8
+from nearkin.files.content import Content, all_of, blocks_of, opened
+from nearkin.files.encoding import as_utf8, not_text
 from nearkin.files.formulas import unguarded
 from nearkin.files.grid import Grid, check_width
 from nearkin.files.header import HEAD_ROWS, find_header
-from nearkin.files.layout import lay_out
+from nearkin.files.layout import lay_out, too_wide
 from nearkin.files.settings import Settings
 from nearkin.messages import NearkinError
 
 _SEPARATORS = "\t;,|"  # in order of preference: commas are the likeliest to stand inside cells
-_SEPARATOR_LINE = re.compile(rb'(?:\xef\xbb\xbf)?"?sep=(.)"?[,;]*\r?\n', re.IGNORECASE)
-_QUOTED = re.compile(r'"[^"]*"')
-_FIRST_LINES = 20
-_WIDE = 1000  # columns, which take a while to look through
-_LONGEST_CELL = 1 << 26
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;]*(?=[\r\n])', re.IGNORECASE)
+_QUOTED = r'"(?<!\w")[^"]*+"(?:"[^"]*+")*+'  # after a letter or a digit, the mark stands for inches
+_HEAD_CELLS, _HEAD_CHARACTERS = 2000, 1 << 16
 
 
 def read_delimited(name: str, content: Content, settings: Settings) -> Grid:
     """Return the table in a text file."""
-    data = as_utf8(name, content, settings)
-    if declared := _SEPARATOR_LINE.match(start_of(data)):
-        data = all_of(data)[declared.end(1) :].lstrip(b'",;')  # the line stays, empty, so rows keep their numbers
-    separator = settings.separator or (declared[1].decode() if declared else _usual_separator(data))
-    head = _head(name, _rows(name, data, separator), settings.header or 0)
+    data, above = as_utf8(name, content, settings.encoding), settings.header or 0
+    with _opened(data) as file:
+        start = "".join([*islice(file, above + 3), *file.readlines(_HEAD_CHARACTERS)[:HEAD_ROWS]])
+    if start.count("\0") > len(start) // 20 + 5:
+        raise not_text(name)
+    if declared := _SEPARATOR_LINE.match(start):  # the line stays, empty, so rows keep their numbers
+        settings = replace(settings, encoding=None, separator=settings.separator or declared[1])
+        return read_delimited(name, _text(data)[declared.end() :].encode(), settings)
+    separator = settings.separator or _usual_separator(_rows(start)[:20])
+    if _is_padded(start, separator):
+        data, start = _unpadded(_text(data), separator).encode(), _unpadded(start, separator)
+    widths = [row.count(separator) + 1 for row in _rows(start)]
+    check_width(name, max(widths))
+    cells = _parse(name, data, separator, widths, settings)
+    cells = pl.DataFrame(list(map(unguarded, cells))) if any(b"'" in block for block in blocks_of(data)) else cells
+    head = cells.head(min(len(widths), above + 3 + _HEAD_CELLS // cells.width)).rows()
     header = find_header(name, head, settings)
-    names = head[header - 1] if header else [""] * max(map(len, head))
-    if len(names) > 1 and all(len(row) == len(names) + 1 and row[-1] for row in head[header:] or [[]]):
-        names = ["", *names]  # R leaves the row names out of the header
-    body = _read_strictly(data, separator, head[:header], len(names)) if header else None
-    if body is None:
-        rows = enumerate(_rows(name, data, separator), 1)
-        below = ((number, [] if number in settings.skip_rows else row) for number, row in rows if number > header)
-        body = _read_leniently(name, below, len(names), separator)
-    names, body = unguarded(pl.Series(names, dtype=pl.String)).to_list(), pl.DataFrame(list(map(unguarded, body)))
-    return replace(lay_out(name, names, body, header, settings), decimal="." if separator == "," else None)
+    names = head[header - 1][: widths[header - 1]] if header else ()
+    one_more = header and set(widths[header:]) - {1} == {len(names) + 1} and len(names) > 1
+    if one_more and any(row[len(names)] for row in head[header:]):
+        names = "", *names  # R leaves the row names out of the header
+
+    def empty_lines() -> list[int]:
+        return [number for number, row in enumerate(_rows(_text(data)), 1) if not row.strip(" ")]
+
+    grid = lay_out(name, names, cells[header:], header, settings, empty_lines)
+    return replace(grid, decimal="." if separator == "," else None, separator=separator)
 
 
-def _lines(data: Content, newline: str | None) -> io.TextIOWrapper:
-    return io.TextIOWrapper(opened(data), "utf-8-sig", newline=newline)
+def _opened(data: Content) -> io.TextIOWrapper:
+    return io.TextIOWrapper(opened(data), "utf-8-sig", newline="")
 
 
-def _usual_separator(data: Content) -> str:
-    """Return the separator that cuts the most lines into one number of cells."""
-    with _lines(data, None) as text:
-        lines = _QUOTED.sub("", "".join(islice(text, _FIRST_LINES))).split("\n")
-    shapes = Counter((mark, line.count(mark)) for mark in _SEPARATORS for line in lines if mark in line)
-    separator, _ = max(shapes, key=shapes.__getitem__, default=(",", 0))
-    return separator
+def _text(data: Content) -> str:
+    return all_of(data).decode("utf-8-sig")
 
 
-def _has_spaced_quotes(data: Content, separator: str) -> bool:
-    return f'{separator} "'.encode() in start_of(data)
+def _rows(text: str, quoted: str = _QUOTED) -> list[str]:
+    """Cut text into rows in which a quoted cell is a mere 0, so that their separators can be counted."""
+    return re.sub(quoted, "0", text).replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
 
-def _rows(name: str, data: Content, separator: str) -> Iterator[list[str]]:
-    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-    spaced, start = _has_spaced_quotes(data, separator), 1
+def _usual_separator(rows: list[str]) -> str:
+    """Return the separator that cuts the most rows into one number of cells. Spaces only count between values."""
+    shapes = Counter((mark, row.count(mark) + 1) for mark in _SEPARATORS for row in rows if mark in row)
+    separator, width = max(shapes, key=shapes.__getitem__, default=(",", 1))
+    first, *others = [words for row in rows if (words := row.split())] or [[]]
+    if len(sizes := set(map(len, others))) != 1 or (size := sizes.pop()) < 2 * width or size - len(first) not in (0, 1):
+        return separator
+    values = min(sum(bool(re.fullmatch(r"[-+]?[\d.,]+|\?|NA", word)) for word in words) for words in others)
+    return " " if values >= (1 if size == len(first) > 2 else size // 2 + 1) else separator
+
+
+def _is_padded(start: str, separator: str) -> bool:
+    """Tell whether spaces align the cells or stand before their quotes, or a carriage return alone ends a row."""
+    if separator == " " and ("\t" in start or len({row.count(" ") for row in _rows(start) if row}) > 1):
+        return True
+    return f'{separator} "' in start or "\r" in re.sub(_QUOTED, "", start).replace("\r\n", "")
+
+
+def _unpadded(text: str, separator: str) -> str:
+    between = r"[ \t]+" if separator == " " else f" *{re.escape(separator)} *"
+    parts = re.compile(rf"({_QUOTED})|( *(?:\r*\n|\r) *)|{between}")
+    return parts.sub(lambda found: found[1] or ("\n" if found[2] else separator), text.strip(" "))
+
+
+def _parse(name: str, data: Content, separator: str, widths: list[int], settings: Settings) -> pl.DataFrame:
+    """Return all rows. Polars takes their width from the first, so a short one gets a full one above it."""
+    added, width = int(widths[0] < max(2, *widths)), max(widths)
+    source = f"0{separator * (width - 1)}\n{_text(data)}".encode() if added else data
+    read = partial(pl.read_csv, source, has_header=False, separator=separator, infer_schema=False, glob=False)
     try:
-        with _lines(data, "") as text:
-            reader = csv.reader(text, delimiter=separator, skipinitialspace=spaced, strict=True)
-            for row in reader:
-                yield row
-                start = reader.line_num + 1
-    except csv.Error as error:
-        raise NearkinError(
-            f"Line {start} of {name} has a quotation mark that doesn't enclose a whole cell ({error}). "
-            "Close the quote, or double the marks inside it."
-        ) from None
-
-
-def _head(name: str, rows: Iterator[list[str]], header: int) -> list[list[str]]:
-    """Return the rows in which to look for the header, or to find the one that is named."""
-    head = []
-    for row in islice(rows, header + HEAD_ROWS):
-        check_width(name, len(row))
-        head.append(row)
-        if len(row) >= _WIDE and len(head) >= header + _FIRST_LINES:
-            break
-    return head
-
-
-def _read_strictly(data: Content, separator: str, above: list[list[str]], width: int) -> pl.DataFrame | None:
-    """Read a regular file with Polars. Return None for one with loose quotes, old line ends or uneven rows."""
-    if _has_spaced_quotes(data, separator) or re.search(rb"\r[^\n]", start_of(data)) or len(above[-1]) != width:
-        return None
-    titles = sum(1 + sum(cell.count("\n") for cell in row) for row in above[:-1])
-    with suppress(pl.exceptions.PolarsError):
-        body = pl.read_csv(data, separator=separator, skip_lines=titles, infer_schema=False, glob=False)
-        return body if body.width == width else None
-    return None
-
-
-def _read_leniently(name: str, rows: Iterator[tuple[int, list[str]]], width: int, separator: str) -> pl.DataFrame:
-    """Write the numbered rows again as a regular file, and read that."""
-    regular = io.StringIO()
-    writer = csv.writer(regular)
-    writer.writerow(range(width))
-    for number, row in rows:
-        if len(row) > width and "".join(row[width:]).strip():
+        return read()[added:]
+    except pl.exceptions.PolarsError:  # which names no row, and also comes for what is harmless
+        text, inside = _text(data), f"[^{re.escape(separator)}\r\n]"
+    has_quoted_cells = re.search(f'"(?<!{inside}")', text)
+    for number, row in enumerate(_rows(text, f"(?<!{inside}){_QUOTED}(?!{inside})"), 1):
+        if has_quoted_cells and '"' in row:
             raise NearkinError(
-                f"Row {number} of {name} has {len(row)} cells, but the header has {width}. "
-                f"Put quotes around a cell that has {separator!r} in it, name all columns, or choose another header."
+                f"Row {number} of {name} has a quotation mark that doesn't enclose a whole cell. "
+                "Close the quote, or put the cell in quotes and double the marks inside it."
             )
-        writer.writerow(row[:width] + [""] * (width - len(row)))
-    return pl.read_csv(regular.getvalue().encode(), infer_schema=False)
+        if "".join(row.split(separator)[width:]).strip() and number not in settings.skip_rows:
+            raise too_wide(name, number, width, settings)
+    return read(quote_char='"' if has_quoted_cells else None, truncate_ragged_lines=True)[added:]

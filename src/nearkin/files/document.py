@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from nearkin.files.dates import in_hours
-from nearkin.files.zones import with_zone, zones_of
 
 _DIGITS = re.compile(r"[.,]?\d(?:[\d.,' \xa0\u202f]*\d)?")
 _UNIT = r"[%°\p{Sc}[\pL--eE]]"
@@ -19,7 +18,8 @@ _NUMBERED_DAYS = [
     for mark in "-/."
 ]
 _DAY_FORMATS = *_NUMBERED_DAYS, "%d %b %Y", "%d-%b-%Y", "%b %d, %Y"
-_CLOCK_FORMATS = " %H:%M:%S", "T%H:%M:%S", " %H:%M", "T%H:%M:%SZ"
+_CLOCK_FORMATS = " %H:%M:%S", "T%H:%M:%S", " %H:%M", "T%H:%M:%SZ", "T%H:%M:%S%:z"
+_IN_UTC = r"(?i)(Z|UTC|GMT|[-+]00:?0*)\s*$"
 _EXAMPLES = 200
 
 
@@ -47,8 +47,8 @@ class Document:
         if values.dtype in (pl.String, pl.Categorical):
             whole = cells.cast(pl.Int64, strict=False)
             return whole if len(filled) and whole.cast(pl.String).equals(cells) else cells
-        if values.dtype == pl.Datetime:
-            return with_zone(values, cells)
+        if values.dtype == pl.Datetime("us", "UTC") and not filled.str.contains(_IN_UTC).all():
+            return cells  # whose offsets no type holds
         return cells if values.dtype.is_numeric() and filled.str.contains(_UNIT).any() else values
 
     def spelled(self, values: pl.Series, typed: bool) -> pl.Series:
@@ -86,8 +86,6 @@ def _as_dates(values: pl.Series, known: pl.Series, cells: pl.Series) -> pl.Serie
         map("".join, itertools.product(_DAY_FORMATS, clocks)) if values.dtype != pl.Time else ("%H:%M", "%H:%M:%S")
     )
     fitting = next((form for form in formats if (known.dt.to_string(form) == cells).all()), None)
-    if values.dtype == pl.Datetime and zones_of(cells).count():
-        fitting = fitting or "%Y-%m-%dT%H:%M:%S%.fZ"
     return values.dt.to_string(fitting) if fitting else values.cast(pl.String)
 
 

@@ -1,52 +1,52 @@
 """Turn a text file into UTF-8, which is all that Polars reads."""
 
+import codecs
 import math
+from collections import deque
+from contextlib import suppress
 from typing import Any
 
-import numpy as np
 from charset_normalizer import from_bytes
 
-from nearkin.files.content import Content, all_of, start_of
-from nearkin.files.settings import Settings
+from nearkin.files.content import Content, all_of, blocks_of
 from nearkin.messages import NearkinError, Option, warn
 
 # Cells have too little prose to tell the legacy encodings apart, so the text itself is not judged.
-_FIRST_THAT_FITS: dict[str, Any] = {
-    "cp_isolation": ["utf_8", "utf_16", "utf_32", "cp1252"],
-    "steps": 1,
-    "chunk_size": 1,
-    "threshold": math.inf,
-    "preemptive_behaviour": False,
-}
+_FIRST_THAT_FITS: dict[str, Any] = {"steps": 1, "chunk_size": 1, "threshold": math.inf, "preemptive_behaviour": False}
 
 
-def as_utf8(name: str, content: Content, settings: Settings) -> Content:
-    """Return the content in UTF-8. A file that already is stays on its disk."""
-    if settings.encoding:
+def as_utf8(name: str, content: Content, encoding: str | None) -> Content:
+    """Return the content in UTF-8. A file that already is stays on its disk, as copies take as long as parsing."""
+    if encoding:
         try:
-            return all_of(content).decode(settings.encoding).encode()
+            return all_of(content).decode(encoding).encode()
         except (LookupError, UnicodeError) as error:
-            raise NearkinError(f"{name} can't be read as {settings.encoding!r}: {error}.") from None
-    data, encoding = _decoded(content)
-    if not encoding or start_of(data).count(0) > len(start_of(data)) // 20 + 5:  # more than a few stray zero bytes
-        raise NearkinError(
-            f"{name} is no CSV, TSV, Parquet or Excel file, or its encoding has to be named, as in ",
-            Option("encoding", "utf-16-le"),
-            ".",
-        )
-    if encoding == "cp1252":
-        warn(
-            f"{name} is not UTF-8, and is read as Western European. For another script, name the encoding, as in ",
-            Option("encoding", "cp1251"),
-            ".",
-        )
-    return data
-
-
-def _decoded(content: Content) -> tuple[Content, str | None]:
-    if content.isascii() if isinstance(content, bytes) else np.memmap(content, mode="r").max() < 128:
-        return content, "ascii"  # without a copy of a large file
-    text = from_bytes(all_of(content), **_FIRST_THAT_FITS).best()
+            raise NearkinError(f"{name} can't be read as {encoding!r}: {error}.") from None
+    with suppress(UnicodeError):
+        deque(codecs.iterdecode(blocks_of(content), "utf-8"), maxlen=0)
+        return content
+    data = all_of(content)
+    text = from_bytes(data, cp_isolation=["utf_16", "utf_32", "cp1252"], **_FIRST_THAT_FITS).best()
+    if text is None or not text.bom:
+        _check_stray_bytes(name, data)
     if text is None:
-        return content, None
-    return content if text.encoding == "utf_8" else str(text).encode(), text.encoding
+        raise not_text(name)
+    if not text.bom:
+        other = Option("encoding", "cp1251")
+        warn(f"{name} is not UTF-8, and is read as Western European. For another script, use the likes of ", other, ".")
+    return str(text).encode()
+
+
+def not_text(name: str) -> NearkinError:
+    """Return the error for bytes that make no sense as text."""
+    advice = f"{name} is in no format that can be read, or its encoding has to be named, as in "
+    return NearkinError(advice, Option("encoding", "utf-16-le"), ".")
+
+
+def _check_stray_bytes(name: str, data: bytes) -> None:
+    """Refuse UTF-8 with a few bad bytes, since any other encoding would garble all its accents."""
+    text = data.decode(errors="replace")
+    if len(data) - len(text) >= text.count("\ufffd"):
+        row = text.count("\n", 0, text.index("\ufffd")) + 1
+        advice = f"{name} is UTF-8, but row {row} has a byte that isn't. Correct it, or name the encoding, as in "
+        raise NearkinError(advice, Option("encoding", "cp1252"), ".")

@@ -19,6 +19,7 @@ class Grid:
     cells: pl.DataFrame
     rows: pl.Series  # where each row is in the file, from 1
     decimal: str | None = "."  # the mark to assume; a file with semicolons or tabs may have either
+    separator: str = ""
     typed: bool = False  # the file declares its columns' types, so its text is meant as text
     index: Sequence[str] = ()  # columns that the file stores as the names of its rows
 

@@ -1,63 +1,93 @@
-"""Make a grid of the rows below a header: without the empty ones, a row of units, totals and notes."""
+"""Make a grid of the rows below a header: without its further rows, empty lines, totals and notes."""
 
-import math
-import re
-import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Collection
+from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from nearkin.files.grid import Grid, check_width
-from nearkin.files.header import Row, filled
+from nearkin.files.header import Row, filled, read_header
 from nearkin.files.numbers import read_numbers
 from nearkin.files.settings import Settings
 from nearkin.messages import NearkinError, Option, listing, warn
 
 _MOST_NOTES = 100  # rows
-_UNIT = re.compile(r"[-+]+|[(\[]\D[^,]*[)\]]")
-_TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|totaal|totale):?")
+_TOTAL = r"(?i)^\s*((grand |sub-?)?totals?|sum|(zwischen)?summe|gesamt|totaal|totale):?\s*$"
 
 
-def lay_out(name: str, names: Row, body: pl.DataFrame, header: int, settings: Settings) -> Grid:
-    """Make a grid of the text below the header row."""
+def lay_out(
+    name: str,
+    names: Row,
+    body: pl.DataFrame,
+    header: int,
+    settings: Settings,
+    empty_lines: Callable[[], Collection[int]] = list,
+) -> Grid:
+    """Make a grid of the text below the header row. `empty_lines` finds the rows that don't even have separators."""
     check_width(name, body.width)
-    given = [unicodedata.normalize("NFC", " ".join((cell or "").split())) for cell in names]
-    given += [""] * (body.width - len(given))
-    kept = [at for at, title in enumerate(given) if title or not _blank(body.to_series(at)).all()]
-    titles = [given[old] or (f"Unnamed: {new}" if header else f"column_{new + 1}") for new, old in enumerate(kept)]
-    if repeated := [title for title, count in Counter(titles).items() if count > 1]:
-        raise NearkinError(f"{name} has duplicate column names: {listing(repeated)}. Rename or drop the copies.")
-    cells = pl.DataFrame([body.to_series(at).alias(title) for at, title in zip(kept, titles, strict=True)])
-    grid = Grid(name, cells, pl.int_range(header + 1, header + 1 + cells.height, eager=True))
-    if absent := [row for row in settings.skip_rows if not 1 <= row <= header + cells.height]:
-        raise NearkinError(f"{name} has no row {absent[0]} to leave out. Its rows are 1 to {header + cells.height}.")
+    grid = Grid(name, body, pl.int_range(header + 1, header + 1 + body.height, eager=True))
+    if absent := [row for row in settings.skip_rows if not 1 <= row <= header + body.height]:
+        raise NearkinError(f"{name} has no row {absent[0]} to leave out. Its rows are 1 to {header + body.height}.")
     grid = grid.without([row - header - 1 for row in settings.skip_rows if row > header])
-    return _without_totals(_without_notes(_without_units(grid.without(_blank_rows(grid.cells)))), settings)
+    blank = _blank_rows(grid.cells)
+    table = grid.without(blank)
+    titles, extra, what = read_header([names, *table.cells.head(3).rows()]) if header else ([], 0, "")
+    if extra:
+        header = table.rows[extra - 1]
+        warn(f"The header of {name} goes on to row {header}, with {what}.")
+    table = _without_totals(_without_notes(table.without(range(extra))), settings)
+    between = {row for row in grid.rows.gather(blank) if header < row < (table.rows.last() or 0)}
+    # In a single column, an empty line is how a missing value is written.
+    if between and (kept := sorted(between.difference(empty_lines() if body.width > 1 else ()))):
+        advice = f"{name} has rows of only missing values, which are kept: {listing(kept)}. Leave one out with "
+        warn(advice, Option("skip_rows", kept[:1], settings.file), ".")
+        table = grid.without((~grid.rows.is_in([*table.rows, *kept])).arg_true())
+    return _named(table, titles, settings)
+
+
+def too_wide(name: str, row: int, width: int, settings: Settings) -> NearkinError:
+    """Return the error for a row with more cells than there are columns."""
+    return NearkinError(
+        f"Row {row} of {name} has more cells than the header's {width}. Put quotes around a cell that has the "
+        "separator in it, name all columns, choose another header, or use ",
+        Option("skip_rows", [row], settings.file),
+        ".",
+    )
+
+
+def _named(grid: Grid, given: list[str], settings: Settings) -> Grid:
+    """Give each column a name of its own, and drop those with neither name nor cells."""
+    columns, counts, taken = dict[str, pl.Series](), Counter[str](), set(given)
+    for at, cells in enumerate(grid.cells):
+        title = given[at] if at < len(given) else ""
+        if not title and _blank(cells).all():
+            continue
+        if given and at >= len(given):
+            raise too_wide(grid.name, grid.rows[_blank(cells).arg_min() or 0], len(given), settings)
+        title = free = title or (f"Unnamed: {len(columns)}" if given else f"column_{len(columns) + 1}")
+        while free in columns or (free != title and free in taken):
+            counts[title] += 1
+            free = f"{title}_{counts[title] + 1}"
+        columns[free] = cells
+    if counts:
+        warn(f"{grid.name} repeats column names: {listing(counts)}. The copies get _2, _3 and so on after them.")
+    return replace(grid, cells=pl.DataFrame([cells.alias(title) for title, cells in columns.items()]))
 
 
 def _blank(cells: pl.Series) -> pl.Series:
     return (cells.str.strip_chars() == "").fill_null(True)
 
 
-def _blank_rows(cells: pl.DataFrame) -> Sequence[int] | pl.Series:
-    if cells.is_empty():
-        return []
-    first, *others = sorted(cells, key=lambda column: column.null_count())
-    rows = (first < "!").fill_null(True).arg_true()  # a quick first sieve, for a space or nothing at the start
+def _blank_rows(cells: pl.DataFrame) -> list[int]:
+    first, *others = sorted(cells, key=pl.Series.null_count)
+    rows = np.flatnonzero(
+        (first >= "!").ne_missing(True).to_numpy()
+    )  # a quick sieve, for a space or nothing at the start
     for column in (first, *others):
-        rows = rows.filter(_blank(column.gather(rows))) if len(rows) else rows
-    return rows
-
-
-def _without_units(grid: Grid) -> Grid:
-    """Drop a first row that has nothing but units in brackets and dashes."""
-    if grid.cells.width < 2 or grid.cells.height < 2 or not all(map(_UNIT.fullmatch, filled(grid.cells.row(0)))):
-        return grid
-    if any(map(_UNIT.fullmatch, filled(grid.cells.row(1)))):
-        return grid
-    warn(f"Left out row {grid.rows[0]} of {grid.name}, which has only units or dashes.")
-    return grid.without([0])
+        rows = rows[_blank(column.gather(rows)).to_numpy()] if len(rows) else rows
+    return list(rows.tolist())
 
 
 def _without_notes(grid: Grid) -> Grid:
@@ -78,16 +108,26 @@ def _without_notes(grid: Grid) -> Grid:
 
 
 def _without_totals(grid: Grid, settings: Settings) -> Grid:
-    """Drop a last row that is called a total, if one of its numbers is the sum of those above."""
-    last = grid.cells.height - 1
-    words = filled(grid.cells.row(last))[:1] if last > 1 else []
-    if not words or not _TOTAL.fullmatch(words[0]) or words[0] in settings.keep:
+    """Drop the rows that are called totals, if each has a number that is the sum of other rows."""
+    first = grid.cells.to_series()
+    labels = pl.select(pl.coalesce(grid.cells[:, :3])).to_series() if first.has_nulls() else first
+    called = labels.str.contains(_TOTAL).arg_true()
+    totals = [at for at in called if labels[at].strip() not in settings.keep]
+    if not totals or len(labels) <= 2 * len(totals):
         return grid
-    row = grid.rows[last]
-    readings = (numbers for column in grid.cells for numbers in read_numbers(column.str.strip_chars()).values())
-    if any(numbers[last] and math.isclose(numbers[last], numbers[:last].sum(), rel_tol=1e-3) for numbers in readings):
-        warn(f"Left out the totals in row {row} of {grid.name}. To keep them, use ", Option("keep", words), ".")
-        return grid.without([last])
+    words, rows = [labels[totals[0]].strip()], grid.rows.gather(totals).to_list()
+    sums = np.zeros(len(totals), bool)
+    for readings in read_numbers([column.str.strip_chars() for column in grid.cells]):
+        for numbers in readings.values():
+            sums |= _are_sums(numbers.cast(float).fill_null(0).to_numpy(writable=True), totals)
+    if sums.all():
+        warn(
+            f"Left out the totals in row {listing(rows)} of {grid.name}. To keep them, use ", Option("keep", words), "."
+        )
+        return grid.without(totals)
+    if totals[-1] != len(labels) - 1 or (len(totals) > 1 and not sums[-1]):  # a label, as in "Total" and "Partial"
+        return grid
+    row = rows[sums.argmin()]
     raise NearkinError(
         f"Row {row} of {grid.name} is called {words[0]!r}, but is no sum of the rows above. Leave it out with ",
         Option("skip_rows", [row], settings.file),
@@ -95,3 +135,14 @@ def _without_totals(grid: Grid, settings: Settings) -> Grid:
         Option("keep", words),
         ".",
     )
+
+
+def _are_sums(numbers: np.ndarray, totals: list[int]) -> np.ndarray:
+    """Tell which totals sum several rows: those up to the total before, those down to the next, all above, or all."""
+    stated, numbers[totals] = numbers[totals], 0
+
+    def spans(terms: np.ndarray) -> np.ndarray:
+        running = np.append(0, np.cumsum(terms)[[*totals, -1]])
+        return np.array([np.diff(running)[:-1], np.diff(running)[1:], running[1:-1], np.full(len(totals), running[-1])])
+
+    return np.asarray((np.isclose(spans(numbers), stated, rtol=1e-3) & (spans(numbers != 0) > 1)).any(axis=0))

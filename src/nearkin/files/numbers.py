@@ -1,6 +1,10 @@
 """Read numbers as people write them."""
 
+from collections.abc import Iterator, Sequence
+
 import polars as pl
+
+from nearkin.files.stacks import OWNER, stacked, unstacked
 
 _SYMBOL = r"[A-Z]{0,2}\p{Sc}"
 _PARTS = (
@@ -8,41 +12,36 @@ _PARTS = (
     r"(?<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?<exponent>[eE][-+]?[0-9]+)?"
     rf"(?<after> ?(?:%|{_SYMBOL}|°[CF]?)| \pL[\pL/0-9]{{0,7}})?(?<close>[-)]?)$"
 )
+_PLAIN = pl.first().str.normalize("NFKC").str.replace_many(["−", "–", "’"], ["-", "-", "'"])
+
+LIKE_A_NUMBER = _PLAIN.str.contains(_PARTS)  # in some column, whatever its decimal mark and unit
 
 
-def _pattern(decimal: str, thousands: str) -> str:
-    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands}' ]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"  # the second is India's
-    return rf"^(?:\d*|{grouped})(?:[{decimal}]\d*)?$"
-
-
-def _plain(texts: pl.Series) -> pl.Series:
-    return texts.str.normalize("NFKC").str.replace_many(["−", "–", "’"], ["-", "-", "'"])
-
-
-def look_like_numbers(texts: pl.Series) -> pl.Series:
-    """Find the texts that could be numbers in some column, whatever its decimal mark and unit."""
-    return _plain(texts).str.contains(_PARTS)
-
-
-def read_numbers(texts: pl.Series) -> dict[str, pl.Series]:
-    """Return the numbers under each decimal mark, with null where a text is none.
+def read_numbers(columns: Sequence[pl.Series]) -> Iterator[dict[str, pl.Series]]:
+    """Yield each column's numbers under each decimal mark, with null where a text is none.
 
     A currency or a unit is dropped if the column has only one. Only a currency may be absent from some cells.
     """
-    parts = _plain(texts).str.extract_groups(_PARTS).struct.unnest().fill_null("")
-    signs = parts["sign"] + parts["inner"] + parts["close"]
-    units = parts["before"] + parts["after"].str.strip_chars()
-    found = signs.is_in(["", "+", "-", "()"]) & (parts["digits"] != "")
-    usual = units.filter(found).mode().min() or ""
-    currencies = units.filter(found & units.str.contains(r"\p{Sc}")).mode().min()
-    bare_or_money = usual in ("", currencies)
-    found &= units.is_in(["", currencies or ""] if bare_or_money else [usual])
-    minus = signs.replace_strict({"-": "-", "()": "-"}, default="")
-    readings = {}
-    for decimal, thousands in (".,", ",."):
-        digits = parts["digits"].str.replace_many([thousands, "'", " ", decimal], ["", "", "", "."])
-        fits = found & parts["digits"].str.contains(_pattern(decimal, thousands))
-        spelled = (minus + digits + parts["exponent"]).set(~fits, None)
-        whole = spelled.cast(pl.Int64, strict=False)
-        readings[decimal] = whole if whole.null_count() == spelled.null_count() else spelled.cast(float, strict=False)
-    return readings
+    parts = stacked(columns).lazy().select(_PLAIN.str.extract_groups(_PARTS).struct.unnest(), OWNER).fill_null("")
+    signs, units = pl.concat_str("sign", "inner", "close"), pl.col("before") + pl.col("after").str.strip_chars()
+    found, unit = signs.is_in(["", "+", "-", "()"]) & (pl.col("digits") != ""), pl.col("unit")
+    parts = parts.with_columns(
+        unit=pl.when(found).then(units), minus=pl.when(signs.is_in(["-", "()"])).then(pl.lit("-")).otherwise(pl.lit(""))
+    )
+    usual, money = (
+        some.mode().min().over(OWNER) for some in (unit.drop_nulls(), unit.filter(unit.str.contains(r"\p{Sc}")))
+    )
+    bare_or_money = (usual == "") | usual.eq_missing(money)
+    parts = parts.with_columns(fits=(unit == usual) | (bare_or_money & ((unit == "") | unit.eq_missing(money))))
+    spelled = parts.select(_spelled(".", ","), _spelled(",", "."))
+    casts = spelled.select(pl.all().cast(float, strict=False), pl.all().cast(int, strict=False).name.prefix("whole"))
+    for read in unstacked(casts.collect(), columns):
+        yield {mark: min(read[f"whole{mark}"], read[mark], key=pl.Series.null_count) for mark in ".,"}
+
+
+def _spelled(decimal: str, thousands: str) -> pl.Expr:
+    """Spell the parts of a number as a program would, if they make one with these marks."""
+    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands}' ]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"  # the second is India's
+    fits = pl.col("fits") & pl.col("digits").str.contains(rf"^(?:\d*|{grouped})(?:[{decimal}]\d*)?$")
+    digits = pl.col("digits").str.replace_many([thousands, "'", " ", decimal], ["", "", "", "."])
+    return pl.when(fits).then(pl.concat_str("minus", digits, "exponent")).alias(decimal)

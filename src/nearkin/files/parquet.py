@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from nearkin.files.content import Content, parquet_files
+from nearkin.files.dates import zone_of
 from nearkin.files.grid import Grid, check_width
 from nearkin.files.settings import Settings
 from nearkin.files.values import read_values
@@ -24,7 +25,6 @@ _ROW_NUMBERS = "__index_level_", "__null_dask_index__"
 _NO_PARTITION, _POSITION = "__HIVE_DEFAULT_PARTITION__", "__position_in_file__"
 _EXTENSION = b"ARROW:extension:metadata"
 # Polars knows offsets of whole hours only. Others become a place that has them, or else UTC. The instants stay.
-_PLACES = {"+03:30": "Asia/Tehran", "+05:30": "Asia/Kolkata", "+05:45": "Asia/Kathmandu", "+09:30": "Australia/Darwin"}
 
 
 @dataclass(frozen=True)
@@ -173,8 +173,8 @@ def _as_polars(table: Any) -> dict[str, pl.Series]:
             notes = {_EXTENSION: field.type.__arrow_ext_serialize__()}
         if period := re.fullmatch(rb'{"freq": "(.+)"}', notes.get(_EXTENSION, b"")):
             periods[field.name] = period[1].decode()
-        if pa.types.is_timestamp(kind) and ":" in (kind.tz or "") and not kind.tz.endswith(":00"):
-            kind = pa.timestamp(kind.unit, _PLACES.get(kind.tz, "UTC"))
+        if pa.types.is_timestamp(kind) and (offset := re.fullmatch(r"([-+])(\d\d):(\d\d)", kind.tz or "")):
+            kind = pa.timestamp(kind.unit, zone_of(int(offset[1] + "1") * (60 * int(offset[2]) + int(offset[3]))))
         kind = pa.float64() if pa.types.is_decimal256(kind) or pa.types.is_float16(kind) else kind
         fields.append(pa.field(field.name, kind, metadata=notes if pa.types.is_dictionary(kind) else None))
     frame = pl.DataFrame(table.cast(pa.schema(fields)))

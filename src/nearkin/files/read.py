@@ -1,6 +1,6 @@
 """Tell a file's format from its first bytes, and read it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -10,7 +10,7 @@ from nearkin.files.delimited import read_delimited
 from nearkin.files.document import Document
 from nearkin.files.grid import Grid
 from nearkin.files.labelled import read_labelled
-from nearkin.files.settings import Settings
+from nearkin.files.settings import Code, Settings
 from nearkin.files.values import read_values
 from nearkin.messages import NearkinError, Option, check_choice, warn
 
@@ -25,7 +25,8 @@ def read_table(
     skip_rows: Collection[int] = (),
     decimal: str | None = None,
     dates: str | None = None,
-    missing: Collection[str] = (),
+    latest_year: int | None = None,
+    missing: Collection[object] | Mapping[str, object] = (),
     keep: Collection[str] = (),
     text: Collection[str] = (),
     library: str = "polars",
@@ -40,17 +41,20 @@ def read_table(
         header: The row that names the columns, counted from 1, or 0 if none does.
         skip_rows: Rows to leave out, counted as `header` is.
         decimal: "." or ",", for numbers such as 1,234.
-        dates: "dmy" or "mdy", for dates such as 01/02/2024.
-        missing: Further texts that stand for a gap.
-        keep: Texts that don't stand for a gap, although they usually do, such as "NA".
+        dates: "dmy", "mdy" or "ymd", for dates such as 01/02/24.
+        latest_year: The last year that two digits may stand for. By default, no such date is in the future.
+        missing: Further codes for a missing value, in all columns or by column, as in `{"glucose": [0]}`.
+        keep: Texts that stay as they are, such as an "NA" that is no missing value.
         text: Columns to read as text, whatever they hold.
         library: The type of the result: "polars", "pandas" or "pyarrow".
     """
     check_choice("library", library, ("polars", "pandas", "pyarrow"))
-    missing, keep, text = (
-        [words] if isinstance(words, str) else list(map(str, words)) for words in (missing, keep, text)
+    by_column = missing.items() if isinstance(missing, Mapping) else ()
+    codes: Sequence[Code] = (
+        [(name, code) for name, some in by_column for code in _texts(some)] if by_column else _texts(missing)
     )
-    settings = Settings(sheet, encoding, separator, header, skip_rows, decimal, dates, missing, keep, text)
+    keep, text = _texts(keep), _texts(text)
+    settings = Settings(sheet, encoding, separator, header, skip_rows, decimal, dates, codes, keep, text, latest_year)
     document = read_alike([source], [settings])[0]
     values, index = document.values, list(document.index)
     for name in text:
@@ -72,6 +76,10 @@ def read_alike(sources: Sequence[Source], settings: Sequence[Settings]) -> list[
         Document(grid.name, grid.cells, *read, index=[name for name in grid.index if name not in settings[0].keep])
         for grid, read in zip(grids, read_values(grids, settings), strict=True)
     ]
+
+
+def _texts(given: object) -> list[str]:
+    return list(map(str, given)) if isinstance(given, Iterable) and not isinstance(given, str) else [str(given)]
 
 
 def _read_grid(source: Source, settings: Settings) -> Grid:

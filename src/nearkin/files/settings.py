@@ -2,8 +2,11 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from nearkin.messages import NearkinError
+
+Code: TypeAlias = str | tuple[str, str]  # for a missing value: in any column, or after the name of one
 
 
 @dataclass(frozen=True)
@@ -17,18 +20,21 @@ class Settings:
     skip_rows: Collection[int] = ()
     decimal: str | None = None
     dates: str | None = None
-    missing: Collection[str] = ()
+    missing: Collection[Code] = ()
     keep: Collection[str] = ()
     text: Collection[str] = ()
+    latest_year: int | None = None
     unused: Collection[str] = ()  # columns that are left as text, without a word, if they are ambiguous
     file: int = 0  # the position among a command's files, by which a message tells them apart
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise NearkinError(f"The decimal mark is '.' or ',', not {self.decimal!r}.")
-        if self.dates not in (None, "dmy", "mdy"):
-            raise NearkinError(f"The order of dates is 'dmy' or 'mdy', not {self.dates!r}.")
+        if self.dates not in (None, "dmy", "mdy", "ymd"):
+            raise NearkinError(f"The order of dates is 'dmy', 'mdy' or 'ymd', not {self.dates!r}.")
         if self.separator is not None and (len(self.separator.encode()) != 1 or self.separator in '"\r\n'):
             raise NearkinError(f"The separator must be one plain character, such as ';', not {self.separator!r}.")
         if (self.header or 0) < 0:
             raise NearkinError(f"The header is a row number from 1, or 0 if there is none, not {self.header}.")
+        if self.latest_year is not None and not 1000 <= self.latest_year <= 9999:
+            raise NearkinError(f"The latest year has four digits, unlike {self.latest_year}.")

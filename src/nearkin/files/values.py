@@ -1,66 +1,70 @@
 """Turn the cells of one or more files into values, reading the columns of one name alike."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
-from operator import call
+from functools import partial
 
 import polars as pl
 
-from nearkin.files.columns import Reading, read_column
-from nearkin.files.conventions import by_file, clear_conventions, decimal_mark, settle
+from nearkin.files.codes import MissingCodes
+from nearkin.files.columns import CHOICES, Reading, read_columns
+from nearkin.files.conventions import Part, by_file, settle
 from nearkin.files.grid import Grid
-from nearkin.files.plain import plain_readers
+from nearkin.files.plain import read_plain
 from nearkin.files.settings import Settings
-from nearkin.files.words import GAP_WORDS
 from nearkin.messages import NearkinError, Option, listing, warn
-from nearkin.spellings import CODE
+from nearkin.spellings import MISSING, missing_among
 
-_THREADS_FROM = 100_000  # cells
+_BATCH = 100_000  # cells
 _TEXTS = pl.String, pl.Categorical, pl.Enum
 
 
 def read_values(grids: Sequence[Grid], each: Sequence[Settings]) -> list[tuple[pl.DataFrame, str]]:
     """Return the values of each grid, and its decimal mark. The first one's settings say what the cells mean."""
-    settings = each[0]
-    columns: dict[str, dict[int, pl.Series]] = {}
-    for file, grid in enumerate(grids):
-        for cells in grid.cells:
-            columns.setdefault(cells.name, {})[file] = cells
-    untyped = [column for column in columns.values() if not all(grids[file].typed for file in column)]
-    readings = _read_columns(untyped, grids, settings)
-    parts = []
-    for column, reading in zip(untyped, readings, strict=True):
-        with _excusing(next(iter(column.values())).name, settings):
-            if reading.strays:
-                _report_strays(column, reading, grids, each)
-            parts += by_file(column, reading, grids)
-    shown = clear_conventions(parts, len(grids))
-    chosen: list[dict[str, pl.Series]] = [{} for _ in grids]
+    declared = [cells.name for grid in grids if grid.typed for cells in grid.cells if cells.dtype in _TEXTS]
+    settings = replace(each[0], text={*each[0].text, *declared})
+    codes = MissingCodes(settings.missing, {name: None for grid in grids for name in grid.cells.columns})
+    tables = [{cells.name: codes.removed_from(cells) for cells in grid.cells} for grid in grids]
+    names = dict.fromkeys(name for grid, table in zip(grids, tables, strict=True) if not grid.typed for name in table)
+    columns = {name: {file: table[name] for file, table in enumerate(tables) if name in table} for name in names}
+    texts = {name: _joined(list(column.values())) for name, column in columns.items()}
+    readings = _read(list(texts.values()), settings)
+    used = {name: cells for name, cells in texts.items() if name not in settings.unused}
+    readings |= _with_na_as_a_code(texts, readings, settings) | _with_choices(used, readings, grids[0], settings)
+    _report_folded(readings)
+    parts: list[Part] = []
+    for name, column in columns.items():
+        with _excusing(name, settings):
+            if readings[name].strays:
+                _report_strays(column, readings[name], grids, each)
+            parts += by_file(column, readings[name], grids, settings)
+    # The conventions of which each file has a clear case.
+    shown = [
+        {key for part in parts if part.file == file and len(part.values) == 1 for key in part.values}
+        for file in range(len(grids))
+    ]
     for part in parts:
-        with _excusing(part.cells.name, settings):
-            chosen[part.file][part.cells.name] = settle(part, grids[part.file], shown, settings)
-    tables = (
-        pl.DataFrame({cells.name: _as_asked(values.get(cells.name, cells), settings) for cells in grid.cells})
-        for grid, values in zip(grids, chosen, strict=True)
-    )
-    return [(table, decimal_mark(own, settings)) for table, own in zip(tables, shown, strict=True)]
+        with _excusing(name := part.cells.name, settings):
+            values = settle(part, grids[part.file], shown, settings).alias(name)
+            tables[part.file][name] = values if part.holds == "text" else codes.removed_from(values)
+    codes.tell_unmatched()
+    marks = [settings.decimal or ("," if "," in own and "." not in own else ".") for own in shown]
+    return [
+        (pl.DataFrame([_kept(values, settings) for values in table.values()]), mark)
+        for table, mark in zip(tables, marks, strict=True)
+    ]
 
 
-def _as_asked(values: pl.Series, settings: Settings) -> pl.Series:
-    """Apply `missing` and `keep`. A kept NA makes categories of its column, since in plain text it is a gap."""
-    values, kept = _without_missing(values, settings), list(GAP_WORDS.intersection(settings.keep))
+def _joined(parts: list[pl.Series]) -> pl.Series:
+    return parts[0] if len(parts) == 1 else pl.concat([cells.cast(pl.String) for cells in parts])
+
+
+def _kept(values: pl.Series, settings: Settings) -> pl.Series:
+    """Make categories of a column with a kept NA, since in plain text it is a missing value."""
+    kept = [word for word in settings.keep if word in MISSING]
     return values.cast(pl.Categorical) if kept and values.dtype == pl.String and values.is_in(kept).any() else values
-
-
-def _without_missing(values: pl.Series, settings: Settings) -> pl.Series:
-    """Apply `missing` by value too, which finds -999.0 for -999, and the gaps in a file that has types."""
-    if not settings.missing or not (values.dtype.is_numeric() or values.dtype in _TEXTS):
-        return values
-    common = pl.Float64 if values.dtype.is_numeric() else pl.String
-    gaps = pl.Series(list(settings.missing)).cast(common, strict=False).implode()
-    return pl.select(pl.when(~values.cast(common).is_in(gaps)).then(values)).to_series()
 
 
 def _excusing(name: str, settings: Settings) -> AbstractContextManager[None]:
@@ -68,49 +72,85 @@ def _excusing(name: str, settings: Settings) -> AbstractContextManager[None]:
     return suppress(NearkinError) if name in settings.unused else nullcontext()
 
 
-def _read_columns(columns: list[dict[int, pl.Series]], grids: Sequence[Grid], settings: Settings) -> list[Reading]:
-    """Read each column's cells from all files as one."""
-    joined = [_joined(list(column.values())) for column in columns]
-    declared = [cells.name for grid in grids if grid.typed for cells in grid.cells if cells.dtype in _TEXTS]
-    settings = replace(settings, text={*settings.text, *declared})
-    by_length: dict[int, list[pl.Series]] = {}
-    for texts in joined:
-        by_length.setdefault(len(texts), []).append(texts)
-    readings: dict[str, Reading] = {}
+def _read(columns: Sequence[pl.Series], settings: Settings) -> dict[str, Reading]:
+    """Read columns in batches, which threads share if there are several."""
+    size = max(1, _BATCH // max(1, *map(len, columns), 1))
+    batches = [columns[start : start + size] for start in range(0, len(columns), size)]
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        run = pool.map if max(by_length, default=0) * len(joined) > _THREADS_FROM else map
-        for found in run(call, [reader for some in by_length.values() for reader in plain_readers(some, settings)]):
-            readings |= found
-        others = [texts for texts in joined if texts.name not in readings]
-        readings |= run(lambda texts: (texts.name, read_column(texts, settings)), others)
-    for texts in joined:
-        if _has_na_as_a_code(texts, readings[texts.name], grids, settings):
-            warn(
-                f"Column {texts.name!r} has codes of two letters, and 'NA' is read as one of them. "
-                f"If it is a gap, use ",
-                Option("missing", ["NA"]),
-                ".",
-            )
-            readings[texts.name] = read_column(texts, replace(settings, keep=[*settings.keep, "NA"]))
-    return [readings[texts.name] for texts in joined]
+        found = (pool.map if len(batches) > 1 else map)(partial(_read_batch, settings=settings), batches)
+        return {name: reading for readings in found for name, reading in readings.items()}
 
 
-def _joined(parts: list[pl.Series]) -> pl.Series:
-    return parts[0] if len(parts) == 1 else pl.concat([cells.cast(pl.String) for cells in parts])
+def _read_batch(columns: Sequence[pl.Series], settings: Settings) -> dict[str, Reading]:
+    plain = {texts.name: reading for texts in columns if (reading := read_plain(texts, settings))}
+    return plain | read_columns([texts for texts in columns if texts.name not in plain], settings)
 
 
-def _has_na_as_a_code(texts: pl.Series, reading: Reading, grids: Sequence[Grid], settings: Settings) -> bool:
-    """Tell whether NA stands among the likes of DE and US, and nowhere else for a gap."""
+def _with_na_as_a_code(
+    texts: dict[str, pl.Series], readings: dict[str, Reading], settings: Settings
+) -> dict[str, Reading]:
+    """Read anew the columns in which NA stands among the likes of DE and US, if it is a missing value in no other."""
+    labels = {name: reading.values[""] for name, reading in readings.items() if reading.holds == "text"}
+    coded = {
+        name: texts[name]
+        for name, values in labels.items()
+        if values.null_count() > texts[name].null_count() and (texts[name] == "NA").any()
+        if "NA" not in missing_among(filter(None, values.unique()))
+    }
+    if not coded or any((cells == "NA").any() for name, cells in texts.items() if name not in coded):
+        return {}
+    if used := [name for name in coded if name not in settings.unused]:
+        warn(
+            f"'NA' is read as a code among those of two letters in {listing(used)}. If it is a missing value, use ",
+            Option("missing", ["NA"]),
+            ".",
+        )
+    return _read(list(coded.values()), replace(settings, keep=[*settings.keep, "NA"]))
 
-    def has_codes(cells: pl.Series) -> bool:
-        return all(part.str.contains(f"^(?:{CODE})?$").all() for part in (cells.head(), cells))
 
-    if reading.holds != "text" or reading.values[""].null_count() == texts.null_count():
-        return False
-    if "NA" in settings.missing or texts.name in settings.unused or not has_codes(texts) or "NA" not in texts:
-        return False
-    others = (cells for grid in grids if not grid.typed for cells in grid.cells if not has_codes(cells))
-    return texts.drop_nulls().n_unique() > 1 and not any("NA" in cells for cells in others)
+def _with_choices(
+    texts: dict[str, pl.Series], readings: dict[str, Reading], grid: Grid, settings: Settings
+) -> dict[str, Reading]:
+    """Read anew the columns in which 1,2 stands for two ticked boxes, as the file has no decimal commas."""
+    marks = {name: _clear_mark(reading) for name, reading in readings.items() if reading.holds == "numbers"}
+    pairs = {
+        name: texts[name].filter(readings[name].values[","].is_not_null()) for name in texts if marks.get(name) == ","
+    }
+    pairs = {
+        name: cells
+        for name, cells in pairs.items()
+        if all(some.str.contains(CHOICES).all() for some in (cells.head(), cells))
+    }
+    shown = {settings.decimal} if settings.decimal else {mark for name, mark in marks.items() if name not in pairs}
+    if not pairs or "," in shown or ("." not in shown and grid.separator == ";"):
+        return {}
+    if not (names := [name for name, cells in pairs.items() if "." in shown or all(_ascending(cells.unique()))]):
+        return {}
+    warn(
+        f"Cells such as 1,2 are read as several answers, and so as categories, in {listing(names)}. For numbers, use ",
+        Option("decimal", ","),
+        ".",
+    )
+    return _read([texts[name] for name in names], replace(settings, text=names))
+
+
+def _clear_mark(reading: Reading) -> str:
+    fewest = min(values.null_count() for values in reading.values.values())
+    return "".join(mark for mark, values in reading.values.items() if values.null_count() == fewest)
+
+
+def _ascending(cells: Collection[str]) -> Iterator[bool]:
+    return (int(first) < int(second) for first, _, second in (cell.partition(",") for cell in cells) if second)
+
+
+def _report_folded(readings: dict[str, Reading]) -> None:
+    if folded := [(word, usual, name) for name, reading in readings.items() for word, usual in reading.folded.items()]:
+        changes = listing([f"{word!r} as {usual!r} in {name!r}" for word, usual, name in folded], str)
+        warn(
+            f"Labels that differ only in letter case are read as one: {changes}. To keep one apart, use ",
+            Option("keep", [folded[0][0]]),
+            ".",
+        )
 
 
 def _report_strays(
@@ -121,7 +161,7 @@ def _report_strays(
     file = next(file for file, cells in texts.items() if word in cells)
     cells, grid, settings = texts[file], grids[file], each[file]
     row = (cells == word).arg_max() or 0
-    as_gaps = Option("missing", [word.strip() for word in reading.strays[:3]])
+    as_missing = Option("missing", [word.strip() for word in reading.strays[:3]])
     as_text = Option("text", [cells.name])
     words = [own.filter(own.is_in(reading.strays)) for own in texts.values()]
     # One file's codes may have letters, while those of a longer one happen to have none.
@@ -131,8 +171,8 @@ def _report_strays(
     if (reading.doubtful or (outnumbered and len(column) > 1)) and cells.name not in settings.unused:
         warn(
             f"Column {cells.name!r} has {reading.holds} and words such as {listing(reading.strays[:3])}, and is read "
-            f"as categories. If the words are gaps, use ",
-            as_gaps,
+            f"as categories. If the words are missing values, use ",
+            as_missing,
             "; if not, ",
             as_text,
             " silences this.",
@@ -140,8 +180,8 @@ def _report_strays(
         return
     raise NearkinError(
         f"Column {cells.name!r} of {grid.name} holds {reading.holds}, but has {grid.cite(cells, row)}. Correct it, "
-        f"make it a gap with ",
-        as_gaps,
+        f"make it missing with ",
+        as_missing,
         ", leave the row out with ",
         Option("skip_rows", [grid.rows[row]], settings.file),
         ", or read the column as categories with ",

@@ -75,7 +75,7 @@ def _unmerge(columns: Columns, merged: Merged, height: int) -> None:
 def _marks_in_text(cells: dict[int, str]) -> set[str]:
     """Return the decimal marks of the numbers that are stored as text, with "" for those that fit both."""
     typed = pl.Series([text for text in cells.values() if not isinstance(text, Number)], dtype=pl.String)
-    point, comma = read_numbers(typed.filter(typed.str.contains(r"[0-9][.,][0-9]")).str.strip_chars()).values()
+    point, comma = next(read_numbers([typed.filter(typed.str.contains(r"[0-9][.,][0-9]")).str.strip_chars()])).values()
     found = {".": point.is_not_null() & comma.is_null(), ",": comma.is_not_null() & point.is_null(), "": point != comma}
     return {mark for mark, where in found.items() if where.any()}
 
