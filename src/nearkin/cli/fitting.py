@@ -6,11 +6,11 @@ import polars as pl
 
 from nearkin.cli.job import Job
 from nearkin.cli.notes import counted, say
+from nearkin.cli.source import Source, with_null_gaps
 from nearkin.cli.waiting import working
 from nearkin.distances import Distance, make_metric
 from nearkin.files import Document
 from nearkin.messages import NearkinError, suggestion
-from nearkin.table import Table, as_table
 
 _DEFAULT_K = 5
 
@@ -54,11 +54,6 @@ def kinds_in(job: Job, document: Document) -> dict[str, Any]:
     return kinds
 
 
-def with_null_gaps(column: pl.Series) -> pl.Series:
-    """Return a column in which NaN is null, like any other gap."""
-    return column.fill_nan(None) if column.dtype.is_float() else column
-
-
 def targets(job: Job, document: Document) -> pl.Series:
     """Return the target column, with null for its gaps."""
     column = with_null_gaps(job.column(document, str(job.options.target)))
@@ -67,28 +62,39 @@ def targets(job: Job, document: Document) -> pl.Series:
     return column
 
 
-def lesson(job: Job, document: Document) -> tuple[pl.DataFrame, pl.Series, pl.Series | None]:
-    """Return the rows that have a target, their targets, and their groups if there are any."""
-    target = targets(job, document)
-    known = target.is_not_null()
-    if not known.all():
-        say(f"Learning from the {counted(target.count(), 'row')} with a value in {target.name!r}.")
-    groups = job.column(document, job.options.group).filter(known) if job.options.group else None
-    return document.values.filter(known), target.filter(known), groups
+def with_target(job: Job, source: Source) -> Source:
+    """Return the rows that have a target."""
+    name = job.column(source, str(job.options.target)).name
+    if not len(known := source.having(name)):
+        raise NearkinError(f"Column {name!r} of {source.name} is empty, so there is nothing to learn from.")
+    if len(known) < len(source):
+        say(f"Learning from the {counted(len(known), 'row')} with a value in {name!r}.")
+    return known
 
 
-def fit_distance(job: Job, document: Document) -> tuple[Distance, Table]:
-    """Fit the distance on a file and say how its columns were read. Return the table too, which is then read."""
-    distance, table = make_distance(job, document), as_table(document.values)
-    if distance.needs_y:
-        rows, target, groups = lesson(job, document)
-        with working("Learning the distance", measured=False):
-            distance.fit(rows, target, groups)
-    else:
-        with working(None):
-            distance.fit(table)
-    job.tell_kinds(document, distance.kinds_)
-    return distance, table
+def lesson(job: Job, known: Source) -> tuple[Any, Any, Any]:
+    """Return the arguments of `fit`: some rows, their targets, and their groups if there are any."""
+    groups = known.series(job.column(known, job.options.group).name) if job.options.group else None
+    return known.table(_ignored(job)), known.series(str(job.options.target)), groups
+
+
+def _ignored(job: Job) -> list[str]:
+    return [name for name, kind in job.kinds.items() if kind == "ignore"]
+
+
+def fit_distance(job: Job, source: Source) -> tuple[Distance, Any]:
+    """Fit the distance on a file and say how its columns were read. Return the rows too, for an estimator."""
+    distance = make_distance(job, source)
+    given = lesson(job, with_target(job, source)) if distance.needs_y else [source.table(_ignored(job))]
+    with working("Learning the distance" if distance.needs_y else None, measured=False):
+        distance.fit(*given)
+    job.tell_kinds(source, distance.kinds_)
+    return distance, measured_by(distance, source)
+
+
+def measured_by(distance: Distance, source: Source) -> Any:
+    """Return rows of which only the columns that a fitted distance uses need be read."""
+    return source.table([name for name in source.values.columns if not distance.weights_.get(name)])
 
 
 def check_columns(distance: Distance, fitted: Document, other: Document) -> None:

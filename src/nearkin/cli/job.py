@@ -1,7 +1,8 @@
 """One run of a command: reading its files as the options say, and writing its result."""
 
 import sys
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -12,6 +13,7 @@ from nearkin.cli.columns import declared_kinds, declared_levels, declared_weight
 from nearkin.cli.notes import counted, say
 from nearkin.cli.options import Shared
 from nearkin.cli.parsing import mentioned, rows_by_file
+from nearkin.cli.source import Source
 from nearkin.files import (
     Document,
     Settings,
@@ -38,13 +40,25 @@ class Job:
         self.typed = holds_types(options.output)
         self.kinds: dict[str, Any] = {}
         self.weights: dict[str, float] | str | None = None
+        self._open_folder: Callable[[str, Settings], Any] | None = None
 
     def require_target(self) -> None:
         """Refuse to go on without a column to predict."""
         if self.options.target is None:
             raise NearkinError("Name the column to predict with --target.")
 
-    def read(self, *given: str | None, alike: bool = True, tables: Paths = (), pages: Paths = ()) -> list[Document]:
+    @contextmanager
+    def on_cluster(self, scheduler: str | None) -> Iterator[None]:
+        """If there is a scheduler, work on its cluster, where the Parquet files that are read meanwhile stay."""
+        with ExitStack() as stack:
+            if scheduler:
+                from nearkin.cli.scheduler import connection, folder
+
+                stack.enter_context(connection.connected(scheduler, self.options.jobs))
+                self._open_folder = folder.open_folder
+            yield
+
+    def read(self, *given: str | None, alike: bool = True, tables: Paths = (), pages: Paths = ()) -> list[Source]:
         """Read the files that were given, having made sure that the result, further tables and pages can be written."""
         files = [file for file in given if file is not None]
         tables = [self.options.output, *tables]
@@ -54,12 +68,8 @@ class Job:
         for path in filter(None, tables):
             check_output(path)
         each = self._settings(len(files))
-        together = [range(len(files))] if alike else [[at] for at in range(len(files))]
-        documents = [
-            self._with_plain_codes(document)
-            for some in together
-            for document in read_alike([files[at] for at in some], [each[at] for at in some])
-        ]
+        together = [slice(None)] if alike else [slice(at, at + 1) for at in range(len(files))]
+        documents = [source for some in together for source in self._read_alike(files[some], each[some])]
         names = dict.fromkeys(name for document in documents for name in document.values.columns)
         self.kinds, self.weights = declared_kinds(self.options, names), declared_weights(self.options, names)
         for document in documents:
@@ -68,12 +78,24 @@ class Job:
                 raise NearkinError(f"{document.name} has column names, but no rows.")
         return documents
 
+    def _read_alike(self, files: list[str], each: list[Settings]) -> Iterator[Source]:
+        folders = [self._open_folder and self._open_folder(*pair) for pair in zip(files, each, strict=True)]
+        if self._open_folder and not folders[0]:
+            raise NearkinError(f"With --scheduler, FILE must be a Parquet file or a folder of them, unlike {files[0]}.")
+        documents = read_alike(
+            [folder[0] if folder else file for file, folder in zip(files, folders, strict=True)], each
+        )
+        for document, folder in zip(documents, folders, strict=True):
+            source = Source.of(document, each[0])
+            yield folder[1](source) if folder else source
+
     def _settings(self, files: int) -> list[Settings]:
         options = self.options
         sheets: Sequence[str | None] = options.sheet or (None,)
         if len(sheets) not in (1, files):
             raise NearkinError(f"--sheet is given {len(sheets)} times, for {counted(files, 'file')}.")
         labels = [name for name in (options.id, options.group) if name is not None]
+        nominal, levels = mentioned(options.nominal), declared_levels(options)
         settings = Settings(
             encoding=options.encoding,
             separator=_TABS.get(options.separator or "", options.separator),
@@ -83,7 +105,10 @@ class Job:
             latest_year=options.latest_year,
             missing=options.missing,
             keep=options.keep,
-            text=[*mentioned(options.nominal), *declared_levels(options), *labels],
+            text=[*nominal, *levels, *labels],
+            codes=[
+                name for name in [*nominal, *levels] if not any(each.endswith(".0") for each in levels.get(name, ()))
+            ],
             unused=[*mentioned(options.ignore), *labels],
         )
         return [
@@ -91,30 +116,17 @@ class Job:
             for at, rows in enumerate(rows_by_file(options.skip_row, files))
         ]
 
-    def _with_plain_codes(self, document: Document) -> Document:
-        """Make 1 and 1.0 one category, as pandas writes the second once a column has a gap."""
-        levels = declared_levels(self.options)
-        texts = {*mentioned(self.options.nominal), *levels}
-        codes = [
-            column.str.replace(r"^(-?[0-9]+)\.0$", "$1")
-            for column in document.values
-            if column.name in texts and column.dtype == pl.String
-            if not any(level.endswith(".0") for level in levels.get(column.name, ()))
-        ]
-        return replace(document, values=document.values.with_columns(codes))
-
     def column(self, document: Document, name: str) -> pl.Series:
         """Return the values of a column that a file must have."""
         if name not in document.values:
             raise NearkinError(f"{document.name} has no column {name!r}. {suggestion(name, document.values.columns)}")
         return document.values[name]
 
-    def labels(self, document: Document, typed: bool | None = None) -> pl.Series:
+    def labels(self, source: Source, typed: bool | None = None) -> pl.Series:
         """Return what the result calls each row: its own identifier, or else its position."""
-        if self.options.id is None:
-            return pl.int_range(len(document), eager=True).alias("row")
-        self.column(document, self.options.id)
-        return document.own(self.options.id, self.typed if typed is None else typed)
+        if self.options.id is not None:
+            self.column(source, self.options.id)
+        return source.labels(self.options.id, self.typed if typed is None else typed)
 
     def with_columns(self, document: Document, *added: pl.Series) -> pl.DataFrame:
         """Return the user's own cells, and new columns after them, under names that aren't taken."""

@@ -1,5 +1,6 @@
 """What `predict` does alike on one machine and on a cluster, where results come a block at a time."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
@@ -7,20 +8,13 @@ import polars as pl
 from nearkin.cli.fitting import make_distance, neighbour_count
 from nearkin.cli.job import Job
 from nearkin.cli.notes import counted, say
+from nearkin.cli.source import Source
 from nearkin.engine.plan import Floats
 from nearkin.files import Document
 from nearkin.messages import NearkinError
 from nearkin.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from nearkin.table.series import read_column
 from nearkin.table.targets import holds_numbers
-
-
-def nothing_to_predict(document: Document) -> NearkinError:
-    """Return the error for a file without queries."""
-    return NearkinError(
-        f"Every row of {document.name} has a target. Name the rows to predict with --query, "
-        "or test the predictions with `nearkin compare`."
-    )
 
 
 def is_regression(values: pl.Series, rows: int, task: str) -> bool:
@@ -51,11 +45,15 @@ class Predictions:
         self.method = model.predict_proba if self.is_classifier else model.predict
         self.rows, self.scored, self.total = 0, 0, 0.0
 
-    def beside(self, asked: Document, result: Floats) -> pl.DataFrame:
-        """Return some queries with the columns that are made of what `method` gave for them."""
-        truth = asked.values.get_column(self.name, default=pl.Series(dtype=pl.Null))
-        self.rows += len(asked)
-        return self.job.with_columns(asked, *(self._classes if self.is_classifier else self._numbers)(result, truth))
+    def beside(self, asked: Source, results: Any) -> Iterator[pl.DataFrame]:
+        """Yield blocks of queries with the columns that are made of what `method` gave for them."""
+        for block, result in asked.blocks(results):
+            truth = block.values.get_column(self.name, default=pl.Series(dtype=pl.Null))
+            added = (self._classes if self.is_classifier else self._numbers)(result, truth)
+            self.rows += len(block)
+            if self.rows == len(asked):
+                self._tell()
+            yield self.job.with_columns(block, *added)
 
     def _count(self, scores: pl.Series) -> None:
         self.scored, self.total = self.scored + len(scores), self.total + float(scores.sum())
@@ -78,7 +76,7 @@ class Predictions:
             *(pl.Series(f"probability_{label}", shares) for label, shares in zip(labels, result.T, strict=False)),
         ]
 
-    def tell(self) -> None:
+    def _tell(self) -> None:
         """Say what was predicted, and how well."""
         say(f"Predicted {counted(self.rows, 'row')} from the {self.model.n_neighbors_:,} nearest.")
         if self.scored:

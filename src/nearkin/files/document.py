@@ -32,6 +32,7 @@ class Document:
     values: pl.DataFrame
     decimal: str = "."
     index: Sequence[str] = ()  # columns that name the rows, and so are no part of a distance
+    typed: bool = False  # the file declares its columns' types, so its text is meant as text
 
     def __len__(self) -> int:
         return self.cells.height
@@ -39,7 +40,7 @@ class Document:
     def own(self, name: str, typed: bool) -> pl.Series:
         """Return a column as the user gave it. For a format that has types, numbers and dates are stored as such."""
         cells, values = self.cells[name], self.values[name]
-        if not typed or cells.dtype != pl.String:
+        if not typed or self.typed or cells.dtype != pl.String:
             return cells
         filled = cells.filter(values.is_not_null())
         if values.dtype == pl.Boolean:
@@ -54,7 +55,7 @@ class Document:
     def spelled(self, values: pl.Series, typed: bool) -> pl.Series:
         """Return new values for the column of their name, written the way that `own` gives that column."""
         known, own = self.values[values.name], self.own(values.name, typed)
-        if own.dtype != pl.String:
+        if own.dtype != pl.String or self.typed:
             return values.cast(own.dtype, strict=False) if known.dtype in (pl.String, pl.Datetime) else values
         present = known.is_not_null()
         known, own = known.filter(present), own.filter(present)

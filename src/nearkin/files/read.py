@@ -66,14 +66,21 @@ def read_table(
     return values.drop(index).to_arrow() if library == "pyarrow" else values.drop(index)
 
 
-def read_alike(sources: Sequence[Source], settings: Sequence[Settings]) -> list[Document]:
+def read_alike(sources: Sequence[Source | Grid], settings: Sequence[Settings]) -> list[Document]:
     """Read files so that columns of one name get one type.
 
     Each file's settings say where its table is. The first file's say what the cells mean.
     """
-    grids = [_read_grid(*pair) for pair in zip(sources, settings, strict=True)]
+    grids = [
+        each if isinstance(each, Grid) else _read_grid(each, own) for each, own in zip(sources, settings, strict=True)
+    ]
+    for grid, own in zip(grids, settings, strict=True):
+        if grid.typed and own.skip_rows:
+            raise NearkinError(f"Rows can only be left out of a text file or a sheet, and {grid.name} is neither.")
     return [
-        Document(grid.name, grid.cells, *read, index=[name for name in grid.index if name not in settings[0].keep])
+        Document(
+            grid.name, grid.cells, *read, [name for name in grid.index if name not in settings[0].keep], grid.typed
+        )
         for grid, read in zip(grids, read_values(grids, settings), strict=True)
     ]
 
@@ -91,8 +98,6 @@ def _read_grid(source: Source, settings: Settings) -> Grid:
         from nearkin.files.workbook import read_workbook  # each format's library is loaded only for its files
 
         return read_workbook(name, all_of(content), settings)
-    if settings.skip_rows:
-        raise NearkinError(f"Rows can only be left out of a text file or a sheet, and {name} is neither.")
     if form == "parquet":
         from nearkin.files.parquet import open_dataset
 

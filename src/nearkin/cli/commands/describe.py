@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 
 import nearkin
-from nearkin.cli.fitting import fit_distance, targets, with_null_gaps
+from nearkin.cli.fitting import fit_distance, targets
 from nearkin.cli.job import Job
+from nearkin.cli.source import with_null_gaps
 from nearkin.cli.waiting import working
 from nearkin.distances import Distance
 from nearkin.files import Document

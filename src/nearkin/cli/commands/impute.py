@@ -2,9 +2,10 @@
 
 from sklearn.frozen import FrozenEstimator
 
-from nearkin.cli.fitting import check_columns, fit_distance, neighbour_count, with_null_gaps
+from nearkin.cli.fitting import check_columns, fit_distance, neighbour_count
 from nearkin.cli.job import Job
 from nearkin.cli.notes import counted, say
+from nearkin.cli.source import with_null_gaps
 from nearkin.cli.waiting import working
 from nearkin.impute import KNNImputer
 from nearkin.messages import listing

@@ -1,17 +1,19 @@
 """`nearkin predict`."""
 
-from dataclasses import replace
+from collections import deque
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from nearkin.cli.fitting import check_columns, lesson, targets
+from nearkin.cli.fitting import check_columns, lesson, measured_by, with_target
 from nearkin.cli.job import Job
-from nearkin.cli.predictions import Predictions, is_regression, make_predictor, nothing_to_predict
+from nearkin.cli.predictions import Predictions, is_regression, make_predictor
+from nearkin.cli.source import Source, finished
 from nearkin.cli.waiting import working
-from nearkin.files import Document, check_output, holds_types, write_table
-from nearkin.messages import check_choice
+from nearkin.files import check_output, holds_types, write_table
+from nearkin.messages import NearkinError, check_choice
 
 
 def run(
@@ -27,57 +29,46 @@ def run(
     """Write the queries' cells with their predictions."""
     check_choice("task", task, ["auto", "classification", "regression"])
     job.require_target()
-    if scheduler:
-        from nearkin.cli.scheduler import commands
-
-        return commands.predict(job, scheduler, file, query, k, task, probabilities, explain)
-    documents = job.read(file, query, tables=[explain])
-    fitted, asked = documents[0], documents[-1]
-    if query is None:
-        asked = _without_target(job, fitted)
-    job.expect(len(asked), asked.cells.width + 2)
-    model = _fit(job, fitted, k, task)
-    if explain:
-        check_output(explain, len(asked) * model.n_neighbors_, 6)
-    result = _predict(job, model, fitted, asked, probabilities)
-    if explain:
-        write_table([_explain(job, model, fitted, documents[-1], asked, explain)], explain)
-    job.write(result)
-
-
-def _without_target(job: Job, document: Document) -> Document:
-    unknown = targets(job, document).is_null()
-    if not unknown.any():
-        raise nothing_to_predict(document)
-    return replace(document, cells=document.cells.filter(unknown), values=document.values.filter(unknown))
-
-
-def _fit(job: Job, document: Document, k: int | None, task: str) -> Any:
-    rows, target, groups = lesson(job, document)
-    model = make_predictor(job, document, is_regression(target, len(rows), task), k, len(rows))
-    with working("Learning", measured=False):
-        model.fit(rows, target, groups)
-    job.tell_kinds(document, model.metric_.kinds_)
-    return model
+    with job.on_cluster(scheduler):
+        fitted, *queries = job.read(file, query, tables=[explain])
+        known = with_target(job, fitted)
+        asked = queries[0] if queries else _without_target(job, fitted)
+        job.expect(len(asked), asked.cells.width + 2)
+        regression = is_regression(known.distinct(str(job.options.target)), len(known), task)
+        model = make_predictor(job, fitted, regression, k, len(known))
+        with working("Learning", measured=False):
+            model.fit(*lesson(job, known))
+        job.tell_kinds(fitted, model.metric_.kinds_)
+        check_columns(model.metric_, fitted, asked)
+        if explain:
+            check_output(explain, len(asked) * model.n_neighbors_, 6)
+        predictions = Predictions(job, model, fitted, probabilities)
+        with working("Predicting", measured=not scheduler):
+            (results,) = finished(predictions.method(measured_by(model.metric_, asked)))
+        if explain:
+            with working("Explaining", measured=not scheduler):
+                write_table(_explanations(job, model, known, asked, holds_types(explain)), explain)
+        blocks = predictions.beside(asked, results)
+        job.write(blocks, len(asked))
+        deque(blocks, maxlen=0)  # a terminal shows only the first block, and the score is that of all
 
 
-def _predict(job: Job, model: Any, fitted: Document, asked: Document, each_class: bool) -> pl.DataFrame:
-    check_columns(model.metric_, fitted, asked)
-    predictions = Predictions(job, model, fitted, each_class)
-    with working("Predicting"):
-        result = predictions.beside(asked, predictions.method(asked.values))
-    predictions.tell()
-    return result
+def _without_target(job: Job, fitted: Source) -> Source:
+    if not len(unknown := fitted.having(str(job.options.target), present=False)):
+        raise NearkinError(
+            f"Every row of {fitted.name} has a target. Name the rows to predict with --query, "
+            "or test the predictions with `nearkin compare`."
+        )
+    return unknown
 
 
-def _explain(job: Job, model: Any, fitted: Document, whole: Document, asked: Document, path: Path) -> Any:
-    """Return the neighbours behind each prediction, under their labels and with their own target cells."""
-    typed, known = holds_types(path), targets(job, fitted).is_not_null()
-    with working("Explaining"):
-        lines = model.explain(asked.values)
-    queries = job.labels(whole, typed) if asked is whole else job.labels(whole, typed).filter(~known)
-    return lines.with_columns(
-        query=queries[lines["query"]],
-        neighbor=job.labels(fitted, typed).filter(known)[lines["neighbor"]],
-        target=fitted.own(known.name, typed).filter(known)[lines["neighbor"]],
-    )
+def _explanations(job: Job, model: Any, known: Source, asked: Source, typed: bool) -> Iterator[pl.DataFrame]:
+    """Yield the neighbours behind each prediction, under their labels and with their own target cells."""
+    job.labels(known)  # which must be there
+    names, targets = known.look_up(job.options.id, typed), known.look_up(job.options.target, typed)
+    for (block,) in asked.blocks():
+        lines = model.explain(block.values)
+        found = lines["neighbor"].to_numpy()
+        yield lines.with_columns(
+            query=job.labels(block, typed)[lines["query"]], neighbor=names(found), target=targets(found)
+        )

@@ -1,7 +1,10 @@
-"""A folder of Parquet files, cut into pieces that any machine can read for itself."""
+"""Parquet files as a source whose rows stay on a cluster, where each worker reads pieces for itself."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from operator import methodcaller
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -11,143 +14,150 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+from dask.base import compute, persist
+from dask.delayed import delayed
 
-from nearkin.distributed.pieces import bounds_of, count_rows, fetch
-from nearkin.distributed.tasks import computed, kept, task
-from nearkin.engine.plan import Ints
-from nearkin.engine.threads import slices
-from nearkin.files import PARQUET_ENDINGS, Document, parquet_files
+from nearkin.cli.source import Source
+from nearkin.files import Document, Settings
+from nearkin.files.codes import MissingCodes
+from nearkin.files.content import format_of
+from nearkin.files.grid import Grid
+from nearkin.files.parquet import Dataset, Part, open_dataset
 from nearkin.messages import NearkinError
 
 _CELLS_IN_A_PIECE = 1 << 22
+_HEAD, _ENOUGH_TARGETS = 1000, 100  # rows; distinct values from each piece
 _WHOLE_NUMBERS = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}  # as floats, long ones would merge
-POSITION = "__nearkin_position__"
-
-
-@dataclass(frozen=True)
-class Stored(Document):
-    """Some rows of a folder, which may stand for more. Their types are the files' own, so all blocks agree."""
-
-    rows: int = 0
-
-    def __len__(self) -> int:
-        return self.rows or self.cells.height
-
-    def own(self, name: str, typed: bool) -> pl.Series:
-        """Return a column as it is stored."""
-        return self.cells[name]
 
 
 class Piece(NamedTuple):
-    """Some consecutive rows of a file."""
+    """Some consecutive row groups of a file."""
 
-    file: Path
-    rows: slice
-    start: int  # the position of the first in the whole folder
+    part: Part
+    groups: range
+    positions: range  # of their rows in the whole table
 
 
 @dataclass(frozen=True)
 class Reader:
-    """Reads some columns of the rows of a piece that meet a condition."""
+    """Reads pieces as the options say. It is sent to the workers."""
 
-    columns: list[Any]
-    where: pl.Expr | None
+    stored: dict[str, pl.DataType]
+    settings: Settings
+    types: dict[str, pl.DataType]  # of the values
+    condition: tuple[str, bool] | None = None  # the arguments of `having`
 
-    def __call__(self, piece: Piece) -> pl.DataFrame:
-        """Read on one thread, as each of a worker's has its own piece."""
-        rows = pl.scan_parquet(piece.file, glob=False, parallel="none")[piece.rows]
-        rows = rows.with_columns((pl.int_range(pl.len()) + piece.start).alias(POSITION))
-        try:
-            return (rows if self.where is None else rows.filter(self.where)).select(self.columns).collect()
-        except pl.exceptions.PolarsError as error:
-            raise _unreadable(piece.file, error) from None
+    def __call__(self, piece: Piece, columns: Collection[str], work: Callable[[Source], Any]) -> Any:
+        """Return what some work makes of the rows that meet the condition."""
+        wanted, codes = {*columns, *(self.condition or ())[:1]}, MissingCodes(self.settings.missing, self.stored)
+        cells = piece.part.read({name: dtype for name, dtype in self.stored.items() if name in wanted}, piece.groups)
+        values = pl.DataFrame([codes.removed_from(column).cast(self.types[column.name]) for column in cells])
+        rows = Source.of(Document(piece.part.name, cells, values, typed=True), self.settings, piece.positions)
+        return work(rows.having(*self.condition) if self.condition else rows)
 
-
-def _unreadable(file: Path, error: Exception) -> NearkinError:
-    return NearkinError(f"{file} can't be read as Parquet: {str(error).splitlines()[0]}.")
-
-
-def _for_pandas(piece: Piece, reader: Reader) -> pd.DataFrame:
-    return reader(piece).to_pandas(types_mapper=_WHOLE_NUMBERS.get, use_threads=False)
+    def tasks(self, pieces: Sequence[Piece], columns: Collection[str], work: Callable[[Source], Any]) -> list[Any]:
+        """Return that for each piece, as Dask's tasks."""
+        return [delayed(partial(self, piece, columns, work), name="read")() for piece in pieces]
 
 
-def _read(reader: Reader, piece: Piece) -> pl.DataFrame:
-    return reader(piece)
+@dataclass(frozen=True, kw_only=True)
+class Folder(Source):
+    """Its own cells and values are only some rows that stand for all."""
 
-
-@dataclass(frozen=True)
-class Folder:
-    """The rows of some files, or those of them that meet a condition."""
-
-    name: str
-    schema: pl.Schema
+    reader: Reader
     pieces: list[Piece]
-    where: pl.Expr | None = None
-
-    @classmethod
-    def at(cls, name: str) -> Self | None:
-        """Read the footers of a folder's files or of one file, or return None if that isn't Parquet."""
-        path = Path(name).expanduser().absolute()
-        if not (path.is_dir() or path.suffix.lower() in PARQUET_ENDINGS):
-            return None
-        files = parquet_files(path) if path.is_dir() else [path]
-        schemas, pieces, start = [], [], 0
-        for file in files:
-            try:
-                scan = pl.scan_parquet(file, glob=False)
-                schemas.append(schema := scan.collect_schema())
-                length = scan.select(pl.len()).collect().item()
-            except pl.exceptions.PolarsError as error:
-                raise _unreadable(file, error) from None
-            if schema != schemas[0]:
-                raise NearkinError(f"{file} has other columns or types than {files[0]}. Write the files alike.")
-            pieces += [
-                Piece(file, rows, start + rows.start) for rows in slices(length, _CELLS_IN_A_PIECE // len(schema))
-            ]
-            start += length
-        if not pieces:
-            raise NearkinError(f"{name} has column names, but no rows.")
-        return cls(name, schemas[0], pieces)
+    lengths: list[int]
 
     def __len__(self) -> int:
-        """Return the number of rows in the files, whatever the condition."""
-        return sum(piece.rows.stop - piece.rows.start for piece in self.pieces)
+        return sum(self.lengths)
 
     def having(self, name: str, present: bool = True) -> Self:
-        """Return the rows that have a value in a column, or those that have none."""
-        column = pl.col(name).fill_nan(None) if self.schema[name].is_float() else pl.col(name)
-        return replace(self, where=column.is_not_null() == present)
+        reader = replace(self.reader, condition=(name, present))
+        return replace(self, reader=reader, lengths=list(compute(*reader.tasks(self.pieces, [], len))))
 
-    def head(self, rows: int) -> pl.DataFrame:
-        """Return some of the first rows."""
-        first = self.pieces[0]
-        return Reader(self.schema.names(), None)(first._replace(rows=slice(0, min(rows, first.rows.stop))))
+    def table(self, unused: Collection[str] = ()) -> Any:
+        return self._frame([name for name in self.values.columns if name not in unused], self.values.columns)
 
-    def blocks(self, columns: list[Any]) -> Iterator[pl.DataFrame]:
-        """Read each piece here."""
-        return map(Reader(columns, self.where), self.pieces)
+    def series(self, name: str) -> Any:
+        return self._frame([name], [name])[name]
 
-    def frame(self, names: Collection[str], unread: Collection[str] = ()) -> dd.DataFrame:
-        """Return columns as a Dask frame with a partition for each piece. Those that aren't needed are blank."""
-        reader = Reader([pl.lit(False).alias(name) if name in unread else name for name in names], self.where)
-        example = _for_pandas(self.pieces[0]._replace(rows=slice(0, 1)), reader).iloc[:0]
+    def _frame(self, read: list[str], names: list[str]) -> Any:
+        work = partial(_for_pandas, names=names)
+        example = work(replace(self, values=self.values.select(read).clear(), lengths=[]))
         with dask.config.set({"dataframe.convert-string": False}):
-            return dd.from_map(_for_pandas, self.pieces, reader=reader, meta=example, enforce_metadata=False)
+            return dd.from_map(
+                partial(self.reader, columns=read, work=work), self.pieces, meta=example, enforce_metadata=False
+            )
 
-    def _on_workers(self, columns: list[Any]) -> list[Any]:
-        return [task(_read, reader=Reader(columns, self.where), piece=piece) for piece in self.pieces]
+    def distinct(self, name: str) -> pl.Series:
+        tasks = self.reader.tasks(self.pieces, [name], lambda rows: rows.distinct(name).head(_ENOUGH_TARGETS))
+        return pl.concat(compute(*tasks)).unique()
 
-    def summary(self, *columns: pl.Expr) -> pl.DataFrame:
-        """Work out a few rows from each piece on the workers, and stack them."""
-        return pl.concat(computed(self._on_workers(list(columns))))
+    def look_up(self, name: str | None, typed: bool) -> Callable[[Any], pl.Series]:
+        if name is None and self.reader.condition is None:
+            return pl.Series
+        parts = persist(*self.reader.tasks(self.pieces, [name] if name else [], methodcaller("labels", name, typed)))
+        starts = np.cumsum([0, *self.lengths[:-1]])
 
-    def look_up(self, column: pl.Expr) -> Callable[[Ints], pl.Series]:
-        """Keep a column on the workers, and return a function that fetches its values at some positions."""
-        parts = kept(self._on_workers([column]))
-        bounds = bounds_of(count_rows(parts))
-
-        def values_at(positions: Ints) -> pl.Series:
+        def labels_at(positions: Any) -> pl.Series:
             wanted, places = np.unique(positions, return_inverse=True)
-            return pl.concat(fetch(parts, bounds, wanted)).to_series()[places]
+            shares = zip(parts, np.split(wanted, np.searchsorted(wanted, starts[1:])), starts, strict=True)
+            picks = [part[rows - start] for part, rows, start in shares if len(rows)]
+            return pl.concat(compute(*picks or [parts[0][:0]]))[places]
 
-        return values_at
+        return labels_at
+
+    def blocks(self, *results: Any, columns: Collection[str] | None = None) -> Iterator[tuple[Any, ...]]:
+        for at in np.flatnonzero(self.lengths).tolist():
+            rows = self.reader(self.pieces[at], self.cells.columns if columns is None else columns, lambda rows: rows)
+            yield rows, *(result.blocks[at].compute() for result in results)
+
+
+def open_folder(file: str, settings: Settings) -> tuple[Grid, Callable[[Source], Folder]] | None:
+    """Return some rows by which to read the options, and what makes a folder of them. Only Parquet can be one."""
+    path = Path(file).expanduser().absolute()
+    if file == "-" or not (path.is_dir() or path.is_file()) or format_of(path) != "parquet":
+        return None
+    dataset = open_dataset(file, path)
+    pieces = list(_pieces(dataset))
+    if not pieces:
+        raise NearkinError(f"{file} has column names, but no rows.")
+    reader = Reader(dataset.schema, settings, dataset.schema)
+    rows = [pieces[0].part.read(dataset.schema, pieces[0].groups).head(_HEAD)]
+    if settings.missing or settings.keep:
+        rows += compute(*reader.tasks(pieces, dataset.schema, partial(_examples, kept=list(settings.keep))))
+
+    def as_folder(head: Source) -> Folder:
+        lengths = [len(piece.positions) for piece in pieces]
+        return Folder(
+            **vars(head), reader=replace(reader, types=dict(head.values.schema)), pieces=pieces, lengths=lengths
+        )
+
+    return Grid.with_types(file, pl.concat(rows), dataset.index), as_folder
+
+
+def _pieces(dataset: Dataset) -> Iterator[Piece]:
+    start, rows = 0, max(1, _CELLS_IN_A_PIECE // len(dataset.schema))
+    for part in dataset.parts:
+        firsts = np.unique(np.array(part.bounds[:-1]) // rows, return_index=True)[1].tolist()
+        for first, stop in pairwise([*firsts, len(part.bounds) - 1]):
+            if positions := range(start + part.bounds[first], start + part.bounds[stop]):
+                yield Piece(part, range(first, stop), positions)
+        start += part.bounds[-1]
+
+
+def _examples(rows: Source, kept: list[str]) -> pl.DataFrame:
+    """Return a row for each code that `missing` or `keep` finds in a column."""
+    found = pl.repeat(False, len(rows), eager=True)
+    for cells, values in zip(rows.cells, rows.values, strict=True):
+        if cells.dtype == pl.String or values.null_count() > cells.null_count():
+            is_kept = cells.is_in(kept).fill_null(False) if cells.dtype == pl.String else False
+            found |= cells.is_first_distinct() & (values.is_null() | is_kept)
+    return rows.cells.filter(found)
+
+
+def _for_pandas(rows: Source, names: list[str]) -> pd.DataFrame:
+    """Convert the columns that were read, and leave the others blank."""
+    blank = pl.repeat(False, len(rows), eager=True)
+    table = pl.DataFrame({name: rows.values.get_column(name, default=blank) for name in names})
+    return table.to_pandas(types_mapper=_WHOLE_NUMBERS.get, use_threads=False)
