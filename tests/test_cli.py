@@ -396,3 +396,40 @@ def test_as_a_process_between_two_pipes():
     assert said.startswith("standard input: 344 rows")
     assert "pipe" not in said.lower()
     assert "Traceback" not in said
+
+
+def test_the_users_text_is_never_rewritten(shell):
+    Path("t.csv").write_text("n_neighbors,grade\n1,another kind\n2,kinds={'a': 'nominal'}\n4,low\n4,low\n")
+    assert "Did you mean 'n_neighbors'?" in shell("neighbors t.csv --ignore n_neighbor", status=1)[1]
+    assert "'another kind'" in shell("neighbors t.csv --quantitative grade --skip-row 3", status=1)[1]
+    assert "kinds={'a': 'nominal'}" in shell("neighbors t.csv --ordinal grade=low --skip-row 2", status=1)[1]
+
+
+@pytest.mark.parametrize("error", [TypeError, ValueError, KeyError])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "describe even.csv",
+        "neighbors even.csv",
+        "matrix even.csv",
+        "impute even.csv",
+        "cluster even.csv -k 2",
+        "match odd.parquet even.csv",
+        "predict even.csv --query odd.parquet --target species --metric gower",
+        "compare even.csv --target species --metric gower,heom",
+    ],
+)
+def test_a_programming_error_is_not_told_as_the_users_mistake(monkeypatch, line, error):
+    def broken(*_, **__):
+        raise error("a slip in the program")
+
+    monkeypatch.setattr(nk.Gower, "fit", broken)
+    with pytest.raises(error, match="a slip in the program"):
+        run(line.split())
+
+
+def test_a_command_on_a_csv_file_loads_no_library_of_another_format():
+    code = "import sys; from nearkin.cli import run; run(['neighbors', 'even.csv', '-o', 'o.csv']); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert Path("o.csv").exists()
+    assert not {"pandas", "pyarrow", "openpyxl", "python_calamine", "pyreadstat", "dask"} & set(loaded)

@@ -389,6 +389,7 @@ def test_clear_errors(in_process):
 def shell(tmp_path, monkeypatch, capsysbinary):
     """Write some tables, and return a function that runs a command line and returns its output and messages."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(folders, "_HEAD", 20)
     monkeypatch.setattr(folders, "_CELLS_IN_A_PIECE", 500)
     rows = np.arange(240)
     table = pl.from_pandas(patients()).with_columns(
@@ -398,11 +399,14 @@ def shell(tmp_path, monkeypatch, capsysbinary):
         name=pl.Series([f"p{row}" for row in rows]),
         ill=pl.Series([None if row % 7 == 0 or row > 200 else "yes" if row % 3 else "no" for row in rows]),
         cost=pl.Series(np.where(rows % 9, np.sqrt(rows), np.nan)),
+        dose=pl.Series(np.where((rows % 11 == 0) & (rows > 160), -999, rows % 13)),
+        area=pl.Series(["NA" if row == 230 else ["Europe", "1.0", "1", "none"][row % 4] for row in rows]),
     )
     for name, parts in (("rows", np.split(rows, [0, 150, 200])), ("new", [rows[:9], rows[50:70]])):
         (tmp_path / name).mkdir()
         for number, part in enumerate(parts, 8):
-            table[part].write_parquet(f"{name}/part.{number}.parquet")
+            table[part].write_parquet(f"{name}/part.{number}.parquet", row_group_size=25)
+    table.to_pandas().set_index("name").to_parquet("sites", partition_cols=["city"])
     table[30:45].write_csv("new.csv")
 
     def call(line, status=0):
@@ -421,6 +425,10 @@ def shell(tmp_path, monkeypatch, capsysbinary):
         "neighbors rows --id name -k 3",
         "neighbors rows --query new --ignore name,cost --weight age=2",
         "neighbors rows --query new.csv --id name --metric dvdm --target ill",
+        "neighbors rows --ignore name --missing -999 --missing 12345 --missing size=M --keep NA",
+        "neighbors rows --query new.csv --ignore name --missing dose=0 --missing none --nominal area",
+        "neighbors sites --id name -k 2",
+        "predict rows --target dose --id name --missing dose=-999 --missing dose=0 --explain why.csv",
         "predict rows --target ill --id name --group city --probabilities --explain why.csv",
         "predict rows --target ill --query new --ignore name --metric gower",
         "predict rows --target cost --query new.csv --ignore name --metric heom -k 4 --explain why.csv",
@@ -456,13 +464,15 @@ def test_mistakes_on_the_command_line(cluster, shell, tmp_path):
     for line, message in [
         ("neighbors new.csv", "must be a Parquet file or a folder"),
         ("neighbors rows -o rows/part.9.parquet", "is read by this command"),
+        ("neighbors rows --skip-row 2", "text file or a sheet"),
         ("neighbors rows --id nmae", "Did you mean 'name'"),
         ("neighbors rows --quantitative city", "Column 'city' is quantitative, but has the text"),
         ("predict rows --target name", "Every row of rows has a target"),
     ]:
         assert message in shell(f"{line} --scheduler {cluster.scheduler.address}", status=1)[1][-1]
     (tmp_path / "rows" / "part.9.parquet").write_text("damaged")
-    assert "part.9.parquet can't be read as Parquet" in shell("neighbors rows --scheduler local", status=1)[1][0]
+    _, said = shell(f"neighbors rows --scheduler {cluster.scheduler.address}", status=1)
+    assert "part.9.parquet can't be read as Parquet" in said[0]
 
 
 @pytest.mark.parametrize("shard_size", [0, "1 GB"])
