@@ -416,14 +416,14 @@ def test_the_users_text_is_never_rewritten(shell):
         "cluster even.csv -k 2",
         "match odd.parquet even.csv",
         "predict even.csv --query odd.parquet --target species --metric gower",
-        "compare even.csv --target species --metric gower,heom",
+        "compare even.csv --target species --metric gower,heom --jobs 1",
     ],
 )
 def test_a_programming_error_is_not_told_as_the_users_mistake(monkeypatch, line, error):
     def broken(*_, **__):
         raise error("a slip in the program")
 
-    monkeypatch.setattr(nk.Gower, "fit", broken)
+    monkeypatch.setattr(nk.Gower, "_rule", broken)
     with pytest.raises(error, match="a slip in the program"):
         run(line.split())
 

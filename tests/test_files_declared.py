@@ -2,6 +2,7 @@ import datetime as dt
 import gzip
 import io
 import sys
+import warnings
 from pathlib import Path
 
 import pandas as pd
@@ -96,14 +97,26 @@ def test_spss_labels_missing_codes_and_measures_become_kinds():
     assert pl.read_csv("filled.csv")["trust"].is_in(["low", "high"]).sum() == 4
 
 
+def test_a_missing_code_finds_a_labelled_value_by_its_code_or_its_label(recwarn):
+    table = nk.read_table(survey(), missing={"trust": [3], "region": ["north"]})
+    assert table["trust"].to_list() == [None, "low", None, None]
+    assert table["trust"].dtype == pl.Enum(["low", "some"])
+    assert table["region"].null_count() == 2
+    assert not recwarn
+    assert run(["impute", "t.sav", "--missing", "trust=3", "-k", "1", "-o", "filled.parquet"]) == 0
+    assert pl.read_parquet("filled.parquet")["trust"].to_list() == ["low"] * 4
+
+
 @pytest.mark.parametrize("version", [114, 118])
 def test_stata(version):
     table = pd.DataFrame({"job": pd.Categorical(["cook", None, "pilot"]), "hours": [40, 35, -9], "x": [1.5, None, 2]})
     table.to_stata("t.dta", write_index=False, version=version, value_labels={"hours": {-9: "Refused"}})
-    with pytest.warns(nk.NearkinWarning, match=r"-9 is labelled 'Refused'.*missing=\{'hours': \[-9\]\}"):
+    with pytest.warns(nk.NearkinWarning, match=r"-9 \('Refused'\).*missing=\{'hours': \[-9\]\}"):
         read = nk.read_table("t.dta")
     assert read.rows() == [("cook", 40, 1.5), (None, 35, None), ("pilot", -9, 2)]
     assert read["job"].dtype == pl.Categorical
+    with warnings.catch_warnings(action="error"):
+        assert nk.read_table("t.dta", missing={"hours": [-9]})["hours"].to_list() == [40, 35, None]
 
 
 @pytest.mark.parametrize("version", [5, 8])

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
 import polars as pl
 
 from nearkin.dispatch import is_dask
@@ -24,7 +25,9 @@ class Source(Document):
         types = document.values.schema
         texts = {name for name in settings.codes if types.get(name) == pl.String}
         values = document.values.with_columns(pl.col(name).str.replace(r"^(-?[0-9]+)\.0$", "$1") for name in texts)
-        return cls(**vars(document) | {"values": values}, positions=pl.Series("row", positions or range(len(document))))
+        return cls(
+            **vars(replace(document, values=values)), positions=pl.Series("row", positions or range(len(document)))
+        )
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -61,7 +64,7 @@ class Source(Document):
 
     def blocks(self, *results: Any, columns: Collection[str] | None = None) -> Iterator[tuple[Any, ...]]:
         """Yield the rows a block at a time, as a source with at least these columns, and its share of the results."""
-        yield self, *results
+        yield self, *map(np.asarray, results)
 
 
 def finished(*results: Any) -> tuple[Any, ...]:

@@ -20,14 +20,19 @@ class MissingCodes:
             self._codes.setdefault(column, []).append(text)
         self._unmatched = dict.fromkeys((column, text) for column, texts in self._codes.items() for text in texts)
 
-    def removed_from(self, cells: pl.Series) -> pl.Series:
-        """Return a column without its codes. Numbers match by value, so -999 finds -999.0."""
+    def removed_from(self, cells: pl.Series, stored: pl.Series | None = None) -> pl.Series:
+        """Return a column without its codes, which may be `stored` behind labels. -999 also finds -999.0."""
         if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration):
             return cells
         for column in (None, cells.name):
             for text in self._codes.get(column, ()):
-                if (found := _matches(cells, text.strip())).any():
-                    cells = pl.select(pl.when(~found).then(cells)).to_series()
+                found = _matches(cells, text.strip())
+                found = found if stored is None else found | _matches(stored, text.strip()).fill_null(False)
+                if found.any():
+                    cells, gone = pl.select(pl.when(~found).then(cells)).to_series(), cells.filter(found)
+                    if isinstance(cells.dtype, pl.Enum):  # or the level would still count in distances
+                        levels = [level for level in cells.dtype.categories if level != gone[0]]
+                        cells = cells.cast(pl.String).cast(pl.Enum(levels))
                     self._unmatched.pop((column, text), None)
         return cells
 

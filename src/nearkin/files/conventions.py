@@ -34,7 +34,7 @@ def by_file(
             start += len(cells)
             if list(values) in (["."], [","]) and not cells.cast(pl.String).str.contains(*values, literal=True).any():
                 values = {"": values.popitem()[1]}  # the mark is that of another file
-        if not grids[file].typed or (reading.holds == "text" and cells.dtype not in (pl.Categorical, pl.Enum)):
+        if not grids[file].typed:
             yield Part(file, cells, reading.holds, _fitting(values, cells, reading.holds, grids[file], settings))
 
 

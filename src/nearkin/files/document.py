@@ -56,7 +56,7 @@ class Document:
         """Return new values for the column of their name, written the way that `own` gives that column."""
         known, own = self.values[values.name], self.own(values.name, typed)
         if own.dtype != pl.String or self.typed:
-            return values.cast(own.dtype, strict=False) if known.dtype in (pl.String, pl.Datetime) else values
+            return values.cast(own.dtype, strict=False) if known.dtype in (pl.String, pl.Enum, pl.Datetime) else values
         present = known.is_not_null()
         known, own = known.filter(present), own.filter(present)
         if values.dtype.is_temporal():

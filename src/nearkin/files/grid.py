@@ -1,7 +1,7 @@
 """The cells of a file's table, before their meaning is known."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import polars as pl
@@ -22,6 +22,7 @@ class Grid:
     separator: str = ""
     typed: bool = False  # the file declares its columns' types, so its text is meant as text
     index: Sequence[str] = ()  # columns that the file stores as the names of its rows
+    stored: Mapping[str, pl.Series] = field(default_factory=dict)  # the codes behind the columns that are labelled
 
     def __post_init__(self) -> None:
         if patterns := [name for name in self.cells.columns if name == "*" or (name[:1], name[-1:]) == ("^", "$")]:

@@ -24,7 +24,6 @@ from nearkin.messages import NearkinError, listing, warn
 _ROW_NUMBERS = "__index_level_", "__null_dask_index__"
 _NO_PARTITION, _POSITION = "__HIVE_DEFAULT_PARTITION__", "__position_in_file__"
 _EXTENSION = b"ARROW:extension:metadata"
-# Polars knows offsets of whole hours only. Others become a place that has them, or else UTC. The instants stay.
 
 
 @dataclass(frozen=True)

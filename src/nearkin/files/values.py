@@ -26,7 +26,9 @@ def read_values(grids: Sequence[Grid], each: Sequence[Settings]) -> list[tuple[p
     declared = [cells.name for grid in grids if grid.typed for cells in grid.cells if cells.dtype in _TEXTS]
     settings = replace(each[0], text={*each[0].text, *declared})
     codes = MissingCodes(settings.missing, {name: None for grid in grids for name in grid.cells.columns})
-    tables = [{cells.name: codes.removed_from(cells) for cells in grid.cells} for grid in grids]
+    tables = [
+        {cells.name: codes.removed_from(cells, grid.stored.get(cells.name)) for cells in grid.cells} for grid in grids
+    ]
     names = dict.fromkeys(name for grid, table in zip(grids, tables, strict=True) if not grid.typed for name in table)
     columns = {name: {file: table[name] for file, table in enumerate(tables) if name in table} for name in names}
     texts = {name: _joined(list(column.values())) for name, column in columns.items()}

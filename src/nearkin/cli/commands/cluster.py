@@ -10,9 +10,10 @@ from nearkin.cli.fitting import fit_distance, kinds_in
 from nearkin.cli.job import Job, free_name, write_report
 from nearkin.cli.notes import counted, say
 from nearkin.cli.parsing import whole_numbers
+from nearkin.cli.source import Source
 from nearkin.cli.waiting import working
 from nearkin.cluster import KChoice, KMeans, KMedoids, NeuralGas, Profiles, choose_k, cluster_profiles
-from nearkin.files import Document, write_table
+from nearkin.files import write_table
 from nearkin.messages import NearkinError, check_choice
 
 _METHODS = {"kmeans": KMeans, "kmedoids": KMedoids, "neural-gas": NeuralGas}
@@ -48,7 +49,7 @@ def run(
     job.write(job.with_columns(document, pl.Series("cluster", model.labels_)))
 
 
-def _fit(job: Job, document: Document, estimator: Any, ks: list[int]) -> tuple[Any, KChoice | None]:
+def _fit(job: Job, document: Source, estimator: Any, ks: list[int]) -> tuple[Any, KChoice | None]:
     distance, table = fit_distance(job, document)
     options = job.options
     model = estimator(ks[0], metric=FrozenEstimator(distance), random_state=options.seed, n_jobs=options.jobs)
@@ -61,6 +62,6 @@ def _fit(job: Job, document: Document, estimator: Any, ks: list[int]) -> tuple[A
     return choice.best_model, choice
 
 
-def _profiles(job: Job, document: Document, model: Any) -> Profiles:
+def _profiles(job: Job, document: Source, model: Any) -> Profiles:
     table = document.values.with_columns(map(document.worded, document.values))
     return cluster_profiles(table, model.labels_, kinds=model.metric_.kinds_ | kinds_in(job, document))

@@ -7,9 +7,9 @@ import polars as pl
 from nearkin.cli.fitting import check_columns, fit_distance
 from nearkin.cli.job import Job
 from nearkin.cli.notes import ROWS_ON_SCREEN
+from nearkin.cli.source import Source
 from nearkin.cli.waiting import progress
 from nearkin.engine.memory import require_memory
-from nearkin.files import Document
 from nearkin.messages import NearkinError
 
 MOST_COLUMNS = 100_000
@@ -47,7 +47,7 @@ def run(job: Job, file: str, query: str | None) -> None:
         job.write(blocks(), len(queries))
 
 
-def _column_names(job: Job, document: Document) -> list[str]:
+def _column_names(job: Job, document: Source) -> list[str]:
     labels = job.labels(document, typed=False)
     names = [str(label) for label in labels.to_list()]
     if labels.has_nulls() or len({*names, labels.name}) <= len(names):

@@ -44,14 +44,15 @@ class Reader:
 
     stored: dict[str, pl.DataType]
     settings: Settings
-    types: dict[str, pl.DataType]  # of the values
+    types: dict[str, pl.DataType]  # of the values, once the rows that stand for all have been read
     condition: tuple[str, bool] | None = None  # the arguments of `having`
 
     def __call__(self, piece: Piece, columns: Collection[str], work: Callable[[Source], Any]) -> Any:
         """Return what some work makes of the rows that meet the condition."""
         wanted, codes = {*columns, *(self.condition or ())[:1]}, MissingCodes(self.settings.missing, self.stored)
         cells = piece.part.read({name: dtype for name, dtype in self.stored.items() if name in wanted}, piece.groups)
-        values = pl.DataFrame([codes.removed_from(column).cast(self.types[column.name]) for column in cells])
+        values = pl.DataFrame([codes.removed_from(column) for column in cells])
+        values = values.cast({name: dtype for name, dtype in self.types.items() if name in values})
         rows = Source.of(Document(piece.part.name, cells, values, typed=True), self.settings, piece.positions)
         return work(rows.having(*self.condition) if self.condition else rows)
 
@@ -122,7 +123,7 @@ def open_folder(file: str, settings: Settings) -> tuple[Grid, Callable[[Source],
     pieces = list(_pieces(dataset))
     if not pieces:
         raise NearkinError(f"{file} has column names, but no rows.")
-    reader = Reader(dataset.schema, settings, dataset.schema)
+    reader = Reader(dataset.schema, settings, {})
     rows = [pieces[0].part.read(dataset.schema, pieces[0].groups).head(_HEAD)]
     if settings.missing or settings.keep:
         rows += compute(*reader.tasks(pieces, dataset.schema, partial(_examples, kept=list(settings.keep))))
