@@ -76,6 +76,12 @@ def test_numbers_stored_as_text_are_read_as_in_csv_and_stored_ones_as_they_are()
     assert nk.read_table(sheet(rows)).rows() == [(1.25, 1.125), (2.375, 2.375)]
 
 
+def test_stored_decimals_dont_decide_what_a_typed_comma_means():
+    assert nk.read_table(sheet([["kg", "m"], ["70,5", 1.2], ["81,2", 1.5]])).rows() == [(70.5, 1.2), (81.2, 1.5)]
+    with pytest.warns(nk.NearkinWarning, match="several answers"):
+        assert nk.read_table(sheet([["pets", "m"], ["1,2", 1.2], [3, 1.5]])).rows() == [("1,2", 1.2), ("3", 1.5)]
+
+
 def test_a_stray_cell_takes_no_memory():
     rows = [["a", "b"], [1, 2], [3, 4]]
     assert nk.read_table(sheet(rows, cells=[("XFD1048576", " ")])).rows() == [(1, 2), (3, 4)]

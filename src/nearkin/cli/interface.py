@@ -33,7 +33,7 @@ class _Unsorted(click.Group):
 def program(context: click.Context) -> None:
     """Find the nearest rows of tables that mix numbers, categories, dates and gaps.
 
-    Tables are CSV, TSV, Parquet or Excel files, or - for standard input.
+    Tables are CSV, TSV, Excel, Parquet, ARFF, SPSS, Stata or SAS files, or - for standard input.
 
     \b
     Examples:
@@ -48,7 +48,9 @@ def program(context: click.Context) -> None:
 def _command(declaration: Callable[[], None]) -> None:
     """Add a command. It calls `run` in its module of `commands`, with a `Job` of the shared options and its own."""
 
-    @program.command(epilog="A table is a CSV, TSV, Parquet or Excel file, or - for standard input.")
+    @program.command(
+        epilog="A table is a CSV, TSV, Excel, Parquet, ARFF, SPSS, Stata or SAS file, or - for standard input."
+    )
     @wraps(declaration)
     def command(**given: Any) -> None:
         shared = Shared(**{field.name: given.pop(field.name) for field in fields(Shared)})

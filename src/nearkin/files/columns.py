@@ -168,3 +168,8 @@ def merged(readings: Sequence[pl.Series]) -> pl.Series:
     """Return for each row the first value that any of the readings has."""
     fullest = min(readings, key=pl.Series.null_count)
     return pl.select(pl.coalesce(readings)).to_series() if fullest.has_nulls() and len(readings) > 1 else fullest
+
+
+def ascend(choices: pl.Series) -> bool:
+    """Tell whether cells such as 1,2 all start with their lowest number, as lists of ticked boxes do."""
+    return all(int(numbers[0]) < int(numbers[1]) for numbers in choices.drop_nulls().str.split(",") if len(numbers) > 1)

@@ -1,6 +1,6 @@
 """Turn the cells of one or more files into values, reading the columns of one name alike."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
@@ -9,7 +9,7 @@ from functools import partial
 import polars as pl
 
 from nearkin.files.codes import MissingCodes
-from nearkin.files.columns import CHOICES, Reading, read_columns
+from nearkin.files.columns import CHOICES, Reading, ascend, read_columns
 from nearkin.files.conventions import Part, by_file, settle
 from nearkin.files.grid import Grid
 from nearkin.files.plain import read_plain
@@ -124,9 +124,9 @@ def _with_choices(
         if all(some.str.contains(CHOICES).all() for some in (cells.head(), cells))
     }
     shown = {settings.decimal} if settings.decimal else {mark for name, mark in marks.items() if name not in pairs}
-    if not pairs or "," in shown or ("." not in shown and grid.separator == ";"):
+    if not pairs or "," in {*shown, grid.decimal} or ("." not in shown and grid.separator == ";"):
         return {}
-    if not (names := [name for name, cells in pairs.items() if "." in shown or all(_ascending(cells.unique()))]):
+    if not (names := [name for name, cells in pairs.items() if "." in shown or ascend(cells.unique())]):
         return {}
     warn(
         f"Cells such as 1,2 are read as several answers, and so as categories, in {listing(names)}. For numbers, use ",
@@ -139,10 +139,6 @@ def _with_choices(
 def _clear_mark(reading: Reading) -> str:
     fewest = min(values.null_count() for values in reading.values.values())
     return "".join(mark for mark, values in reading.values.items() if values.null_count() == fewest)
-
-
-def _ascending(cells: Collection[str]) -> Iterator[bool]:
-    return (int(first) < int(second) for first, _, second in (cell.partition(",") for cell in cells) if second)
 
 
 def _report_folded(readings: dict[str, Reading]) -> None:

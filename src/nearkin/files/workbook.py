@@ -8,6 +8,7 @@ from dataclasses import replace
 import polars as pl
 from openpyxl.utils import get_column_letter
 
+from nearkin.files.columns import CHOICES, ascend
 from nearkin.files.grid import Grid
 from nearkin.files.header import HEAD_ROWS, find_header
 from nearkin.files.layout import lay_out
@@ -75,7 +76,10 @@ def _unmerge(columns: Columns, merged: Merged, height: int) -> None:
 def _marks_in_text(cells: dict[int, str]) -> set[str]:
     """Return the decimal marks of the numbers that are stored as text, with "" for those that fit both."""
     typed = pl.Series([text for text in cells.values() if not isinstance(text, Number)], dtype=pl.String)
-    point, comma = next(read_numbers([typed.filter(typed.str.contains(r"[0-9][.,][0-9]")).str.strip_chars()])).values()
+    typed = typed.filter(typed.str.contains(r"[0-9][.,][0-9]")).str.strip_chars()
+    if typed.str.contains(CHOICES).all() and ascend(typed.unique()):
+        return set()
+    point, comma = next(read_numbers([typed])).values()
     found = {".": point.is_not_null() & comma.is_null(), ",": comma.is_not_null() & point.is_null(), "": point != comma}
     return {mark for mark, where in found.items() if where.any()}
 
