@@ -191,6 +191,9 @@ def test_the_year_may_come_first():
         column("24-01-15", "23-12-28")
     assert column("24-01-15", "23-12-28", dates="ymd") == [dt.date(2024, 1, 15), dt.date(2023, 12, 28)]
     assert column("85/03/12", "01/02/03") == [dt.date(1985, 3, 12), dt.date(2001, 2, 3)]
+    assert column("31/01/24", "15/02/24") == [dt.date(2024, 1, 31), dt.date(2024, 2, 15)]
+    with pytest.raises(nk.NearkinError, match="'31/02/24' in row 3"):
+        column("15/01/24", "31/02/24")
     assert table("a,b\n24-01-15,31/12/2023\n")["a"][0] == dt.date(2015, 1, 24)
 
 

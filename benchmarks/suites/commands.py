@@ -169,6 +169,7 @@ def time_commands(folder, name):
 def time_reading(folder):
     flights, numbers = tables.from_r("nycflights13", "flights"), tables.uniform(200_000, 20)
     files = {
+        **{name: (tables.mixed(name)[0], {}) for name in ("penguins", "adult")},
         "flights": (flights, {}),
         "200,000 x 20 numbers": (numbers, {}),
         "the same with decimal commas": (numbers, {"sep": ";", "decimal": ","}),
@@ -178,9 +179,9 @@ def time_reading(folder):
     for name, (table, dialect) in files.items():
         own = {"separator": ";", "decimal_comma": True} if dialect else {}
         pl.from_pandas(table).write_csv(path, **own)
-        ours, found = timed(lambda: nk.read_table(path), 1)
-        polars, expected = timed(lambda own=own: pl.read_csv(path, **own), 1)
-        pandas, _ = timed(lambda dialect=dialect: pd.read_csv(path, **dialect), 1)
+        ours, found = timed(lambda: nk.read_table(path), 1, most=50)
+        polars, expected = timed(lambda own=own: pl.read_csv(path, **own), 1, most=50)
+        pandas, _ = timed(lambda dialect=dialect: pd.read_csv(path, **dialect), 1, most=50)
         assert found.select(pl.selectors.numeric()).equals(expected.select(pl.selectors.numeric()))
         yield {
             "reading CSV": name,

@@ -22,7 +22,7 @@ class MissingCodes:
 
     def removed_from(self, cells: pl.Series, stored: pl.Series | None = None) -> pl.Series:
         """Return a column without its codes, which may be `stored` behind labels. -999 also finds -999.0."""
-        if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration):
+        if not self._codes or cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration):
             return cells
         for column in (None, cells.name):
             for text in self._codes.get(column, ()):

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -17,14 +17,11 @@ from nearkin.spellings import FEW_NUMBERS, MISSING, MISSING_QUANTITIES, PADDED, 
 CHOICES = r"^[1-9]\d?(,[1-9]\d?)*$"  # the numbers of ticked boxes
 
 _SAMPLE = 500  # cells
-_KINDS = {
-    "numbers": (LIKE_A_NUMBER, read_numbers),
-    "dates": (LIKE_A_DATE, read_dates),
-    "times": (LIKE_A_TIME, read_times),
-}
+_READERS = {"numbers": read_numbers, "dates": read_dates, "times": read_times}
 _INVISIBLE = str.maketrans({"\xa0": " ", "\u200b": "", "\ufeff": "", "\0": ""})
 _UNTIDY = r"^\s|\s$|[\xa0\u200b\ufeff\x00\p{M}\u1100-\u11ff\u2126-\u212b]"
-_MISSING = "|".join(map(pl.escape_regex, sorted(MISSING_QUANTITIES)))
+_SUSPECT = f"{_UNTIDY}|(?i)^({'|'.join(map(pl.escape_regex, sorted(MISSING_QUANTITIES)))})$"
+_DIGIT = re.compile(r"\d\b")  # unlike 10th or 50K
 _CASE_MATTERS = re.compile(r"(?i)((\w)\2)+|(?=\w*\d)\w{6,}")  # genotypes such as Aa, and keys
 
 
@@ -45,26 +42,35 @@ def tidy(cell: str) -> str:
 
 
 class Column:
-    """A column of text. Where its cells repeat, each distinct one is read once."""
+    """A column of text. Where it is long and its cells repeat, each distinct one is read once."""
 
     def __init__(self, texts: pl.Series, keep: Collection[str]) -> None:
+        self.name, self.texts, self.keep = texts.name, texts, keep
         sample = texts.gather_every(len(texts) // _SAMPLE) if len(texts) > _SAMPLE else None
         self.repeats = sample is not None and sample.n_unique() < 0.99 * len(sample)
-        self.texts, self.keep = texts, keep
-        self.cells = self.labels = self.quantities = texts.unique(maintain_order=True) if self.repeats else texts
-        self.says_none: list[str] = []
-        suspects = self.cells.str.contains(f"{_UNTIDY}|(?i)^({_MISSING})$")
-        if suspects.any():
-            at = suspects.arg_true()
-            words = [tidy(cell) for cell in self.cells.filter(suspects)]
-            labels = [None if word in MISSING and word not in keep else word for word in words]
-            quantities = [None if word.lower() in MISSING_QUANTITIES and word not in keep else word for word in words]
-            self.labels, self.quantities = (
-                self.cells.clone().scatter(at, pl.Series(new, dtype=pl.String)) for new in (labels, quantities)
-            )
-            self.says_none = list(
-                dict.fromkeys(self.cells[row] for row, word in zip(at, words, strict=True) if word.lower() == "none")
-            )
+        self.cells = cells = texts.unique() if self.repeats else texts
+        self.few = len(cells) <= _SAMPLE
+        suspects = cells if self.few else cells.filter(cells.str.contains(_SUSPECT))
+        self._words = {cell: tidy(cell) for cell in set(suspects.to_list()) - {None}}
+        self.labels = self._tidied(MISSING.__contains__)
+
+    def _tidied(self, is_missing: Callable[[str], bool]) -> pl.Series:
+        words = {
+            cell: None if is_missing(word) and word not in self.keep else word for cell, word in self._words.items()
+        }
+        changes = {cell: word for cell, word in words.items() if word != cell}
+        return self.cells.replace(changes) if changes else self.cells
+
+    @cached_property
+    def quantities(self) -> pl.Series:
+        """The labels, without the further words that are missing values among quantities."""
+        return self._tidied(lambda word: word.lower() in MISSING_QUANTITIES)
+
+    def sample(self) -> pl.Series | None:
+        """Return some of the cells that may be quantities, whatever their order, or None if none can be."""
+        if self.few:
+            return self.quantities if _DIGIT.search(" ".join(self._words)) else None
+        return self.quantities.filter(self.cells.hash() % (len(self.cells) // _SAMPLE) == 0)
 
     @cached_property
     def _positions(self) -> pl.Series:
@@ -78,44 +84,39 @@ class Column:
 
     def as_labels(self, settings: Settings) -> Reading:
         """Read truth values, or else text in which a label has one spelling."""
-        labels, name = self.labels, self.texts.name
-        if name in settings.unused or (not self.repeats and len(labels) > _SAMPLE):
-            return Reading("text", {"": self.spread(labels)})
-        words = labels.unique().to_list()
-        lowered = {word.lower() for word in words if word is not None}
-        if name not in settings.text and are_truths(lowered):
-            return Reading("truth values", {"": self.spread(pl.Series([word and truth_of(word) for word in labels]))})
-        folded, usual = {}, dict[str, str]()
-        if len(lowered) < len(words) - labels.has_nulls():
-            counts = self.spread(labels).alias("label").drop_nulls().value_counts()
-            for word in counts.sort(["count", "label"], descending=[True, False])["label"]:
-                if (
-                    word not in self.keep
-                    and not _CASE_MATTERS.fullmatch(word)
-                    and usual.setdefault(word.lower(), word) != word
-                ):
-                    folded[word] = usual[word.lower()]
+        labels, folded = self.labels, {}
+        if self.name not in settings.unused and (self.few or self.repeats):
+            words = set(labels.to_list()) - {None}
+            lowered = set(map(str.lower, words))
+            if self.name not in settings.text and are_truths(lowered):
+                truths = {word: truth_of(word) for word in words}
+                return Reading("truth values", {"": self.spread(pl.Series(list(map(truths.get, labels.to_list()))))})
+            folded = self._folded() if len(lowered) < len(words) else {}
         return Reading("text", {"": self.spread(labels.replace(folded) if folded else labels)}, folded=folded)
+
+    def _folded(self) -> dict[str, str]:
+        usual: dict[str, str] = {}
+        counts = self.spread(self.labels).alias("word").drop_nulls().value_counts()
+        by_count = counts.sort("count", "word", descending=[True, False])["word"]
+        words = [word for word in by_count if word not in self.keep and not _CASE_MATTERS.fullmatch(word)]
+        return {word: usual[word.lower()] for word in words if usual.setdefault(word.lower(), word) != word}
 
     def as_quantities(self, holds: str, readings: dict[str, pl.Series]) -> Reading | None:
         """Judge the cells' values of one kind. Return None unless the column is meant to be of that kind."""
-        values = merged(list(readings.values()))
-        if values.count() == self.quantities.count() and not self.says_none:
-            return Reading(holds, {convention: self.spread(each) for convention, each in readings.items()})
-        strays = self.texts.filter(self.spread(values.is_null() & self.quantities.is_not_null()))
-        distinct = values.drop_nulls().unique()
-        whole = values.dtype.is_numeric() and bool((distinct % 1 == 0).all())
-        verdict = Tally(
-            self.spread(values).count(), len(distinct), len(strays), strays.n_unique(), whole, bool(self.says_none)
-        ).verdict
+        values, verdict = merged(list(readings.values())), "quantities"
+        nones = sorted(cell for cell, word in self._words.items() if word.lower() == "none")
+        if nones or values.count() < self.quantities.count():
+            strays = self.texts.filter(self.spread(values.is_null() & self.quantities.is_not_null()))
+            distinct = values.drop_nulls().unique()
+            whole = values.dtype.is_numeric() and bool((distinct % 1 == 0).all())
+            counts = self.spread(values).count(), len(distinct), len(strays), strays.n_unique()
+            verdict = Tally(*counts, whole, bool(nones)).verdict
         if verdict == "quantities":
             return Reading(holds, {convention: self.spread(each) for convention, each in readings.items()})
-        words = strays.unique(maintain_order=True).to_list() or self.says_none
-        return (
-            None
-            if verdict == "categories"
-            else Reading(holds, {"": self.spread(self.labels)}, words, verdict == "doubtful")
-        )
+        if verdict == "categories":
+            return None
+        words = strays.unique(maintain_order=True).to_list() or nones
+        return Reading(holds, {"": self.spread(self.labels)}, words, verdict == "doubtful")
 
     def has_codes(self) -> bool:
         """Tell whether digits are no numbers: they have leading zeros or too many places, or are grades or lists."""
@@ -137,31 +138,25 @@ class Column:
 def read_columns(texts: Sequence[pl.Series], settings: Settings) -> dict[str, Reading]:
     """Read some columns, whatever they hold."""
     columns, readings = [Column(each, settings.keep) for each in texts], dict[str, Reading]()
-    open_ = [
-        column
-        for column in columns
-        if column.texts.name not in settings.text and column.quantities.str.contains(r"\d").any()
-    ]
-    samples = [column.quantities.drop_nulls().gather_every(len(column.cells) // _SAMPLE + 1) for column in open_]
-    looks = (
-        list(unstacked(stacked(samples).select(**{kind: like for kind, (like, _) in _KINDS.items()}), samples))
-        if samples
-        else []
-    )
-    for holds, (_, read) in _KINDS.items():
-        likely = [
-            column
-            for column, like in zip(open_, looks, strict=True)
-            if column.texts.name not in readings
-            and 4 * like[holds].sum() >= max(1, len(like[holds]) * (len(column.cells) > _SAMPLE))
-            if not column.has_codes()
-        ]
-        for column, values in zip(
-            likely, read([column.quantities for column in likely]) if likely else (), strict=True
-        ):
-            if reading := column.as_quantities(holds, values):
-                readings[column.texts.name] = reading
-    return {column.texts.name: readings.get(column.texts.name) or column.as_labels(settings) for column in columns}
+    samples = {column: column.sample() for column in columns if column.name not in settings.text}
+    for holds, likely in _by_look({column: cells for column, cells in samples.items() if cells is not None}).items():
+        if likely := [column for column in likely if column.name not in readings and not column.has_codes()]:
+            for column, values in zip(likely, _READERS[holds]([each.quantities for each in likely]), strict=True):
+                if reading := column.as_quantities(holds, values):
+                    readings[column.name] = reading
+    return {column.name: readings.get(column.name) or column.as_labels(settings) for column in columns}
+
+
+def _by_look(samples: dict[Column, pl.Series]) -> dict[str, list[Column]]:
+    """Find the columns that may be of each kind, which is much quicker than to read them."""
+    likely: dict[str, list[Column]] = {holds: [] for holds in _READERS}
+    if cells := list(samples.values()):
+        looks = stacked(cells).select(numbers=LIKE_A_NUMBER, dates=LIKE_A_DATE, times=LIKE_A_TIME)
+        for column, look in zip(samples, unstacked(looks, cells), strict=True):
+            for holds, fits in look.items():
+                if fits.any() and (column.few or 4 * fits.sum() >= fits.count()):
+                    likely[holds].append(column)
+    return likely
 
 
 def merged(readings: Sequence[pl.Series]) -> pl.Series:

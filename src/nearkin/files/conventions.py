@@ -48,23 +48,20 @@ def _fitting(
     fitting = {key: series for key, series in values.items() if series.null_count() == any_value.null_count()}
     if len(fitting) != 1 and not any((series != any_value).any() for series in values.values()):
         return {"": any_value}
+    if "ymd" in fitting and settings.dates != "ymd" and _are_days_as_years(fitting["ymd"].cast(pl.Date)):
+        del fitting["ymd"]
     if not fitting:
-        one = (min(values.values(), key=pl.Series.null_count).is_null() & any_value.is_not_null()).arg_max() or 0
-        other = (
-            next(series for series in values.values() if series[one] is not None).is_null() & any_value.is_not_null()
-        ).arg_max()
+        misfits = [(series.is_null() & any_value.is_not_null()).arg_max() or 0 for series in values.values()]
         raise NearkinError(
-            f"Column {cells.name!r} of {grid.name} writes {holds} in two ways: {grid.cite(cells, other)} and "
-            f"{grid.cite(cells, one)}. Write them alike."
+            f"Column {cells.name!r} of {grid.name} writes {holds} in two ways: {grid.cite(cells, min(misfits))} and "
+            f"{grid.cite(cells, max(misfits))}. Write them alike."
         )
-    if (
-        len(fitting) > 1
-        and "ymd" in fitting
-        and settings.dates != "ymd"
-        and (fitting["ymd"].cast(pl.Date) > dt.date.today()).any()
-    ):
-        del fitting["ymd"]  # 31/01/24 is no day in 2031
     return fitting
+
+
+def _are_days_as_years(dates: pl.Series) -> bool:
+    """Tell whether dates reach into the future just as far as days go: 31/01/24 is not in 2031."""
+    return bool((dates > dt.date.today()).any() and dates.dt.year().is_between(2001, 2031).all())
 
 
 def settle(part: Part, grid: Grid, shown: list[set[str]], settings: Settings) -> pl.Series:
@@ -73,18 +70,10 @@ def settle(part: Part, grid: Grid, shown: list[set[str]], settings: Settings) ->
     elsewhere = set[str]().union(*shown) if option == "dates" else set()
     for hints in (part.values, {getattr(settings, option)}, shown[part.file], {grid.decimal}, elsewhere):
         if len(hinted := [values for key, values in part.values.items() if key in hints]) == 1:
-            return (
-                in_their_century(hinted[0], part.cells, grid, settings.latest_year) if option == "dates" else hinted[0]
-            )
+            (values,) = hinted
+            return in_their_century(values, part.cells, grid, settings.latest_year) if option == "dates" else values
     first, *others = part.values.values()
     row = max((first != other).arg_max() or 0 for other in others)
-    ways = [
-        bit
-        for key, values in part.values.items()
-        for bit in (", and " if values is not first else "", f"{values[row]} with ", Option(option, key))
-    ]
-    raise NearkinError(
-        f"Column {part.cells.name!r} of {grid.name} is ambiguous: {grid.cite(part.cells, row)} is ",
-        *ways,
-        ". Say which.",
-    )
+    ways = [bit for key, each in part.values.items() for bit in (", and ", f"{each[row]} with ", Option(option, key))]
+    start = f"Column {part.cells.name!r} of {grid.name} is ambiguous: {grid.cite(part.cells, row)} is "
+    raise NearkinError(start, *ways[1:], ". Say which.")

@@ -38,7 +38,8 @@ def lay_out(
         header = table.rows[extra - 1]
         warn(f"The header of {name} goes on to row {header}, with {what}.")
     table = _without_totals(_without_notes(table.without(range(extra))), settings)
-    between = {row for row in grid.rows.gather(blank) if header < row < (table.rows.last() or 0)}
+    last = table.rows[-1] if len(table.rows) else 0
+    between = {row for row in map(grid.rows.item, blank) if header < row < last}
     # In a single column, an empty line is how a missing value is written.
     if between and (kept := sorted(between.difference(empty_lines() if body.width > 1 else ()))):
         advice = f"{name} has rows of only missing values, which are kept: {listing(kept)}. Leave one out with "
@@ -59,21 +60,24 @@ def too_wide(name: str, row: int, width: int, settings: Settings) -> NearkinErro
 
 def _named(grid: Grid, given: list[str], settings: Settings) -> Grid:
     """Give each column a name of its own, and drop those with neither name nor cells."""
-    columns, counts, taken = dict[str, pl.Series](), Counter[str](), set(given)
-    for at, cells in enumerate(grid.cells):
-        title = given[at] if at < len(given) else ""
-        if not title and _blank(cells).all():
-            continue
-        if given and at >= len(given):
-            raise too_wide(grid.name, grid.rows[_blank(cells).arg_min() or 0], len(given), settings)
-        title = free = title or (f"Unnamed: {len(columns)}" if given else f"column_{len(columns) + 1}")
-        while free in columns or (free != title and free in taken):
+    untitled = [at for at in range(grid.cells.width) if at >= len(given) or not given[at]]
+    empty = {at for at in untitled if _blank(grid.cells.to_series(at)).all()}
+    if given and (extra := [at for at in untitled if at >= len(given) and at not in empty]):
+        row = grid.rows[_blank(grid.cells.to_series(extra[0])).arg_min() or 0]
+        raise too_wide(grid.name, row, len(given), settings)
+    titles, counts, taken = dict[str, None](), Counter[str](), set(given)
+    kept = [at for at in range(grid.cells.width) if at not in empty]
+    for new, old in enumerate(kept):
+        title = free = given[old] or f"Unnamed: {new}" if given else f"column_{new + 1}"
+        while free in titles or (free != title and free in taken):
             counts[title] += 1
             free = f"{title}_{counts[title] + 1}"
-        columns[free] = cells
+        titles[free] = None
     if counts:
         warn(f"{grid.name} repeats column names: {listing(counts)}. The copies get _2, _3 and so on after them.")
-    return replace(grid, cells=pl.DataFrame([cells.alias(title) for title, cells in columns.items()]))
+    cells = grid.cells[:, kept] if empty else grid.cells.clone()
+    cells.columns = list(titles)
+    return replace(grid, cells=cells)
 
 
 def _blank(cells: pl.Series) -> pl.Series:
@@ -81,13 +85,14 @@ def _blank(cells: pl.Series) -> pl.Series:
 
 
 def _blank_rows(cells: pl.DataFrame) -> list[int]:
-    first, *others = sorted(cells, key=pl.Series.null_count)
-    rows = np.flatnonzero(
-        (first >= "!").ne_missing(True).to_numpy()
-    )  # a quick sieve, for a space or nothing at the start
-    for column in (first, *others):
-        rows = rows[_blank(column.gather(rows)).to_numpy()] if len(rows) else rows
-    return list(rows.tolist())
+    fullest = cells.to_series()
+    fullest = min(cells, key=pl.Series.null_count) if fullest.has_nulls() else fullest
+    if not fullest.has_nulls() and not (fullest < "!").any():  # a quick look, for a space or nothing at the start
+        return []
+    rows = _blank(fullest).arg_true()
+    for column in cells:
+        rows = rows.filter(_blank(column.gather(rows))) if len(rows) else rows
+    return rows.to_list()
 
 
 def _without_notes(grid: Grid) -> Grid:
@@ -111,7 +116,7 @@ def _without_totals(grid: Grid, settings: Settings) -> Grid:
     """Drop the rows that are called totals, if each has a number that is the sum of other rows."""
     first = grid.cells.to_series()
     labels = pl.select(pl.coalesce(grid.cells[:, :3])).to_series() if first.has_nulls() else first
-    called = labels.str.contains(_TOTAL).arg_true()
+    called = np.flatnonzero(labels.str.contains(_TOTAL).to_numpy()).tolist()
     totals = [at for at in called if labels[at].strip() not in settings.keep]
     if not totals or len(labels) <= 2 * len(totals):
         return grid

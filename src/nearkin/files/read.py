@@ -49,10 +49,9 @@ def read_table(
         library: The type of the result: "polars", "pandas" or "pyarrow".
     """
     check_choice("library", library, ("polars", "pandas", "pyarrow"))
-    by_column = missing.items() if isinstance(missing, Mapping) else ()
-    codes: Sequence[Code] = (
-        [(name, code) for name, some in by_column for code in _texts(some)] if by_column else _texts(missing)
-    )
+    codes: Sequence[Code] = _texts(missing)
+    if isinstance(missing, Mapping):
+        codes = [(name, code) for name, some in missing.items() for code in _texts(some)]
     keep, text = _texts(keep), _texts(text)
     settings = Settings(sheet, encoding, separator, header, skip_rows, decimal, dates, codes, keep, text, latest_year)
     document = read_alike([source], [settings])[0]
@@ -63,7 +62,8 @@ def read_table(
         return _as_pandas(values).set_index(index) if index else _as_pandas(values)
     if index:
         warn(f"Left out the index of {document.name}. To read it as a column, use ", Option("keep", index), ".")
-    return values.drop(index).to_arrow() if library == "pyarrow" else values.drop(index)
+        values = values.drop(index)
+    return values.to_arrow() if library == "pyarrow" else values
 
 
 def read_alike(sources: Sequence[Source | Grid], settings: Sequence[Settings]) -> list[Document]:

@@ -114,15 +114,12 @@ def _with_choices(
     texts: dict[str, pl.Series], readings: dict[str, Reading], grid: Grid, settings: Settings
 ) -> dict[str, Reading]:
     """Read anew the columns in which 1,2 stands for two ticked boxes, as the file has no decimal commas."""
-    marks = {name: _clear_mark(reading) for name, reading in readings.items() if reading.holds == "numbers"}
-    pairs = {
-        name: texts[name].filter(readings[name].values[","].is_not_null()) for name in texts if marks.get(name) == ","
-    }
-    pairs = {
-        name: cells
-        for name, cells in pairs.items()
-        if all(some.str.contains(CHOICES).all() for some in (cells.head(), cells))
-    }
+    marks = {name: _clear_mark(each.values) for name, each in readings.items() if each.holds == "numbers"}
+    pairs = {}
+    for name in (name for name in texts if marks.get(name) == ","):
+        cells = texts[name].filter(readings[name].values[","].is_not_null())
+        if cells.head().str.contains(CHOICES).all() and cells.str.contains(CHOICES).all():
+            pairs[name] = cells
     shown = {settings.decimal} if settings.decimal else {mark for name, mark in marks.items() if name not in pairs}
     if not pairs or "," in {*shown, grid.decimal} or ("." not in shown and grid.separator == ";"):
         return {}
@@ -136,9 +133,9 @@ def _with_choices(
     return _read([texts[name] for name in names], replace(settings, text=names))
 
 
-def _clear_mark(reading: Reading) -> str:
-    fewest = min(values.null_count() for values in reading.values.values())
-    return "".join(mark for mark, values in reading.values.items() if values.null_count() == fewest)
+def _clear_mark(values: dict[str, pl.Series]) -> str:
+    most = max(map(pl.Series.count, values.values()))
+    return "".join([mark for mark in values if values[mark].count() == most])
 
 
 def _report_folded(readings: dict[str, Reading]) -> None:
