@@ -26,8 +26,9 @@ from sklearn.frozen import FrozenEstimator
 import nearkin as nk
 from nearkin.cli import run
 from nearkin.cli.scheduler import folder as folders
-from nearkin.distributed import shards, survey
+from nearkin.distributed import survey
 from nearkin.distributed.tasks import task
+from nearkin.engine.plan import Term
 from nearkin.engine.threads import thread_count
 from nearkin.messages import NearkinWarning
 
@@ -300,7 +301,7 @@ def test_indexes_are_built_once_and_searched_where_they_are(client):
     with get_task_stream(client) as fitting:
         search = nk.NearestNeighbors().fit(cut(table, [500, 1000, 1500]))
     assert names_in(fitting).count("build_index") == 4
-    built = client.futures_of(search._index.ready_for(0).built)
+    built = client.futures_of(search._index.built)
     homes = client.who_has(built)
     with get_task_stream(client) as idle:
         results = search.kneighbors(cut(table)), search.kneighbors()
@@ -312,22 +313,35 @@ def test_indexes_are_built_once_and_searched_where_they_are(client):
     assert client.who_has(built) == homes
 
 
-def test_workers_share_the_rows_for_few_queries_and_the_queries_for_many(client, monkeypatch):
-    monkeypatch.setattr(shards, "_WORTH_A_WORKER", 1000)
+def test_workers_without_a_shard_build_a_copy(client):
     table, y = patients(2000), np.arange(2000) % 3
     local = nk.KNeighborsClassifier(4, metric="gower").fit(table, y)
     with dask.config.set({"nearkin.shard-size": "1 GB"}):
         spread = clone(local).fit(cut(table, [500, 1000, 1500]), y)
-    for queries, builds, lengths in [
-        (table[:40], 2, 1000),
-        (table[:9], 0, 1000),
-        (table[:40], 2, 2000),
-        (None, 0, 2000),
-    ]:
-        with get_task_stream(client) as stream:
-            assert_same(spread.predict_proba(queries), local.predict_proba(queries))
-        assert names_in(stream).count("build_index") == builds
-        assert [task(len, shard).compute() for shard in spread._index.ready_for(0).built] == [lengths] * 2
+    assert [len(shard.cells) for shard in dask.compute(*spread._index.built)] == [2000] * 2
+    assert_same(spread.predict_proba(None), local.predict_proba(None))
+
+
+def test_ties_are_shared_across_shards(in_process):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"drug": rng.choice(list("abc"), 3000), "dose": rng.choice([1, 2, 3, np.nan], 3000)})
+    y, lazy = np.sort(rng.integers(0, 3, 3000)), cut(table, [20, 1000, 2200])
+    for model in nk.KNeighborsClassifier(metric="gower"), nk.KNeighborsRegressor(300, metric="heom"):
+        local, spread = clone(model).fit(table, y), clone(model).fit(lazy, y)
+        for queries in table, None:
+            assert_allclose(spread.predict(queries).compute(), local.predict(queries), rtol=1e-12)
+        assert_frame_equal(spread.explain(table[:30]), local.explain(table[:30]))
+    assert_frame_equal(nk.KNNImputer().fit(lazy).transform(table), nk.KNNImputer().fit_transform(table))
+
+
+class MedianDeviation(nk.Gower):
+    def _rule(self, column):
+        return column.rule(Term(scale=1 / np.median(abs(column.present - np.median(column.present))), cap=1.0))
+
+
+def test_a_custom_distance_may_read_the_values(in_process):
+    table = patients()[["age", "dose"]]
+    assert_array_equal(*(MedianDeviation().fit(rows).pairwise(table) for rows in (table, cut(table))))
 
 
 def test_rows_that_change_between_passes_are_refused(in_process):
@@ -496,7 +510,7 @@ def test_a_worker_killed_in_mid_search_changes_nothing(client, shard_size):
         running = client.compute([distances, positions])
         time.sleep(0.2)
         assert not any(future.done() for future in running)
-        (holders,) = client.who_has(client.futures_of(search._index.ready_for(0).built[0])).values()
+        (holders,) = client.who_has(client.futures_of(search._index.built[0])).values()
         for address in holders:
             os.kill(processes[address], signal.SIGKILL)
         distributed.Event(f"killed {shard_size}", client).set()

@@ -9,11 +9,11 @@ from random_tables import CASES
 from sklearn.base import clone
 
 import nearkin as nk
-from nearkin.distances.recode import Curve
 from nearkin.engine.emit import WIDTH
 from nearkin.engine.jit import kernel
 from nearkin.engine.lanes import load, store
 from nearkin.engine.power import below_power
+from nearkin.features.recode import Curve
 
 each_distance = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 

@@ -15,7 +15,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import nearkin as nk
 from nearkin.cli import run
 from nearkin.files import Settings, read_alike
-from nearkin.table import Target
+from nearkin.rows import Targets
+from nearkin.sources import rows_of
 
 FRAMES = [pd.DataFrame, pl.DataFrame, pa.table]
 DAY = dt.datetime(2024, 1, 2)
@@ -57,6 +58,7 @@ def test_none_in_a_file(repeats):
         (["?", "10115", "80331"], "quantitative"),
         (["NA", "01234", "80331"], "nominal"),
         (["NA", "1", "2"], "quantitative"),
+        (["0.5", *map(str, range(12)), *["some"] * 4], "nominal"),
         (["null", "1", "2"], "quantitative"),
         (["?", "1.5", "2"], "quantitative"),
         (["?", *map(str, range(11))], "quantitative"),
@@ -152,8 +154,8 @@ def test_targets():
         nk.KNeighborsRegressor(1).fit(table, [DAY] * 3)
     with pytest.raises(ValueError, match="requires groups"):
         nk.KNeighborsRegressor(1).fit(table, [1, 2, 3], groups="b")
-    assert Target.inferred([100, 250, 310, 250, 90], None, 5).classes == 0
-    assert Target.inferred([1, 2, 3] * 2, None, 6).classes == 3
+    assert Targets(rows_of([[0]] * 5), [100, 250, 310, 250, 90], None, "auto").count == 0
+    assert Targets(rows_of([[0]] * 6), [1, 2, 3] * 2, None, "auto").count == 3
 
 
 def test_a_short_numeric_target_can_be_described(tmp_path, capsys):

@@ -46,22 +46,29 @@ def test_the_table_comes_back_as_it_was_but_filled(form):
 @pytest.mark.parametrize(("seed", "gaps"), [(0, 0.1), (1, 0.4), (2, 0.45)])
 @pytest.mark.parametrize("donors_per_query", [0, 1000], ids=["shared index", "own index"])
 def test_cells_come_from_the_nearest_donors(name, seed, gaps, donors_per_query, monkeypatch):
-    monkeypatch.setattr("nearkin.impute.imputer._DONORS_PER_QUERY", donors_per_query)
+    monkeypatch.setattr("nearkin.impute.donors._DONORS_PER_QUERY", donors_per_query)
     fitted, classes, queries, settings = CASES[name].sample(seed, 150, 40, 8, gaps)
-    imputer = nk.KNNImputer(3, metric=CASES[name].make(**settings), min_overlap=0).fit(fitted, classes)
+    imputer = nk.KNNImputer(3, metric=CASES[name].make(**settings), min_overlap=0, fill_all=True).fit(fitted, classes)
     filled, checked = imputer.transform(queries), 0
     distances, order = reference.ranking(imputer.metric_.pairwise(queries, fitted))
     for column, kind in settings["kinds"].items():
         for row, value in enumerate(queries[column]):
-            ranked = [fitted[column][at] for at in order[row][~np.isnan(distances[row])]]
-            donors = [donor for donor in ranked if donor is not None][:3]
+            ranked = [(d, fitted[column][at]) for d, at in zip(distances[row], order[row], strict=True) if d >= 0]
+            ranked = [(distance, donor) for distance, donor in ranked if donor is not None]
+            last = ranked[:3][-1][0] if ranked else 0
+            nearer, tied = [x for d, x in ranked if d < last], [x for d, x in ranked if d == last]
+            donors = nearer * len(tied) + tied * (min(3, len(ranked)) - len(nearer))  # in proportion to their votes
             if value is not None or not donors:
                 assert filled[column][row] == value or (value is None and filled[column][row] is not None)
                 continue
             if isinstance(kind, list):
                 expected = kind[statistics.median_low(map(kind.index, donors))]
             elif kind in ("nominal", "asymmetric"):
-                expected = statistics.mode(donors)
+                modes = statistics.multimode(donors)
+                nearest = min(distance for distance, donor in ranked if donor in modes)
+                expected = filled[column][row]
+                assert expected in modes
+                assert (nearest, expected) in ranked
             else:
                 whole = all(x is None or x == round(x) for x in fitted[column])
                 expected = pytest.approx(statistics.mean(donors), abs=0.5 if whole else 1e-12)

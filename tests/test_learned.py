@@ -12,7 +12,7 @@ from random_tables import CASES
 
 import nearkin as nk
 from nearkin.distances.learned.warps import Warps
-from nearkin.distances.observed import Observed
+from nearkin.features.summary import Observed
 from nearkin.table import Field
 
 
@@ -120,9 +120,10 @@ def test_groups_keep_a_patients_visits_from_flattering_the_fit():
     patient = np.repeat(np.arange(150), 5)
     table = pd.DataFrame({"height": rng.normal(size=150)[patient], "marker": rng.normal(size=150)[patient]})
     y = (table["marker"] + rng.normal(size=150)[patient]) > 0
-    plain, grouped = (nk.KNeighborsClassifier(metric="gower").fit(table, y, groups=g) for g in (None, patient))
+    alone = np.arange(len(y))
+    plain, grouped = (nk.KNeighborsClassifier(metric="gower").fit(table, y, groups=g) for g in (alone, patient))
     assert plain.n_neighbors_ < 5 < 20 < grouped.n_neighbors_
-    plain, grouped = (nk.KNeighborsClassifier().fit(table, y, groups=g).metric_.weights_ for g in (None, patient))
+    plain, grouped = (nk.KNeighborsClassifier().fit(table, y, groups=g).metric_.weights_ for g in (alone, patient))
     assert grouped["height"] < plain["height"] / 5
 
 
@@ -138,7 +139,7 @@ def test_votes_are_counted_a_block_at_a_time(estimator, monkeypatch):
     table, risk = patients(3000)
     model = estimator(255, metric="gower").fit(table, risk.round())
     expected = model.predict(table), model.predict(None)
-    monkeypatch.setattr("nearkin.neighbors.predict._VOTES_AT_ONCE", 255 * 70)
+    monkeypatch.setattr("nearkin.neighbors.ties._SLOTS_AT_ONCE", 255 * 70)
     tracemalloc.start()
     found = model.predict(table), model.predict(None)
     peak = tracemalloc.get_traced_memory()[1]
@@ -152,11 +153,13 @@ def test_explanations_add_up_to_the_predictions():
     table, risk = patients(300)
     classifier = nk.KNeighborsClassifier().fit(table, np.where(risk > 2, "high", "low"))
     lines = classifier.explain(table[:5])
-    assert list(lines) == ["query", "rank", "neighbor", "distance", "target", "share"]
+    assert list(lines) == ["query", "rank", "neighbor", "distance", "target", "share", "count"]
     shares = lines.pivot_table("share", "query", "target", "sum", fill_value=0)
     assert_allclose(shares, classifier.predict_proba(table[:5]))
-    first = lines[lines["query"] == 0]
-    assert_allclose(first["share"], np.exp(-first["distance"]) / np.exp(-first["distance"]).sum())
+    first = lines[(lines["query"] == 0) & (lines["neighbor"] >= 0)]
+    assert_allclose(
+        first["share"] / first["share"].sum(), np.exp(-first["distance"]) / np.exp(-first["distance"]).sum()
+    )
 
     regressor = nk.KNeighborsRegressor(4, metric="gower", weights=lambda d: 1 / (1 + d)).fit(table, risk)
     lines = regressor.explain(table[:5])

@@ -420,7 +420,7 @@ def test_row_numbers_that_both_tables_use_stay_out_of_the_distance():
 def test_a_frozen_distance_is_kept():
     hvdm = nk.HVDM().fit({"site": list("aabbcc")}, [0, 0, 1, 1, 0, 0])
     result = nk.match({"site": ["a"]}, {"site": ["b", "c", "new"]}, metric=FrozenEstimator(hvdm))
-    assert result.metric is hvdm
+    assert result.metric.plan_ is hvdm.plan_
     assert result.pairs.rows() == [(0, 1, 1, 0.0)]
     assert result.balance["level"].to_list() == ["a", "b", "c", "new"]
 

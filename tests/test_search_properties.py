@@ -90,7 +90,7 @@ def test_wide_tables_on_the_grid(form, k):
     rows, queries = wide_numbers(form, rng, 2000), wide_numbers(form, rng, 50)
     queries = np.vstack([queries, 3 * queries, rows[:50]])
     search = nk.NearestNeighbors(k, metric=nk.Minkowski(weights=rng.uniform(0.5, 2, 37))).fit(rows)
-    assert len(search._index.grid.points)
+    assert len(search._index.shard.index.grid.points)
     distances, positions = reference.ranking(search.metric_.pairwise(queries, rows))
     assert_array_equal(search.kneighbors(queries)[0], distances[:, :k])
     assert_array_equal(search.kneighbors(queries)[1], positions[:, :k])
@@ -103,7 +103,7 @@ def test_the_grid_takes_categories_and_queries_with_gaps():
     rows[:, :10], queries[:, :10] = rng.integers(labels, size=(1500, 10)), rng.integers(3, size=(200, 10))
     queries[rng.random(queries.shape) < 0.01] = np.nan
     search = nk.NearestNeighbors(metric=nk.HEOM(kinds=dict.fromkeys(range(10), "nominal"))).fit(rows)
-    assert len(search._index.grid.points)
+    assert len(search._index.shard.index.grid.points)
     assert_array_equal(
         search.kneighbors(queries)[1], reference.ranking(search.metric_.pairwise(queries, rows))[1][:, :5]
     )
@@ -132,7 +132,7 @@ def test_the_sketch_loses_no_neighbour(form, k):
     metrics = [nk.Gower(weights=weights), nk.EstabrookRogers(reach=0.5), *map(nk.HEOM, [0.5, 1, 2, np.inf])]
     for metric in metrics + [nk.Minkowski(p, weights=weights) for p in (1, 2) if form != "gaps"]:
         search = nk.NearestNeighbors(k, metric=metric, min_overlap=0).fit(rows)
-        assert len(search._index.sketch.axes)
+        assert len(search._index.shard.index.sketch.axes)
         distances, positions = reference.ranking(search.metric_.pairwise(queries, rows))
         assert_array_equal(search.kneighbors(queries)[0], distances[:, :k], repr(metric))
         assert_array_equal(search.kneighbors(queries)[1], positions[:, :k], repr(metric))
@@ -156,7 +156,7 @@ def test_cells_of_several_strips(metric):
     rows = rng.random((1800, 70)).round(2)
     rows[:, ::2] = np.where(rng.random((1800, 35)) < 0.02, np.nan, rows[:, ::2])
     search = nk.NearestNeighbors(metric=metric).fit(rows)
-    assert search._index.bins.stops[-1] > 70
+    assert search._index.shard.index.bins.stops[-1] > 70
     assert_array_equal(
         search.kneighbors(rows[:99])[1], reference.ranking(search.metric_.pairwise(rows[:99], rows))[1][:, :5]
     )
@@ -169,7 +169,7 @@ def test_cells_that_share_a_strip(metric):
     rows[rng.integers(3000, size=20), rng.integers(60, size=20)] = 9  # values that a sample misses
     rows[:, ::3] = np.where(rng.random((3000, 20)) < 0.001, np.nan, rows[:, ::3])
     search = nk.NearestNeighbors(metric=metric).fit(rows)
-    assert search._index.bins.stops[-1] < 45
+    assert search._index.shard.index.bins.stops[-1] < 45
     expected = reference.ranking(search.metric_.pairwise(rows[:99], rows))[1]
     assert_array_equal(search.kneighbors(rows[:99])[1], expected[:, :5])
 
@@ -195,7 +195,7 @@ def test_distances_that_round_to_zero_tie(p, weight):
 
 def test_sorted_rows_with_tiny_gaps_make_a_shallow_tree():
     search = nk.NearestNeighbors(metric="euclidean").fit(np.arange(4000)[:, None] * 1e-170)
-    assert search._index.tree.depth < 12
+    assert search._index.shard.index.tree.depth < 12
 
 
 @pytest.mark.skipif("NUMBA_CPU_NAME" in os.environ, reason="this is the inner run")

@@ -1,44 +1,55 @@
 """The base of every estimator that takes a `metric`."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 from sklearn import get_config
 from sklearn.base import BaseEstimator
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 
 from nearkin.distances import METRICS, Metric, fit_metric, make_metric
 from nearkin.distances.conventions import check_fitted, takes_tables
 from nearkin.engine.plan import Floats
-from nearkin.engine.threads import limited_to
-from nearkin.table import Table, TableLike
+from nearkin.messages import NearkinError, NearkinTypeError
+from nearkin.rows import Rows
+from nearkin.table import TableLike
+from nearkin.table.frames import is_dask
 
 
-def output_container(transformer: Any) -> str:
+def output_container(transformer: Any, X: Any) -> str:
     """Return what scikit-learn's `set_output` turns a transformer's results into: "default" or a library."""
-    return getattr(transformer, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])
+    container = getattr(transformer, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])
+    if container != "default" and is_dask(X):
+        raise NearkinTypeError(
+            f"The output is set to {container!r}, which would gather the whole Dask table. "
+            "Use set_output(transform='default') for this step."
+        )
+    return container
 
 
 class MetricEstimator(BaseEstimator):
     """An estimator whose distance is cloned and fitted in `fit`, and then found at `metric_`."""
 
     metric: Metric
+    n_jobs: int | None
 
-    def _fit_metric(self, table: Table, y: Any = None) -> Floats:
-        """Fit the distance, and return the table's rows of cells."""
-        with limited_to(getattr(self, "n_jobs", None)):
-            self.metric_ = fit_metric(self.metric, table, y)
+    def _fit_metric(self, rows: Rows, y: Any = None) -> None:
+        self.metric_ = fit_metric(self.metric, rows, y)
         self.metric_.schema_.describe_to(self)
-        return self._encode(table)
 
-    def _encode(self, X: TableLike) -> Floats:
+    def _encoder(self) -> Callable[[TableLike], Floats]:
+        """Return the function that turns a table into rows of cells. It holds the distance, and not the estimator."""
         check_fitted(self, "metric_")
-        with limited_to(getattr(self, "n_jobs", None)):
-            return self.metric_.encode(X, owner=type(self).__name__)
+        return partial(self.metric_.encode, owner=type(self).__name__)
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. Those of the distance, such as `metric__weights`, also work where `metric` is a name."""
-        if any(name.startswith("metric__") for name in params):
-            params["metric"] = make_metric(params.get("metric", self.metric))
+        if nested := [name for name in params if name.startswith("metric__")]:
+            if isinstance(metric := params.get("metric", self.metric), FrozenEstimator):
+                raise NearkinError(f"The distance is frozen, so {nested[0]} can't be set. Pass another as the metric.")
+            params["metric"] = make_metric(metric)
         super().set_params(**params)
         return self
 

@@ -135,6 +135,7 @@ def predict() -> None:
 @_FILE
 @option("--donors", "FILE", "Rows to take values from. By default, FILE's.")
 @option("-k", "N", "How many rows give a value for a gap. By default, 5.", COUNT)
+@option("--fill-all", None, "Also fill a category where another column rules it out.")
 def impute() -> None:
     """Fill the gaps from the nearest rows.
 

@@ -26,6 +26,7 @@ from nearkin.files import (
     write_table,
 )
 from nearkin.messages import NearkinError, listing, suggestion
+from nearkin.table.infer import Group
 
 Paths: TypeAlias = Sequence[Path | None]
 
@@ -138,7 +139,7 @@ class Job:
     def role(self, name: str, kind: str) -> str:
         """Return a column's kind, or why it is no part of the distance."""
         roles = {self.options.id: "identifier", self.options.group: "group", self.options.target: "target"}
-        return roles.get(name, "left out") if kind == "ignore" else kind
+        return roles.get(name, "group" if isinstance(kind, Group) else "left out") if kind == "ignore" else kind
 
     def tell_kinds(self, document: Document, kinds: Mapping[Any, str]) -> None:
         """Say how the columns were read."""

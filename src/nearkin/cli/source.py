@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from nearkin.dispatch import is_dask
 from nearkin.files import Document, Settings
 from nearkin.table import as_table
+from nearkin.table.frames import is_dask
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,9 @@
 """What the clusterers share: fitting from several starts, and everything that follows from the centres."""
 
+import copy
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,16 +11,18 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transfor
 
 from nearkin.checks import check_count
 from nearkin.cluster.inputs import as_fitted, generators, read_weights
-from nearkin.dispatch import on_dask
 from nearkin.distances import Distance, Metric
-from nearkin.distances.conventions import check_fitted
+from nearkin.distances.conventions import all_or_nothing, check_fitted
 from nearkin.engine.clustering.cloud import Cloud
 from nearkin.engine.clustering.lloyd import Clustering, cost_of
 from nearkin.engine.clustering.seeds import Space, TooFewRowsError, random_rows, spread_rows
 from nearkin.engine.plan import Floats, Ints, has_gaps
-from nearkin.estimator import MetricEstimator
+from nearkin.estimator import MetricEstimator, output_container
 from nearkin.messages import NearkinError, Option, check_choice, listing
-from nearkin.table import Field, Table, TableLike, as_table
+from nearkin.rows import Parts, Rows
+from nearkin.sources import in_memory, rows_of
+from nearkin.table import Field, Table, TableLike
+from nearkin.table.fields import require_rows
 from nearkin.table.frames import FRAMELESS
 
 
@@ -31,7 +35,8 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     init: Any
     n_init: int | str
     random_state: Any
-    n_jobs: int | None
+    labels_: Any
+    _sampled: Ints | None = None  # the positions of the rows that were clustered, if not all
 
     def _check_parameters(self) -> None:
         check_count("n_clusters", self.n_clusters)
@@ -55,17 +60,29 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     def _min_overlap(self) -> float:
         return 0.0
 
-    @on_dask("fit_clusters")
+    @all_or_nothing
     def fit(self, X: TableLike, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the distance and cluster the rows. Only some distances need y."""
         self._check_parameters()
-        table = as_table(X)
-        weights = read_weights(sample_weight, len(table))
-        rows = self._fit_metric(table, y)
-        self._fit_space(replace(self._cloud(self.metric_, rows), weights=weights))
+        rows = rows_of(X)
+        require_rows(len(rows))
+        weights = _read_weights(sample_weight, rows)
+        self._fit_metric(rows, y)
+        self._sampled = None if rows.in_memory else self._sample(rows)
+        table = rows.take(self._sampled)
+        cloud = self._cloud(self.metric_, self._encoder()(table))
+        self._fit_space(replace(cloud, weights=np.array(weights if self._sampled is None else weights[self._sampled])))
         self._values = self._centre_values(table)
         self.cluster_centers_ = self._centre_table()
+        if self._sampled is not None:
+            assigned = self._assigned(rows, weights).kept()
+            self.labels_ = assigned.map(_labels_of).joined(np.empty(0, np.int64))
+            self.inertia_ = assigned.map(_inertia_of).reduce(math.fsum)
         return self
+
+    def _sample(self, rows: Rows) -> Ints | None:
+        """Return the positions of the rows in which to find the centres, if one machine can't hold all."""
+        return rows.sample(generators(self.random_state, 1)[0])
 
     def _fit_space(self, space: Space) -> None:
         kept = np.flatnonzero(space.weights)
@@ -109,34 +126,59 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         """Fit, and return each row's cluster."""
         return self.fit(X, y, sample_weight).labels_
 
-    @on_dask("predict_clusters")
     def predict(self, X: TableLike, metric: Metric | None = None) -> Ints:
         """Return the cluster of each row's nearest centre, under the model's distance or another fitted one."""
-        cloud, centres = self._beside_centres(X, metric)
-        return cloud.nearest(centres)
+        rows = self._rows_of(X, metric)
+        return rows.map(partial(self._for(rows)._nearest, metric=metric)).joined(np.empty(0, np.int64))
 
-    @on_dask("transform_clusters")
     def transform(self, X: TableLike) -> Floats:
         """Return the distance from each row to each centre. A pair with nothing to compare counts as 1."""
-        cloud, centres = self._beside_centres(X)
-        return cloud.from_centres(centres).T
+        rows = self._rows_of(X)
+        output_container(self, X)
+        return rows.map(self._for(rows)._distances).joined(np.empty((0, self._n_features_out)))
 
-    @on_dask("score_clusters")
     def score(self, X: TableLike, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the inertia of these rows."""
-        return -self._assign(X, sample_weight)[1]
+        rows = self._rows_of(X)
+        return -self._assigned(rows, _read_weights(sample_weight, rows)).map(_inertia_of).reduce(math.fsum)
 
-    def _assign(self, X: TableLike, sample_weight: Any) -> tuple[Ints, float]:
-        """Return each row's cluster, and their inertia."""
-        cloud, centres = self._beside_centres(X)
-        found = cloud.to_own(centres, labels := cloud.nearest(centres))
-        return labels, cost_of(found, read_weights(sample_weight, len(found)), self._power())
-
-    def _beside_centres(self, X: TableLike, metric: Metric | None = None) -> tuple[Any, Any]:
+    def _rows_of(self, X: TableLike, metric: Metric | None = None) -> Rows:
         check_fitted(self, "labels_")
+        if not (rows := rows_of(X)).in_memory:
+            self._beside_centres(rows.head, metric)  # an absent column is told of now, not when the result is computed
+        return rows
+
+    def _for(self, rows: Rows) -> Self:
+        """Return the model for work on these rows. Workers get a copy without the labels, and use their own threads."""
+        if rows.in_memory:
+            return self
+        twin = copy.copy(self)
+        twin.labels_ = twin.n_jobs = None
+        return twin
+
+    def _nearest(self, table: Table, metric: Metric | None) -> Ints:
+        cloud, centres = self._beside_centres(table, metric)
+        return cloud.nearest(centres)
+
+    def _distances(self, table: Table) -> Floats:
+        cloud, centres = self._beside_centres(table)
+        return cloud.from_centres(centres).T
+
+    def _assigned(self, rows: Rows, weights: Floats) -> Parts[tuple[Ints, float]]:
+        """Return the clusters of each partition's rows, and their inertia."""
+        if len(weights) and not weights.strides[0]:  # one number for all needn't be sent row by row
+            return rows.map(partial(self._for(rows)._assign, weights=weights[:1]))
+        return rows.map(self._for(rows)._assign, rows.beside("sample_weight", weights))
+
+    def _assign(self, table: Table, weights: Floats) -> tuple[Ints, float]:
+        cloud, centres = self._beside_centres(table)
+        found = cloud.to_own(centres, labels := cloud.nearest(centres))
+        return labels, cost_of(found, np.full(len(found), weights), self._power())
+
+    def _beside_centres(self, X: Table, metric: Metric | None = None) -> tuple[Any, Any]:
         if metric is None or as_fitted(metric) is self.metric_:
             centres = self._centres.copy()  # joblib may have made them read-only, and kernels would compile anew
-            return self._cloud(self.metric_, self._encode(X), centres), centres
+            return self._cloud(self.metric_, self._encoder()(X), centres), centres
         if (distance := as_fitted(metric)) is None:
             raise NearkinError(
                 f"predict takes a fitted distance, such as HEOM(p=0.5).fit(table), not {metric!r}. Fitting it on "
@@ -158,3 +200,17 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
                 cells[:, at] = rule.cells(self._values[rule.field])[0]
             at += len(rule.terms)
         return cells
+
+
+def _read_weights(sample_weight: Any, rows: Rows) -> Floats:
+    if sample_weight is None or np.isscalar(sample_weight):
+        return np.broadcast_to(read_weights(sample_weight, 1), len(rows))
+    return read_weights(in_memory(sample_weight), len(rows))
+
+
+def _labels_of(assigned: tuple[Ints, float]) -> Ints:
+    return assigned[0]
+
+
+def _inertia_of(assigned: tuple[Ints, float]) -> float:
+    return assigned[1]

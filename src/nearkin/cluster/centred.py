@@ -7,8 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from nearkin.cluster.base import Clusterer
-from nearkin.distances.observed import Rule
-from nearkin.distances.recode import Curves, Lookup
 from nearkin.engine.clustering.centres import Centring
 from nearkin.engine.clustering.cloud import TERMS_PER_BLOCK, Cloud
 from nearkin.engine.clustering.lloyd import Clustering, cost_of
@@ -16,6 +14,8 @@ from nearkin.engine.clustering.minimisers import CONVEX, LOW_MEDIAN, MEAN, MEDIA
 from nearkin.engine.clustering.screen import build_screen
 from nearkin.engine.plan import ASYMMETRIC, SCALED, Floats, has_gaps
 from nearkin.engine.threads import run_blocks
+from nearkin.features.recode import Curves, Lookup
+from nearkin.features.summary import Rule
 from nearkin.messages import NearkinError
 from nearkin.table import Field, Table
 
@@ -31,7 +31,7 @@ class CentredClusterer(Clusterer):
         # A row's distance is a mean over the cells that it has, so the fewer those are, the more each counts.
         masses = cloud.weights / np.where(cloud.shares > 0, cloud.shares, 1) if cloud.plan.gappy else cloud.weights
         centring = Centring(cloud, np.array(rules), masses, self.n_clusters)
-        given = None if isinstance(self.init, str) else self._encode(self.init)
+        given = None if isinstance(self.init, str) else self._encoder()(self.init)
         if given is not None and len(given) != self.n_clusters:
             raise NearkinError(f"init has {len(given)} rows, but n_clusters={self.n_clusters}. Give one centre each.")
         if cloud.plan.gappy or (given is not None and has_gaps(given)):

@@ -9,17 +9,18 @@ from sklearn.utils import Tags
 from nearkin.checks import check_count, check_overlap
 from nearkin.cluster.base import Clusterer
 from nearkin.cluster.inputs import is_precomputed, read_matrix, read_weights
-from nearkin.dispatch import on_dask
 from nearkin.distances import Metric
-from nearkin.distances.conventions import check_fitted
+from nearkin.distances.conventions import all_or_nothing
 from nearkin.engine.clustering.lloyd import Clustering
 from nearkin.engine.clustering.pam import Medoids
 from nearkin.engine.clustering.precomputed import Precomputed
 from nearkin.engine.clustering.seeds import Space, sample_rows
 from nearkin.engine.plan import Floats, Ints
 from nearkin.engine.threads import run_blocks
-from nearkin.messages import NearkinError
+from nearkin.messages import NearkinError, NearkinTypeError
+from nearkin.rows import Rows
 from nearkin.table import Field, Table, TableLike
+from nearkin.table.frames import is_dask
 
 _WHOLE_MATRIX_UP_TO = 3000  # rows
 
@@ -50,6 +51,7 @@ class KMedoids(Clusterer):
     """
 
     _auto_starts = 5
+    medoid_indices_: Ints
 
     def __init__(
         self,
@@ -91,21 +93,33 @@ class KMedoids(Clusterer):
         fields = [f for f in schema.used if self.metric_.weights_[f.name] or f.name in table.names]
         return dict(zip(fields, schema.values(table.take(self.medoid_indices_), fields), strict=True))
 
-    @on_dask("fit_clusters")
+    @all_or_nothing
     def fit(self, X: TableLike, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the distance and choose the medoids. Only some distances need y."""
         if not is_precomputed(self.metric):
-            return super().fit(X, y, sample_weight)
+            super().fit(X, y, sample_weight)
+            if self._sampled is not None:
+                self.medoid_indices_ = self._sampled[self.medoid_indices_]
+            return self
+        if is_dask(X):
+            raise NearkinTypeError("Precomputed distances must be in memory. For a Dask table, name a distance.")
         self._check_parameters()
-        matrix = read_matrix(X)
+        matrix, self._sampled = read_matrix(X), None
         self._fit_space(Precomputed(matrix, read_weights(sample_weight, len(matrix)), self.n_jobs))
         self.cluster_centers_, self.n_features_in_ = None, len(matrix)
         for stale in ("metric_", "feature_names_in_"):  # of an earlier fit on a table
             self.__dict__.pop(stale, None)
         return self
 
+    def _sample(self, rows: Rows) -> Ints | None:
+        sample, given = super()._sample(rows), np.asarray(self.init)
+        if sample is None or given.dtype.kind not in "iu":
+            return sample
+        return np.union1d(sample, given[(given >= 0) & (given < len(rows))])
+
     def _cluster(self, space: Space, kept: Ints) -> Clustering:
-        given = None if isinstance(self.init, str) else self._given_rows(kept)
+        places = kept if self._sampled is None else self._sampled[kept]
+        given = None if isinstance(self.init, str) else self._given_rows(places)
         rows = space.subset(kept)
         whole = len(rows) <= (self.sample_size or max(_WHOLE_MATRIX_UP_TO, self._sample_size()))
         result = self._from_matrix(rows, given) if whole else self._from_samples(rows, given)
@@ -149,13 +163,12 @@ class KMedoids(Clusterer):
         best.try_rows(np.unique(found))
         return best.result(best.refine(self._sample_size(), streams[0], self.max_iter))
 
-    def _beside_centres(self, X: TableLike, metric: Metric | None = None) -> tuple[Any, Any]:
+    def _beside_centres(self, X: Table, metric: Metric | None = None) -> tuple[Any, Any]:
         if not is_precomputed(self.metric):
             return super()._beside_centres(X, metric)
-        check_fitted(self, "labels_")
         if metric is not None:
             raise NearkinError("A model of precomputed distances has no rows that another distance could compare.")
-        matrix = read_matrix(X, self.n_features_in_, type(self).__name__)
+        matrix = read_matrix(X.native, self.n_features_in_, type(self).__name__)
         return Precomputed(matrix, np.ones(len(matrix))), self.medoid_indices_
 
     def __sklearn_tags__(self) -> Tags:

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.sparse import coo_array, csr_array
 from scipy.special import xlogy
 
-from nearkin.distances.observed import Observed, observe
 from nearkin.engine.plan import Floats, Ints
+from nearkin.features.summary import Observed, observe
 from nearkin.table import Kinds, Name, Schema, TableLike, as_table
 
 _BINS = 5

@@ -3,7 +3,6 @@
 import math
 import operator
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from itertools import takewhile
 from typing import Any, ClassVar, Self
 
@@ -11,9 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
 
-from nearkin.dispatch import on_dask
-from nearkin.distances.conventions import check_fitted, takes_tables
-from nearkin.distances.observed import Observed, Rule, observe
+from nearkin.distances.conventions import all_or_nothing, check_fitted, takes_tables
 from nearkin.distances.scales import Scale, check_scale, scaled
 from nearkin.distances.weights import Weights, balanced_weights, given_weights, mean_term
 from nearkin.engine import pairs
@@ -21,25 +18,16 @@ from nearkin.engine.layout import all_within, as_rows, by_row
 from nearkin.engine.memory import require_memory
 from nearkin.engine.plan import SCALED, Floats, Ints, Plan, Term
 from nearkin.engine.threads import limited_to, run_blocks
+from nearkin.features.summary import ColumnSummary, Rule, observe
 from nearkin.messages import NearkinError, Option
+from nearkin.rows import Rows, Targets
+from nearkin.sources import rows_of
 from nearkin.table import Kinds, Name, Schema, Table, TableLike, Target, as_table, build_table, per_column
 from nearkin.table.fields import LARGEST
-from nearkin.table.frames import FRAMELESS
 
 MOST_CLASSES = 1000
 _LONG_TABLE = 20_000
 _CHUNK_CELLS = 1 << 23
-
-
-def _read_ahead(table: Table) -> None:
-    """Read the columns of a long frame side by side. An error waits until its column turns out to be needed."""
-
-    def read(position: int) -> None:
-        with suppress(TypeError, ValueError):
-            table.column(position)
-
-    if len(table) >= _LONG_TABLE and table.library not in FRAMELESS:
-        run_blocks(read, range(len(table.names)), None)
 
 
 def _is_mismatch(rule: Rule) -> bool:
@@ -72,27 +60,43 @@ class Distance(BaseEstimator):
         """Check the parameters, and return the power to which gaps are raised."""
         return 1.0 if self._averaged else 2.0
 
-    def _rule(self, column: Observed) -> Rule:
+    def _rule(self, column: ColumnSummary) -> Rule:
         """Learn how a column is compared."""
         raise NotImplementedError
 
-    def _scaled_gap(self, column: Observed, cap: float = math.inf, missing: float = 0.0) -> Rule:
+    def _scaled_gap(self, column: ColumnSummary, cap: float = math.inf, missing: float = 0.0) -> Rule:
         column, factor = scaled(column, self.scale, self._published_scale)
         return column.rule(Term(scale=factor, cap=cap, missing=missing))
 
-    @on_dask("fit_distance")
+    @all_or_nothing
     def fit(self, X: TableLike, y: Any = None, groups: Any = None) -> Self:
         """Learn the kinds, ranges, labels and weights of a table, and freeze them.
 
         Some distances need a target y. Only the learned one uses `groups`, to keep rows from learning from their own.
         """
-        table = as_table(X)
-        if self.kinds is None:  # or some columns may be ignored
-            _read_ahead(table)
-        schema = Schema.fit(table, self.kinds)
-        self._require_target(y)
-        target = self._read_target(y, groups, len(table)) if self.needs_y else None
-        return self.fit_columns(schema, observe(schema, table, target))
+        self._power()
+        rows = rows_of(X)
+        schema = rows.fit_schema(self.kinds)
+        if self.needs_y and y is None:
+            raise NearkinError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None: use fit(X, y)."
+            )
+        return self.fit_columns(schema, self._summarize(rows, schema, y, groups))
+
+    def _summarize(self, rows: Rows, schema: Schema, y: Any, groups: Any) -> Sequence[ColumnSummary]:
+        """Return what the distance learns from."""
+        if not self.needs_y:
+            return rows.summarize(schema)
+        targets = y if isinstance(y, Targets) else Targets(rows, y, None, "classes")
+        if not 0 < targets.count <= MOST_CLASSES:
+            found = f"{targets.count:,}" if targets.count else "numbers"
+            raise NearkinError(
+                f"{type(self).__name__} needs y to hold up to {MOST_CLASSES:,} classes, not {found}. "
+                "For a numeric target, use ",
+                Option("metric", "learned"),
+                ".",
+            )
+        return rows.summarize(schema, targets.values, targets.count)
 
     def unaware_of(self, rows: Ints, table: Table, target: Target) -> Self:
         """Return the distance as it would be without these fitted rows' targets, to judge it on them fairly."""
@@ -101,13 +105,13 @@ class Distance(BaseEstimator):
         others = np.delete(np.arange(len(table)), rows)
         return clone(self).fit_columns(self.schema_, observe(self.schema_, table.take(others), target.take(others)))
 
-    def fit_columns(self, schema: Schema, columns: Sequence[Observed]) -> Self:
+    def fit_columns(self, schema: Schema, columns: Sequence[ColumnSummary]) -> Self:
         """Fit on what was observed of each used column."""
         self._power()
         self._check_scales(schema)
         weights = given_weights(self.weights, schema)
         for column in columns:
-            if weights[column.field.name]:
+            if weights[column.field.name] and not self.takes_gaps and column.has_missing:
                 self._check_gaps(column.field.name, column.values)
         rules = [self._rule(column.on_its_scale()) for column in columns if weights[column.field.name]]
         if isinstance(self.weights, str):
@@ -135,24 +139,6 @@ class Distance(BaseEstimator):
             counts += rule.counts
         return Plan.of(terms, self._power(), self._averaged, counts, len(list(takewhile(_is_mismatch, rules))))
 
-    def _require_target(self, y: Any) -> None:
-        if self.needs_y and y is None:
-            raise NearkinError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None: use fit(X, y)."
-            )
-
-    def _read_target(self, y: Any, groups: Any, rows: int) -> Target:
-        target = y if isinstance(y, Target) else Target.of_classes(y, groups, rows)[1]
-        if not 0 < target.classes <= MOST_CLASSES:
-            found = f"{target.classes:,}" if target.classes else "numbers"
-            raise NearkinError(
-                f"{type(self).__name__} needs y to hold up to {MOST_CLASSES:,} classes, not {found}. "
-                "For a numeric target, use ",
-                Option("metric", "learned"),
-                ".",
-            )
-        return target
-
     def _check_scales(self, schema: Schema) -> None:
         scale = getattr(self, "scale", None)
         if not isinstance(scale, Mapping):
@@ -171,7 +157,7 @@ class Distance(BaseEstimator):
                 ".",
             )
 
-    def _mean_term(self, rule: Rule, column: Observed) -> float:
+    def _mean_term(self, rule: Rule, column: ColumnSummary) -> float:
         if rule.field != column.field:
             column = column.as_own_numbers() or column
         values, counts = column.distinct

@@ -1,8 +1,32 @@
 """What scikit-learn asks of every estimator."""
 
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
+
+from nearkin.engine.threads import limited_to
+
+Fit = TypeVar("Fit", bound=Callable[..., Any])
+
+
+def all_or_nothing(fit: Fit) -> Fit:
+    """Run a `fit` on the estimator's threads, and put the old model back if it raises or is interrupted."""
+
+    @wraps(fit)
+    def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
+        before = vars(self).copy()
+        try:
+            with limited_to(getattr(self, "n_jobs", None)):
+                return fit(self, *args, **kwargs)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return cast(Fit, guarded)
 
 
 def check_fitted(estimator: BaseEstimator, attribute: str) -> None:

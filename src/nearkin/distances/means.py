@@ -7,10 +7,10 @@ import numpy as np
 
 from nearkin.checks import check_positive
 from nearkin.distances.base import Distance
-from nearkin.distances.observed import Observed, Rule
 from nearkin.distances.scales import Scale, reciprocal, setting_of
 from nearkin.distances.weights import Weights
 from nearkin.engine.plan import ASYMMETRIC, BETWEEN, REACH, Term
+from nearkin.features.summary import ColumnSummary, Rule
 from nearkin.messages import check_choice
 from nearkin.table import Kinds, Schema, per_column
 
@@ -39,7 +39,7 @@ class Gower(Distance):
         check_choice("ordinal form", self.ordinal, ["codes", "rank", "podani"])
         return 1.0
 
-    def _rule(self, column: Observed) -> Rule:
+    def _rule(self, column: ColumnSummary) -> Rule:
         kind = column.field.kind
         if column.field.is_category:
             return column.rule(Term(ASYMMETRIC, cap=1.0) if kind == "asymmetric" else Term(cap=1.0))
@@ -48,7 +48,7 @@ class Gower(Distance):
         return self._scaled_gap(column.ranked() if kind == "ordinal" and self.ordinal == "rank" else column, cap=1.0)
 
 
-def _podani_rule(column: Observed) -> Rule:
+def _podani_rule(column: ColumnSummary) -> Rule:
     codes, counts = column.distinct
     below = np.cumsum(np.bincount(codes.astype(np.int64) + 1, counts, len(column.field.labels) + 1))
     widest = 1.0 + counts[1:-1].sum() if column.range else 0.0
@@ -82,14 +82,14 @@ class EstabrookRogers(Distance):
         self.kinds = kinds
         self.weights = weights
 
-    def fit_columns(self, schema: Schema, columns: Sequence[Observed]) -> Self:
+    def fit_columns(self, schema: Schema, columns: Sequence[ColumnSummary]) -> Self:
         """Fit on what was observed of each used column."""
         for what, setting in (("step", self.step), ("reach", self.reach)):
             if isinstance(setting, Mapping):
                 per_column(what, setting, schema.names)
         return super().fit_columns(schema, columns)
 
-    def _rule(self, column: Observed) -> Rule:
+    def _rule(self, column: ColumnSummary) -> Rule:
         name = column.field.name
         if column.field.is_category:
             return column.rule(Term(cap=1.0))

@@ -1,5 +1,6 @@
 """The `metric` parameter of the estimators: a name, a distance, or a frozen distance."""
 
+import copy
 import math
 from collections.abc import Callable
 from functools import partial
@@ -38,13 +39,13 @@ METRICS: dict[str, Callable[[], Distance]] = {
 
 
 def make_metric(metric: Metric) -> Distance:
-    """Return a new, unfitted distance for a name or a distance, and the fitted one inside a `FrozenEstimator`."""
+    """Return a new, unfitted distance for a name or a distance, and a copy of the fitted one in a `FrozenEstimator`."""
     if isinstance(metric, str):
         check_choice("metric", metric.lower(), METRICS)
         return METRICS[metric.lower()]()
     if isinstance(metric, FrozenEstimator) and isinstance(metric.estimator, Distance):
         check_fitted(metric.estimator, "plan_")
-        return metric.estimator
+        return copy.copy(metric.estimator)  # a later fit of the original replaces its attributes, and changes none
     if not isinstance(metric, Distance):
         raise NearkinTypeError(
             f"`metric` must be a name such as 'gower' or a distance such as Gower(), not {metric!r}."

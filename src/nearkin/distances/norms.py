@@ -2,11 +2,11 @@
 
 from nearkin.checks import check_positive
 from nearkin.distances.base import Distance
-from nearkin.distances.observed import Observed, Rule
-from nearkin.distances.recode import AfterKnown
 from nearkin.distances.scales import Scale
 from nearkin.distances.weights import Weights
 from nearkin.engine.plan import Term
+from nearkin.features.recode import AfterKnown
+from nearkin.features.summary import ColumnSummary, Rule
 from nearkin.messages import NearkinError, Option
 from nearkin.table import Kinds
 
@@ -35,7 +35,7 @@ class HEOM(_Norm):
     def __init__(self, p: float = 2, *, kinds: Kinds = None, weights: Weights = None, scale: Scale = "range") -> None:
         super().__init__(p, kinds, weights, scale)
 
-    def _rule(self, column: Observed) -> Rule:
+    def _rule(self, column: ColumnSummary) -> Rule:
         if column.field.is_category:
             return column.rule(Term(cap=1.0, missing=1.0))
         return self._scaled_gap(column, missing=1.0)
@@ -53,7 +53,7 @@ class IchinoYaguchi(_Norm):
     def __init__(self, p: float = 2, *, kinds: Kinds = None, weights: Weights = None, scale: Scale = "domain") -> None:
         super().__init__(p, kinds, weights, scale)
 
-    def _rule(self, column: Observed) -> Rule:
+    def _rule(self, column: ColumnSummary) -> Rule:
         if column.field.is_category:
             return column.rule(Term(cap=1 / max(1, len(column.field.labels)), missing=1.0))
         return self._scaled_gap(column, missing=1.0)
@@ -68,7 +68,7 @@ class Minkowski(_Norm):
     def __init__(self, p: float = 2, *, kinds: Kinds = None, weights: Weights = None, scale: Scale = None) -> None:
         super().__init__(p, kinds, weights, scale)
 
-    def _rule(self, column: Observed) -> Rule:
+    def _rule(self, column: ColumnSummary) -> Rule:
         field = column.field
         if field.kind == "nominal" and not all(isinstance(label, bool) for label in field.labels):
             raise NearkinError(
@@ -97,7 +97,7 @@ class CodedEuclidean(Distance):
         self.weights = weights
         self.scale = scale
 
-    def _rule(self, column: Observed) -> Rule:
+    def _rule(self, column: ColumnSummary) -> Rule:
         if column.field.is_category:
             column = column.as_own_numbers() or column.recoded(AfterKnown(len(column.field.labels)))
         return self._scaled_gap(column)

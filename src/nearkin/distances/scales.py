@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 from nearkin.checks import check_positive
-from nearkin.distances.observed import Observed
+from nearkin.features.summary import ColumnSummary
 from nearkin.messages import NearkinError, check_choice
 
 Scale: TypeAlias = str | float | Mapping[Any, str | float | None] | None
 
-_DIVISORS: dict[str | None, Callable[[Observed], float]] = {
+_DIVISORS: dict[str | None, Callable[[ColumnSummary], float]] = {
     "range": lambda column: column.range,
     "std": lambda column: column.std,
     "4std": lambda column: 4 * column.std,
@@ -22,7 +22,7 @@ _DIVISORS: dict[str | None, Callable[[Observed], float]] = {
 }
 
 
-def setting_of(column: Observed, setting: Any, default: Any) -> Any:
+def setting_of(column: ColumnSummary, setting: Any, default: Any) -> Any:
     """Return a column's own value of a setting that may be a mapping by column."""
     return setting.get(column.field.name, default) if isinstance(setting, Mapping) else setting
 
@@ -43,7 +43,7 @@ def check_scale(what: str, scale: Any) -> None:
         check_positive(f"The {what}", scale)
 
 
-def scaled(column: Observed, scale: Scale, published: str | None) -> tuple[Observed, float]:
+def scaled(column: ColumnSummary, scale: Scale, published: str | None) -> tuple[ColumnSummary, float]:
     """Return the values to subtract and the factor for their gap. Ranks are divided as the distance publishes."""
     name, chosen = column.field.name, setting_of(column, scale, published)
     if chosen == "rank":

@@ -8,11 +8,11 @@ import math
 import numpy as np
 
 from nearkin.distances.base import Distance
-from nearkin.distances.observed import Observed, Rule
-from nearkin.distances.recode import EDGE_TOLERANCE, Curve, Curves, EqualBins, Lookup
 from nearkin.distances.scales import Scale
 from nearkin.distances.weights import Weights
 from nearkin.engine.plan import ADDEND, SUMMED, Floats, Term
+from nearkin.features.recode import EDGE_TOLERANCE, Curve, Curves, EqualBins, Lookup
+from nearkin.features.summary import ColumnSummary, Rule
 from nearkin.messages import check_choice
 from nearkin.table import Kinds
 
@@ -33,7 +33,7 @@ def _turned_term(classes: int, factor: float = 1.0) -> Term:
     return Term(scale=math.sqrt(factor / 2 if classes == 2 else factor))
 
 
-def _lookup(column: Observed, codes: int, turned: bool = True) -> Lookup:
+def _lookup(column: ColumnSummary, codes: int, turned: bool = True) -> Lookup:
     return Lookup(np.insert(_profiles(column.class_counts(codes), turned), codes, 0.0, axis=1))
 
 
@@ -60,7 +60,7 @@ class HVDM(Distance):
         check_choice("norm", self.norm, [1, 2, 3])
         return 2.0
 
-    def _rule(self, column: Observed) -> Rule:
+    def _rule(self, column: ColumnSummary) -> Rule:
         if not column.field.is_category:
             return self._scaled_gap(column, missing=1.0)
         lookup = _lookup(column, len(column.field.labels), turned=self.norm > 1)
@@ -82,7 +82,7 @@ class _ProfilesThroughout(Distance):
         self.kinds = kinds
         self.weights = weights
 
-    def _rule(self, column: Observed) -> Rule:
+    def _rule(self, column: ColumnSummary) -> Rule:
         assert column.target is not None
         terms = [_turned_term(column.target.classes)] * column.target.classes
         if not column.field.is_quantity:
@@ -95,7 +95,7 @@ class _ProfilesThroughout(Distance):
         x = np.concatenate([[bins.low - bins.width / 2], points, [bins.high + bins.width / 2]])
         return column.rule(*terms, last=Curves(x, np.pad(profiles[:, :-1], ((0, 0), (1, 1))), profiles[:, -1]))
 
-    def _known_profiles(self, column: Observed, bins: EqualBins) -> tuple[Floats, Floats] | None:
+    def _known_profiles(self, column: ColumnSummary, bins: EqualBins) -> tuple[Floats, Floats] | None:
         """Return the points between which profiles are interpolated, and their profiles followed by that of a gap."""
         return None
 
@@ -107,7 +107,7 @@ class DVDM(_ProfilesThroughout):
 class IVDM(_ProfilesThroughout):
     """The interpolated value difference metric: profiles between bin centres. Takes `kinds` and `weights`."""
 
-    def _known_profiles(self, column: Observed, bins: EqualBins) -> tuple[Floats, Floats]:
+    def _known_profiles(self, column: ColumnSummary, bins: EqualBins) -> tuple[Floats, Floats]:
         centres = bins.low + (np.arange(bins.count) + 0.5) * bins.width
         return centres, _profiles(column.recoded(bins).class_counts(bins.count))
 
@@ -115,7 +115,7 @@ class IVDM(_ProfilesThroughout):
 class WVDM(_ProfilesThroughout):
     """The windowed value difference metric: profiles of a window round each value. Takes `kinds` and `weights`."""
 
-    def _known_profiles(self, column: Observed, bins: EqualBins) -> tuple[Floats, Floats]:
+    def _known_profiles(self, column: ColumnSummary, bins: EqualBins) -> tuple[Floats, Floats]:
         values = column.distinct[0]
         counts = column.recoded(Curve(values, np.arange(len(values), dtype=np.float64))).class_counts(len(values))
         below = np.pad(np.cumsum(counts[:, :-1], axis=1), ((0, 0), (1, 0)))

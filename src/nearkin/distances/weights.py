@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.checks import check_positive
-from nearkin.distances.observed import Rule
 from nearkin.engine import pairs
 from nearkin.engine.plan import Floats, Ints, Plan
+from nearkin.features.summary import Rule
 from nearkin.messages import NearkinError, check_choice
 from nearkin.table import Name, Schema, per_column
 

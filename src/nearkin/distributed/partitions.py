@@ -1,24 +1,24 @@
-"""A Dask table as a list of tasks, and what comes beside it cut to the same lengths."""
+"""A Dask table as a list of tasks, with its columns held on the workers during a fit."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import chain, pairwise
+from functools import cached_property, partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
-import pandas as pd
+from dask.dataframe.dispatch import make_meta
 
-from nearkin.dispatch import is_dask
-from nearkin.distributed.pieces import bounds_of, count_rows, fetch, joined, pieces_of, recut, take
-from nearkin.distributed.results import as_arrays
-from nearkin.distributed.tasks import Task, kept, merged, shared, snapshot, task
+from nearkin.distributed.parts import Tasks, in_partition
+from nearkin.distributed.pieces import count_rows, pieces_of
+from nearkin.distributed.tasks import name_of, shared, task
 from nearkin.distributed.workers import Workers, homes, running_on
 from nearkin.engine.plan import Ints
 from nearkin.messages import NearkinError
+from nearkin.rows.protocols import Result
 from nearkin.table import Name, Table, as_table
 from nearkin.table.columns import Column
 
@@ -31,13 +31,14 @@ class Partitions:
     """The partitions of a Dask table. Each pass over them reads them anew, unless they are held."""
 
     def __init__(self, X: Any) -> None:
-        self.frame = dd.from_dask_array(X) if isinstance(X, da.Array) and X.ndim == 2 else X
+        self.is_array = isinstance(X, da.Array) and X.ndim == 2
+        self.frame = dd.from_dask_array(X) if self.is_array else X
         if not isinstance(self.frame, dd.DataFrame):
             raise NearkinError(f"Expected a 2D table of rows and columns, but got a Dask {type(X).__name__}.")
-        self.parts = pieces_of(self.frame)
-        self._sources = self.parts  # what `map` reads: the same, or their columns where those are held
+        self.pieces = pieces_of(self.frame)
+        self._sources = self.pieces  # what `map` reads: the same, or their columns where those are held
         self._homes: Mapping[str, Collection[str]] = {}
-        self.empty = as_table(self.frame._meta)
+        self.head = as_table(make_meta(self.frame))
 
     def __len__(self) -> int:
         return sum(self.lengths)
@@ -45,84 +46,41 @@ class Partitions:
     @cached_property
     def lengths(self) -> list[int]:
         """The number of rows in each partition."""
-        return count_rows(self.parts)
+        return count_rows(self.pieces)
 
-    @property
-    def bounds(self) -> Ints:
-        """The position of each partition's first row, and last the number of rows."""
-        return bounds_of(self.lengths)
-
-    def require_rows(self) -> None:
-        """Raise a ValueError if there is nothing to fit on."""
-        if not len(self):
-            raise NearkinError("The table has no rows. At least 1 sample is needed to fit.")
-
-    def map(self, work: Callable[..., Any], /, *beside: Sequence[Any], **settings: Any) -> list[Task]:
-        """Return `work(table, ...)` for each partition, with its own item of each list beside it."""
-        tasks = []
-        for number, (source, *inputs) in enumerate(zip(self._sources, *beside, strict=True)):
-            with running_on(self._homes.get(source.key, ())):
-                tasks.append(task(_InPartition(work, number), source, *inputs, **settings))
-        return tasks
+    def map(self, work: Callable[..., Result], *beside: Any) -> Tasks[Result]:
+        """Return `work(table, ...)` for each partition, with its own value of each of the parts beside it."""
+        tasks, sent = [], shared(partial(_on_table, work))
+        for at, inputs in enumerate(zip(self._sources, *(parts.tasks for parts in beside), strict=True)):
+            with running_on(self._homes.get(inputs[0].key, ())):
+                tasks.append(task(in_partition, sent, *inputs, number=at, name=name_of(work)))
+        return Tasks(tasks, vars(self).get("lengths"))
 
     def first_pass(self, work: Callable[[Table], Any], merge: Callable[[list[Any]], Any], hold: Sequence[int]) -> Any:
         """Return the merged results of all partitions, and count the rows. Hold some columns, if they are small."""
         workers = Workers.now()
-        room = workers.thread_memory * workers.threads * _SHARE_OF_MEMORY / len(self.parts)
-        looks = kept(self.map(_look, work=work, hold=hold, room=room))
-        whole = merged(_join_reports, [look.report for look in looks], merge=merge).compute()
+        room = workers.thread_memory * workers.threads * _SHARE_OF_MEMORY / len(self.pieces)
+        looks = self.map(partial(_look, work=work, hold=hold, room=room)).kept().tasks
+        whole = Tasks[_Report]([look.report for look in looks]).reduce(partial(_join_reports, merge=merge))
         self.lengths, self._homes = whole.lengths, homes(looks)
-        self._sources = [look if held else part for look, held, part in zip(looks, whole.held, self.parts, strict=True)]
+        self._sources = [look if held else own for look, held, own in zip(looks, whole.held, self.pieces, strict=True)]
         return whole.result
 
-    def each(self, value: Any) -> list[Task]:
-        """Return a list for `map` that gives all partitions one value."""
-        return [shared(value)] * len(self.parts)
-
-    def beside(self, what: str, values: Any) -> list[Task]:
-        """Cut values that come one for each row as the table is cut. They go by position, never by index."""
-        if is_dask(values):
-            pieces = pieces_of(values)
-            bounds = bounds_of(count_rows(pieces))
-            self._check_length(what, bounds[-1])
-            return recut(pieces, bounds, self.bounds)
-        if not hasattr(values, "__len__") or isinstance(values, str):
-            raise NearkinError(f"{what} must have a value for each row, but is {values!r}.")
-        plain = values if isinstance(values, np.ndarray | pd.Series | pd.DataFrame) else _as_series(values)
-        self._check_length(what, len(plain))
-        return [shared(take(plain, slice(*ends))) for ends in pairwise(self.bounds)]
-
-    def _check_length(self, what: str, length: int) -> None:
-        if length != len(self):
-            raise NearkinError(
-                f"Found inconsistent numbers of samples: the table has {len(self)} rows, but {what} has {length}."
-            )
-
-    def draw(self, rng: np.random.Generator | None = None) -> Ints:
+    def sample(self, rng: np.random.Generator | None = None) -> Ints:
         """Return the sorted positions of a sample. It doesn't depend on how the rows are partitioned."""
         size = int(dask.config.get("nearkin.sample-rows", _SAMPLE_ROWS))
         if len(self) <= size:
             return np.arange(len(self))
         return np.sort((rng or np.random.default_rng(0)).choice(len(self), size, replace=False))
 
-    def gather(self, positions: Ints, parts: Sequence[Task] | None = None) -> Any:
-        """Bring some rows here, given their sorted positions: of the table, or of what is beside it."""
-        return joined(fetch(parts or self.parts, self.bounds, positions))
-
-    def answers(self, estimator: Any, method: str, *args: Any) -> Any:
-        """Return the lazy arrays that a method of an estimator, fitted in memory, gives for each partition."""
-        example = getattr(estimator, method)(self.empty, *args)
-        return as_arrays(self.map(call, self.each(snapshot(estimator)), method=method, args=args), None, example)
+    def take(self, positions: Ints | None) -> Table:
+        """Bring some rows into memory, given their sorted positions, or else all."""
+        return as_table(Tasks[Any](self.pieces, self.lengths).take(positions))
 
 
 def table_of(names: Sequence[Name], columns: Mapping[int, Column], rows: int) -> Table:
     """Return a table of columns that have been read, by position."""
     return Table(None, "pandas", names, rows, columns.__getitem__)
-
-
-def call(table: Table, estimator: Any, method: str, args: Sequence[Any] = ()) -> Any:
-    """Call a method of an estimator on a table."""
-    return getattr(estimator, method)(table, *args)
 
 
 class _Report(NamedTuple):
@@ -157,18 +115,5 @@ def _join_reports(reports: Sequence[_Report], merge: Callable[[list[Any]], Any])
     return _Report(merge(list(results)), list(chain(*lengths)), list(chain(*held)))
 
 
-class _InPartition:
-    """Work that takes a partition as a table, and names it in any error."""
-
-    def __init__(self, work: Callable[..., Any], number: int) -> None:
-        self.work, self.number, self.__name__ = work, number, work.__name__
-
-    def __call__(self, part: Any, /, *inputs: Any, **settings: Any) -> Any:
-        try:
-            return self.work(as_table(part.table if isinstance(part, _Look) else part), *inputs, **settings)
-        except NearkinError as error:
-            raise NearkinError(f"In partition {self.number}: ", *error.args) from error
-
-
-def _as_series(values: Any) -> pd.Series:
-    return pd.Series(values if isinstance(values, list | tuple | range) else np.asarray(values))
+def _on_table(work: Callable[..., Result], source: Any, *inputs: Any) -> Result:
+    return work(as_table(source.table if isinstance(source, _Look) else source), *inputs)

@@ -1,70 +1,109 @@
-"""The fitted rows on the workers: neighbouring partitions make up a shard, and each shard has one index.
+"""`NeighborIndex` on Dask: neighbouring partitions make up a shard, and each block of queries visits every shard.
 
-A search visits every shard, and a tree of twice the rows takes far less than twice the time. So shards are as large as
-is safe, however small the partitions. If that leaves workers without one, they build copies and share the queries.
-Only while there are few queries, and building would take longer than searching, do they share the rows.
+A tree of twice the rows takes far less than twice the time to search. So shards are as large as is safe, however small
+the partitions. If that leaves workers without one, they build copies and share the queries.
 """
 
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from functools import partial
 from itertools import cycle, groupby
 from typing import Any, NamedTuple
 
 import dask
 import numpy as np
-from dask.sizeof import sizeof
 from dask.utils import parse_bytes
 from numpy.typing import NDArray
 
-from nearkin.checks import check_overlap
-from nearkin.dispatch import Remote
-from nearkin.distances import Distance
 from nearkin.distributed.partitions import Partitions
-from nearkin.distributed.pieces import bounds_of, joined
-from nearkin.distributed.tasks import Task, kept, shared, task
+from nearkin.distributed.parts import Tasks
+from nearkin.distributed.pieces import bounds_of, joined, recut
+from nearkin.distributed.tasks import Task, merged, shared, task
 from nearkin.distributed.workers import Workers, finished, homes, running_on
 from nearkin.engine.plan import Floats
-from nearkin.engine.search import Index
 from nearkin.engine.threads import slices
 from nearkin.messages import NearkinError
+from nearkin.rows import NeighborIndex, Queries, Rows, Search, Shard
 from nearkin.table import Table
 
 _SHARD_SIZE = "256 MiB"  # of cells
-_WORTH_A_WORKER = 32 << 20  # bytes of cells, which take a tenth of a second to index
-_ROWS_A_QUERY = 32  # with more, the queries are few; from experiment
+_FEWEST_QUERIES = 512  # in a block: fewer aren't worth a task
+_NEIGHBOR_BYTES = 16
 
 
-@dataclass(frozen=True)
-class Shard:
-    """Some consecutive fitted rows."""
+class _Copy(NamedTuple):
+    """One of each shard."""
 
-    start: int  # the position of the first in the whole table
-    index: Index
-    carried: Any  # what the rows give to those they are near: targets, or donors' values
+    shards: list[Task]
+    homes: Mapping[str, Collection[str]]
 
-    def __len__(self) -> int:
-        return len(self.index.rows)
+    def visit(self, at: int, work: Callable[..., Any], *inputs: Any, **settings: Any) -> Task:
+        """Return a task that is given a shard first, and runs on the worker that holds it."""
+        with running_on(self.homes.get(self.shards[at].key, ())):
+            return task(work, self.shards[at], *inputs, **settings)
 
-
-@sizeof.register(Shard)
-def _size_of_shard(shard: Shard) -> int:
-    """Tell Dask what it costs to move a shard, and what is gained by putting it on disk."""
-    columns = [donors.values for donors in shard.carried] if isinstance(shard.carried, list) else shard.carried
-    return sizeof(columns) + sum(sizeof(array) for part in vars(shard.index).values() for array in part)
-
-
-def _encode(table: Table, distance: Distance, length: int) -> Floats:
-    if len(table) != length:
-        raise NearkinError("There were other rows when it was read again. Persist the table first.")
-    return distance.encode(table)
+    def answer(self, queries: Task, sent: Task) -> Task:
+        """Return the task that finishes a search for a block of queries."""
+        if len(self.shards) == 1:
+            return self.visit(0, _search_alone, queries, sent, name="search")
+        answers = [self.visit(at, _search, queries, sent) for at in range(len(self.shards))]
+        return task(_finish, merged(_merge, answers, sent), queries, sent)
 
 
-def _build_index(
-    distance: Distance, cells: list[Floats], carried: list[NDArray[Any]], start: int, wrap: Callable[[Any], Any]
-) -> Shard:
-    index = Index(distance.plan_, joined(cells))
-    return Shard(start, index, wrap(np.concatenate(carried, axis=-1)) if carried else None)
+class Shards(NeighborIndex):
+    """Handles on the shards, which stay on their workers for as long as this lives."""
+
+    in_memory = False
+
+    def __init__(self, table: Partitions, encode: Callable[[Table], Floats], build: Any, payload: Any) -> None:
+        self._lengths, workers = table.lengths, Workers.now()
+        cells = table.map(partial(_encode, encode), Tasks(list(map(shared, self._lengths)))).tasks
+        size = 8 * encode(table.head).shape[1] * len(table)
+        largest = min(parse_bytes(dask.config.get("nearkin.shard-size", _SHARD_SIZE)), workers.task_bytes)
+        runs, bounds = _runs(self._lengths, math.ceil(size / max(1, largest))), bounds_of(self._lengths).tolist()
+        self._rows = [range(bounds[run[0]], bounds[run[-1] + 1]) for run in runs]  # the positions in each shard
+
+        places = workers.addresses if len(runs) <= len(workers.addresses) else []  # or wherever their cells are
+        builds, sent = [], shared(build)
+        for at, run in enumerate(runs * max(1, len(places) // len(runs))):
+            own, given = [cells[part] for part in run], [payload.tasks[part] for part in run if payload]
+            with running_on(places[at : at + 1]):
+                builds.append(task(_build_index, sent, own, given, start=bounds[run[0]]))
+        self.built = finished(builds)  # copy after copy
+
+    def search(self, queries: Rows | None, search: Search) -> Tasks[Any]:
+        copies, sent = self._in_turn(), shared(search)
+        if queries is None:
+            size, answers, starts = self._block_size(sum(self._lengths), search), [], []
+            for at, rows in enumerate(self._rows):
+                for block, copy in zip(slices(len(rows), size), copies, strict=False):
+                    starts.append(rows[block].start)
+                    answers.append(copy.answer(copy.visit(at, _own_queries, rows=block), sent))
+            return Tasks(
+                recut(answers, np.array([*starts, sum(self._lengths)]), bounds_of(self._lengths)), self._lengths
+            )
+        if isinstance(queries, Partitions):
+            blocks = queries.map(partial(_queries_of, search)).tasks
+            return Tasks([next(copies).answer(block, sent) for block in blocks])
+        cells = search.encode(queries.head)
+        cuts = [cells[block] for block in slices(len(cells), self._block_size(len(cells), search))] or [cells]
+        return Tasks([next(copies).answer(shared(Queries(cut)), sent) for cut in cuts], list(map(len, cuts)))
+
+    def _in_turn(self) -> Iterator[_Copy]:
+        """Yield the copies over and over, one for each block of queries."""
+        found = homes(self.built)
+        return cycle(_Copy(self.built[own], found) for own in slices(len(self.built), len(self._rows)))
+
+    def _block_size(self, queries: int, search: Search) -> int:
+        """Make blocks only as small as keeps all threads busy and fits in memory.
+
+        The more queries a block has, the more work they share, and each block may bring every shard back from disk.
+        """
+        workers = Workers.now()
+        most = max(1, int(workers.task_bytes / _NEIGHBOR_BYTES / search.width))
+        at_once = math.ceil(workers.threads / len(self._rows))
+        rounds = max(1, math.ceil(queries / at_once / most))
+        return max(min(_FEWEST_QUERIES, most), math.ceil(queries / at_once / rounds))
 
 
 def _runs(lengths: Sequence[int], count: int) -> list[list[int]]:
@@ -74,84 +113,35 @@ def _runs(lengths: Sequence[int], count: int) -> list[list[int]]:
     return [list(run) for _, run in by_middles]
 
 
-class Copy(NamedTuple):
-    """One of each shard. Makes tasks that are given a shard first, and run on the worker that holds it."""
-
-    shards: list[Task]
-    homes: Mapping[str, Collection[str]]
-
-    def visit(self, at: int, work: Callable[..., Any], *inputs: Any, **settings: Any) -> Task:
-        """Return the task for one shard."""
-        with running_on(self.homes.get(self.shards[at].key, ())):
-            return task(work, self.shards[at], *inputs, **settings)
-
-    def visit_all(self, work: Callable[..., Any], *inputs: Any) -> list[Task]:
-        """Return a task for each shard."""
-        return [self.visit(at, work, *inputs) for at in range(len(self.shards))]
+def _encode(encode: Callable[[Table], Floats], table: Table, length: int) -> Floats:
+    if len(table) != length:
+        raise NearkinError("There were other rows when it was read again. Persist the table first.")
+    return encode(table)
 
 
-class Layout(NamedTuple):
-    """One way to cut the rows into shards."""
-
-    rows: list[range]  # the positions in each shard
-    built: list[Task]  # copy after copy
-
-    def in_turn(self) -> Iterator[Copy]:
-        """Yield the copies over and over, one for each block of queries."""
-        found = homes(self.built)
-        return cycle(Copy(self.built[own], found) for own in slices(len(self.built), len(self.rows)))
+def _build_index(build: Any, cells: list[Floats], payload: list[NDArray[Any]], start: int) -> Shard:
+    return build(start, joined(cells), joined(payload) if payload else None)
 
 
-class Shards(Remote):
-    """Handles on the shards, which stay on their workers for as long as this lives."""
-
-    def __init__(
-        self,
-        table: Partitions,
-        distance: Distance,
-        carried: Sequence[Task] = (),
-        wrap: Callable[[Any], Any] = np.asarray,
-    ) -> None:
-        table.require_rows()
-        self.distance, self.partition_lengths, self._wrap = shared(distance), table.lengths, wrap
-        self._cells = table.map(_encode, [self.distance] * len(table.parts), table.lengths)
-        self._carried, self._asked = list(carried), 0.0
-
-        workers, size = Workers.now(), 8 * len(distance.plan_.terms) * len(table)
-        largest = min(parse_bytes(dask.config.get("nearkin.shard-size", _SHARD_SIZE)), workers.task_bytes)
-        count = math.ceil(size / max(1, largest))
-        self._large = _runs(table.lengths, count)
-        self._small = _runs(table.lengths, max(count, min(len(workers.addresses), size // _WORTH_A_WORKER)))
-        self._layout: Layout | None = None
-        if self._small == self._large:
-            finished(self.ready_for(math.inf).built)
-        else:  # the first search decides
-            held = finished([*self._cells, *carried])
-            self._cells, self._carried = held[: len(table.parts)], held[len(table.parts) :]
-
-    def ready_for(self, queries: float) -> Layout:
-        """Return the shards for so many more queries, and start to build them if that hasn't been done."""
-        self._asked += queries
-        few = self._asked * _ROWS_A_QUERY < sum(self.partition_lengths)
-        if self._layout is None or (self._cells and not few):
-            self._layout = self._build(self._small if few else self._large)
-            if not few:
-                self._cells, self._carried = [], []
-        return self._layout
-
-    def _build(self, runs: list[list[int]]) -> Layout:
-        addresses, bounds, builds = Workers.now().addresses, bounds_of(self.partition_lengths).tolist(), []
-        places = addresses if len(runs) <= len(addresses) else []  # with more shards, wherever their cells are
-        for at, run in enumerate(runs * max(1, len(places) // len(runs))):
-            cells, carried = [self._cells[part] for part in run], [self._carried[part] for part in run if self._carried]
-            with running_on(places[at : at + 1]):
-                builds.append(task(_build_index, self.distance, cells, carried, start=bounds[run[0]], wrap=self._wrap))
-        return Layout([range(bounds[run[0]], bounds[run[-1] + 1]) for run in runs], kept(builds))
+def _queries_of(search: Search, table: Table) -> Queries:
+    return Queries(search.encode(table))
 
 
-def fit_shards(estimator: Any, table: Partitions, *carried: Any) -> Shards:
-    """Index the rows of an estimator that has its `metric_`."""
-    check_overlap(estimator.min_overlap)
-    estimator._index = Shards(table, estimator.metric_, *carried)
-    estimator.n_samples_fit_ = len(table)
-    return estimator._index
+def _own_queries(shard: Shard, rows: slice) -> Queries:
+    return Queries(shard.cells[rows], shard.start + rows.start)
+
+
+def _search_alone(shard: Shard, queries: Queries, search: Search) -> Any:
+    return search.finish(search.ask(shard, queries), queries)
+
+
+def _search(shard: Shard, queries: Queries, search: Search) -> Any:
+    return search.merge([search.ask(shard, queries)])
+
+
+def _merge(answers: Sequence[Any], search: Search) -> Any:
+    return search.merge(answers)
+
+
+def _finish(answer: Any, queries: Queries, search: Search) -> Any:
+    return search.finish(answer, queries)

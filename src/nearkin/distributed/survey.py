@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearkin.distributed.moments import Moments, join_moments
 from nearkin.distributed.partitions import Partitions, table_of
-from nearkin.distributed.summaries import Moments, join_moments
-from nearkin.distributed.tasks import computed, merged
 from nearkin.messages import NearkinError, Option
 from nearkin.spellings import MISSING
 from nearkin.table import Kinds, Name, Schema, Table, per_column, stack
 from nearkin.table.columns import Column, Ints, Labels, Numbers
+from nearkin.table.fields import require_rows
 from nearkin.table.infer import settle_kinds, without_missing_words
 from nearkin.table.keys import Census
 
@@ -104,19 +104,18 @@ def _on_common_levels(name: Name, columns: list[Column]) -> list[Column]:
     return [Labels(np.empty(0, np.int64), levels, True, True), *columns]
 
 
-def all_labels(table: Partitions, positions: Sequence[int]) -> dict[int, Column]:
+def _all_labels(table: Partitions, positions: Sequence[int]) -> dict[int, Column]:
     """Return a digest with every label for each of some columns."""
     if not positions:
         return {}
     limits = dict.fromkeys(positions, MOST_LABELS)
-    whole = merged(_merge, table.map(_digests, limits=limits), limits=limits, names=table.empty.names)
-    digests = whole.compute()
+    digests = table.map(partial(_digests, limits=limits)).reduce(partial(_merge, limits=limits, names=table.head.names))
     for at, digest in digests.items():
         if not digest.complete:
             raise NearkinError(
-                f"Column {table.empty.names[at]!r} has over {MOST_LABELS:,} distinct labels, too many to send to every "
+                f"Column {table.head.names[at]!r} has over {MOST_LABELS:,} distinct labels, too many to send to every "
                 "worker. Leave it out with ",
-                Option("kinds", {table.empty.names[at]: "ignore"}),
+                Option("kinds", {table.head.names[at]: "ignore"}),
                 ", or make it quantitative.",
             )
     return {at: digest.column for at, digest in digests.items()}
@@ -144,7 +143,7 @@ class _PartitionedCensus(Census):
         if self._digest.complete:
             return super().distinct
         distinct = Partitions(self._table.frame[[self._name]].drop_duplicates())
-        return sum(computed(distinct.map(_count_filled))) - int(self._is_word.sum())
+        return distinct.map(_count_filled).reduce(sum) - int(self._is_word.sum())
 
 
 def _count_filled(table: Table) -> int:
@@ -153,16 +152,16 @@ def _count_filled(table: Table) -> int:
 
 def survey(table: Partitions, kinds: Kinds) -> tuple[Schema, dict[Name, Moments]]:
     """Learn the fields and the moments of plain numbers: in one pass, and a second for very many labels."""
-    names = table.empty.names
+    names = table.head.names
     declared = per_column("kinds", kinds, names)
     given = dict(enumerate(declared.get(name, "quantitative") for name in names))
     used = [at for at, kind in given.items() if not isinstance(kind, str) or kind != "ignore"]
     limits = {at: _LABELS_AT_FIRST * _has_labels(given[at]) for at in used if isinstance(given[at], str)}
     digests = table.first_pass(partial(_digests, limits=limits), partial(_merge, limits=limits, names=names), used)
-    table.require_rows()
+    require_rows(len(table))
     settled = settle_kinds(names, declared, lambda at: _PartitionedCensus(table, names[at], digests[at]))
     lacking = [at for at, digest in digests.items() if not digest.complete and _has_labels(settled[names[at]])]
-    columns = {at: digest.column for at, digest in digests.items()} | all_labels(table, lacking)
+    columns = {at: digest.column for at, digest in digests.items()} | _all_labels(table, lacking)
     schema = Schema.fit(table_of(names, columns, len(table)), settled)
     return schema, {names[at]: digest.moments for at, digest in digests.items() if digest.moments}
 

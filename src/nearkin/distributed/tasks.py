@@ -1,6 +1,5 @@
 """Make Dask tasks of plain functions, run them, and merge their results as a tree."""
 
-import copy
 import uuid
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -17,9 +16,9 @@ Task: TypeAlias = Any  # a `dask.delayed` result
 _FAN_IN = 8
 
 
-def task(work: Callable[..., Any], /, *inputs: Any, **settings: Any) -> Task:
+def task(work: Callable[..., Any], /, *inputs: Any, name: str = "", **settings: Any) -> Task:
     """Return the task `work(*inputs, **settings)`. Inputs may be tasks or lists of them; settings are left alone."""
-    name = work.__name__.strip("_")
+    name = name or name_of(work)
     # Given a list, Dask would rewrite its tasks' graphs, and let go of the results that they keep on the workers.
     lengths = [len(each) if isinstance(each, list) else None for each in inputs]
     flat = [one for each in inputs for one in (each if isinstance(each, list) else [each])]
@@ -31,6 +30,11 @@ def _on_one_thread(work: Callable[..., Any], lengths: list[int | None], settings
     inputs = [next(rest) if length is None else list(islice(rest, length)) for length in lengths]
     with limited_to(1):  # Dask runs a task on each of its threads
         return work(*inputs, **settings)
+
+
+def name_of(work: Callable[..., Any]) -> str:
+    """Return what Dask's dashboard calls the tasks of a function."""
+    return str(getattr(work, "func", work).__name__).strip("_<>")
 
 
 def new_key(name: str) -> str:
@@ -47,19 +51,10 @@ def _itself(value: Any) -> Any:
     return value
 
 
-def snapshot(estimator: Any, *without: str) -> Any:
-    """Copy an estimator for tasks: on one thread, without some attributes, and safe from later fits."""
-    twin = copy.copy(estimator)
-    twin.n_jobs = 1
-    for name in without:
-        vars(twin).pop(name, None)
-    return twin
-
-
-def merged(merge: Callable[..., Any], parts: Sequence[Task], /, **settings: Any) -> Task:
+def merged(merge: Callable[..., Any], parts: Sequence[Task], /, *inputs: Task) -> Task:
     """Merge a few neighbouring parts at a time, in their order, until one is left."""
     while len(parts) > 1:
-        parts = [task(merge, list(parts[at : at + _FAN_IN]), **settings) for at in range(0, len(parts), _FAN_IN)]
+        parts = [task(merge, list(parts[at : at + _FAN_IN]), *inputs) for at in range(0, len(parts), _FAN_IN)]
     return parts[0]
 
 

@@ -24,7 +24,7 @@ class Workers(NamedTuple):
     @classmethod
     def now(cls) -> Self:
         """Ask the scheduler."""
-        known = client.sync(client.scheduler.identity)["workers"] if (client := _client()) else {}
+        known = client.scheduler_info(n_workers=-1)["workers"] if (client := _client()) else {}
         limits = [worker["memory_limit"] / worker["nthreads"] for worker in known.values() if worker["memory_limit"]]
         threads = sum(worker["nthreads"] for worker in known.values()) or CPU_COUNT
         return cls(list(known), threads, min(limits) if limits else free_bytes() / CPU_COUNT)

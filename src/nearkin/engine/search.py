@@ -56,6 +56,11 @@ class Index:
         """The rows, in their first order."""
         return self.tree.rows
 
+    @property
+    def nbytes(self) -> int:
+        """The memory that the index takes, with its rows."""
+        return sum(getattr(array, "nbytes", 0) for part in vars(self).values() for array in part)
+
     def nearest(
         self,
         queries: Floats,
@@ -146,14 +151,19 @@ class Index:
         return dwindling(count, min(count // 32, _SHORTEST_BLOCK), longest, WIDTH, n_jobs)
 
 
-def fill_positions(positions: Ints, own: Ints | None = None) -> None:
-    """Replace each -1 as a stable sort would: by the first rows that are not listed yet, nor the query's `own`."""
+def fill_positions(positions: Ints, start: int | None = None) -> Ints:
+    """Replace each -1 as a stable sort would: by the first rows that are not listed yet.
+
+    If the queries are the fitted rows from `start` on, none gets itself.
+    """
     short = np.flatnonzero(positions[:, -1] < 0)
-    if len(short):
-        found, k = positions[short], positions.shape[1]
-        listed = found if own is None else np.column_stack([found, own[short]])
-        taken = np.zeros((len(short), k + 2), np.bool_)  # the last slot takes the -1s and all later rows
-        np.put_along_axis(taken, np.minimum(listed, k + 1), True, axis=1)
-        unlisted = np.argsort(taken[:, :-1], axis=1, kind="stable")
-        rank = np.maximum(np.cumsum(found < 0, axis=1) - 1, 0)
-        positions[short] = np.where(found < 0, np.take_along_axis(unlisted, rank, axis=1), found)
+    if not len(short):
+        return positions
+    positions, found, k = positions.copy(), positions[short], positions.shape[1]
+    listed = found if start is None else np.column_stack([found, start + short])
+    taken = np.zeros((len(short), k + 2), np.bool_)  # the last slot takes the -1s and all later rows
+    np.put_along_axis(taken, np.minimum(listed, k + 1), True, axis=1)
+    unlisted = np.argsort(taken[:, :-1], axis=1, kind="stable")
+    rank = np.maximum(np.cumsum(found < 0, axis=1) - 1, 0)
+    positions[short] = np.where(found < 0, np.take_along_axis(unlisted, rank, axis=1), found)
+    return positions

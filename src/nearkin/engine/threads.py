@@ -4,6 +4,7 @@ Threads live for one call. That makes it safe to call from several threads and a
 """
 
 import operator
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -13,7 +14,6 @@ from typing import Any, TypeVar
 
 import numba
 
-from nearkin.dispatch import in_dask_task
 from nearkin.messages import NearkinError
 
 Block = TypeVar("Block")
@@ -42,12 +42,19 @@ def watching(callback: Callable[[int, int], object] | None) -> AbstractContextMa
     return _setting(_watcher, callback)
 
 
+def _in_dask_task() -> bool:
+    try:
+        return "distributed" in sys.modules and bool(sys.modules["distributed"].get_worker())
+    except ValueError:
+        return False
+
+
 def thread_count(n_jobs: int | None) -> int:
     """Read `n_jobs` as scikit-learn does, except that None follows `NUMBA_NUM_THREADS`."""
     usable: int = numba.config.NUMBA_NUM_THREADS
     n_jobs = _default_jobs.get() if n_jobs is None else n_jobs
     if n_jobs is None:
-        return 1 if in_dask_task() else usable  # a Dask worker runs one task for each of its cores
+        return 1 if _in_dask_task() else usable  # a Dask worker runs one task for each of its cores
     if operator.index(n_jobs) == 0:
         raise NearkinError("n_jobs=0 leaves no thread to work. Use a positive number, or None for all cores.")
     return n_jobs if n_jobs > 0 else max(1, usable + 1 + n_jobs)

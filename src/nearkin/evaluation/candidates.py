@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 from sklearn.frozen import FrozenEstimator
 
 from nearkin.distances import DVDM, HVDM, IVDM, METRICS, WVDM, Distance, Metric, make_metric
-from nearkin.distances.observed import Observed, Rule
 from nearkin.distances.scales import reciprocal
 from nearkin.distances.weights import Weights
 from nearkin.engine.plan import Term
+from nearkin.features.summary import ColumnSummary, Rule
 from nearkin.messages import NearkinError
 from nearkin.table import Kinds, Name, Schema, per_column
 
@@ -32,7 +32,7 @@ class OneHotEuclidean(Distance):
         self.kinds = kinds
         self.weights = weights
 
-    def _rule(self, column: Observed) -> Rule:
+    def _rule(self, column: ColumnSummary) -> Rule:
         if column.field.is_category:
             return column.rule(Term(cap=1.0, weight=2.0))  # two categories differ in two of the one-hot columns
         return column.rule(Term(scale=reciprocal(column.std * math.sqrt(1 - 1 / len(column.values)))))

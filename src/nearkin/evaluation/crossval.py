@@ -11,7 +11,6 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from nearkin.distances import Metric, make_metric
-from nearkin.distances.observed import Observed, observe
 from nearkin.engine.plan import Floats, Ints
 from nearkin.engine.threads import limited_to
 from nearkin.evaluation.candidates import MAJORITY, MEAN, ONE_CLUSTER, ONE_HOT, needs_classes, with_kinds
@@ -19,8 +18,8 @@ from nearkin.evaluation.folds import Fold
 from nearkin.evaluation.gaps import fill_gaps
 from nearkin.evaluation.problem import Problem
 from nearkin.evaluation.scores import Predicted, Score, tally
+from nearkin.features.summary import Observed, observe
 from nearkin.messages import NearkinError
-from nearkin.neighbors.votes import class_probabilities, vote_shares, weighted_means
 from nearkin.table import Name, Schema, Table, Target, as_table, stack
 from nearkin.table.infer import infer_kind
 
@@ -93,7 +92,7 @@ def run_fold(setup: Setup, fold: Fold, threads: int) -> dict[str, Attempt | str]
             # An estimator that chooses k has to refit the distance without the rows that it tries.
             metric = split.unfitted(metric) if setup.ks == [None] else split.fitted(metric)
         model = _fit(setup, metric, split.train, fold.train, threads)
-        scores = _score(setup, fold.test, _predict(setup, model, split.test, fold.train))
+        scores = _score(setup, fold.test, _predict(setup, model, split.test))
         return Attempt(*scores, model.metric_.weights_, split is not as_given)
 
     # What stops the plainest distance is wrong with the table or the options, and is raised.
@@ -142,19 +141,18 @@ def _fit(setup: Setup, metric: Metric, train: Table, rows: Ints, threads: int) -
     return model.fit(train, setup.problem.targets[rows], None if groups is None else groups[rows])
 
 
-def _predict(setup: Setup, model: Any, test: Table, train: Ints) -> Iterator[Predictions]:
+def _predict(setup: Setup, model: Any, test: Table) -> Iterator[Predictions]:
     """Yield the predictions for each k, from one search."""
     if is_clusterer(model):
         yield model.predict(test), None
         return
-    targets, classes = setup.problem.targets[train], setup.problem.classes
-    distances, positions = model._nearest(test)
-    for k in setup.ks:
-        votes = vote_shares(distances[:, :k], model.weighting_), positions[:, :k]
+    classes, outcomes = setup.problem.classes, model.outcomes_by_k(test, [k or model.n_neighbors_ for k in setup.ks])
+    for own in outcomes.swapaxes(0, 1):
         if classes is None:
-            yield weighted_means(*votes, targets), None
+            yield own, None
         else:
-            shares = class_probabilities(*votes, targets, len(classes))
+            shares = np.zeros((len(test), len(classes)))  # the fold's rows may lack a class
+            shares[:, model.classes_] = own
             yield shares.argmax(axis=1), shares
 
 

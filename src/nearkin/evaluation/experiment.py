@@ -3,10 +3,12 @@
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
 import joblib
+import numpy as np
 from sklearn.base import clone, is_clusterer
 from sklearn.pipeline import Pipeline
 
@@ -26,6 +28,7 @@ from nearkin.messages import NearkinError, check_choice, listing
 from nearkin.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from nearkin.progress import progress_bar
 from nearkin.table import Kinds, Name, Schema, TableLike, as_table, per_column
+from nearkin.table.subjects import default_groups
 
 _WORTH_THREADS = 24_000  # cells
 
@@ -96,10 +99,11 @@ def compare(
         with _naming(name, several=y is None):
             notes: list[str] = []
             problem = read_problem(table, targets, own_groups, task, notes)
-            folds = make_folds(problem, cv, repeats, random_state, notes)
             if own_kinds is None and model is not None:
                 own_kinds = make_metric(model.metric).kinds
-            jobs.append(_Job(name, problem, folds, *_read_columns(problem, steps, own_kinds, notes), notes))
+            problem, settled, columns = _read_columns(problem, steps, own_kinds, notes)
+            folds = make_folds(problem, cv, repeats, random_state, notes)
+            jobs.append(_Job(name, problem, folds, settled, columns, notes))
 
     numeric = [job.name for job in jobs if job.problem.classes is None]
     if 0 < len(numeric) < len(jobs):
@@ -145,8 +149,8 @@ def _naming(table: str, several: bool) -> Iterator[None]:
 
 def _read_columns(
     problem: Problem, steps: Pipeline | None, kinds: Kinds, notes: list[str]
-) -> tuple[dict[Name, Any], list[dict[str, Any]]]:
-    """Infer the columns' kinds once, so that all folds agree on them, and describe the columns."""
+) -> tuple[Problem, dict[Name, Any], list[dict[str, Any]]]:
+    """Infer the columns' kinds once, so that all folds agree on them, find any groups, and describe the columns."""
     table = problem.table
     if steps is not None:
         table = as_table(clone(steps).fit_transform(table.native, problem.given_targets()))
@@ -158,7 +162,9 @@ def _read_columns(
         notes.append(f"The column {own!r} is the target itself, and was left out.")
     schema = Schema.fit(table, declared)
     movable = steps is not None and not table.named  # what a pipeline puts at a position can differ by fold
-    return declared if movable else settled_kinds(schema, declared), describe_columns(table, schema, problem)
+    if problem.groups is None:
+        problem = replace(problem, groups=default_groups(schema, table, problem.target_of(np.arange(len(table)))))
+    return problem, declared if movable else settled_kinds(schema, declared), describe_columns(table, schema, problem)
 
 
 def _worker_count(jobs: list[_Job], n_jobs: int | None) -> int:

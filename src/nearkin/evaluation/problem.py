@@ -37,8 +37,9 @@ class Problem:
         """Return the target of some rows as an estimator reads it, so with only the classes that they have."""
         groups = None if self.groups is None else self.groups[rows]
         if self.classes is None:
-            return Target.of_numbers(self.targets[rows], groups, len(rows))
-        return Target.of_classes(self.targets[rows], groups, len(rows))[1]
+            return Target(self.targets[rows], 0, groups)
+        classes, codes = np.unique(self.targets[rows], return_inverse=True)
+        return Target(codes, len(classes), groups)
 
     def given_targets(self, rows: Ints | slice = slice(None)) -> NDArray[Any]:
         """Return targets as the user spelled them."""

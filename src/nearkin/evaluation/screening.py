@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import chdtrc  # scipy.stats would take longer to load than a table takes to describe
 
-from nearkin.distances.observed import Observed
 from nearkin.evaluation.problem import Problem, read_problem
+from nearkin.features.summary import Observed
 from nearkin.table import Field, Kinds, Schema, Table, TableLike, Target, tidy_table
 
 
@@ -32,7 +32,7 @@ def association(counts: ArrayLike) -> Association:
 
 def screen(table: Table, field: Field, problem: Problem) -> Association:
     """Return Cramér's V between a column's categories and the classes, over the rows where it has no gap."""
-    target = Target(problem.targets, int(problem.targets.max()) + 1, np.arange(len(table)))
+    target = Target(problem.targets, int(problem.targets.max()) + 1)
     column = Observed(field, field.encode(table.column(field.position)), target)
     return association(column.class_counts(len(field.labels))[:, :-1])
 

@@ -1,6 +1,5 @@
-"""Fill the gaps of a table from its nearest rows."""
+"""Fill the missing values of a table from its nearest rows."""
 
-from nearkin.impute.donors import Donors, Filler
-from nearkin.impute.imputer import KNNImputer, warn_unfilled
+from nearkin.impute.imputer import KNNImputer
 
-__all__ = ["Donors", "Filler", "KNNImputer", "warn_unfilled"]
+__all__ = ["KNNImputer"]

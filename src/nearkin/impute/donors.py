@@ -1,78 +1,110 @@
-"""What a gap is filled with, given the values of its donors."""
+"""The search for the donors of each missing value."""
 
-from dataclasses import replace
-from typing import Any, Self
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nearkin.engine.plan import Floats, Ints
-from nearkin.neighbors.votes import exact_mean
-from nearkin.table import Field
-from nearkin.table.columns import DAY, Column, sort_labels
+from nearkin.engine.plan import Flags, Floats, Ints
+from nearkin.engine.search import Groups, Index
+from nearkin.impute.fillers import Filler
+from nearkin.neighbors.questions import Question
+from nearkin.neighbors.shard import IndexedRows
+from nearkin.neighbors.ties import Neighbors, merged, with_all_ties
+from nearkin.neighbors.votes import Weighting, vote_shares
+from nearkin.rows import Queries
 
-
-class Filler:
-    """How a column's gaps are filled from the values of their donors."""
-
-    field: Field
-    count: int  # of the fitted rows that have a value
-    grain: float | None  # what all their values are multiples of
-
-    def overall(self) -> tuple[Floats, Ints]:
-        """Return the fitted rows' distinct values and their counts, or for a quantity, their mean and their count."""
-        raise NotImplementedError
-
-    def fill(self, shares: Floats, values: Floats) -> list[Any]:
-        """Return the value for each row of donors' shares and values."""
-        voted = shares.any(axis=1)
-        filled = np.empty(len(shares))
-        filled[voted] = self._centres(shares[voted], np.nan_to_num(values[voted]))
-        if not voted.all():
-            values, counts = self.overall()
-            order = np.argsort(-counts, kind="stable")[: 1 if self.field.is_category else None]
-            filled[~voted] = self._centres(counts[None, order] / self.count, values[None, order])
-        return self.field.decode(filled).tolist()
-
-    def _centres(self, shares: Floats, values: Floats) -> Floats:
-        if self.field.is_quantity:
-            means = values[:, 0] + (shares * (values - values[:, :1])).sum(axis=1)
-            return np.round(means / self.grain) * self.grain if self.grain else means
-        scores: NDArray[Any]
-        if self.field.kind == "ordinal":
-            order = np.argsort(values, axis=1, kind="stable")
-            values = np.take_along_axis(values, order, axis=1)
-            scores = np.take_along_axis(shares, order, axis=1).cumsum(axis=1) >= 0.5 - 1e-9
-        else:  # the first of the best scores is the tied label with the nearest donor
-            ballots = values + np.arange(len(values))[:, None] * len(self.field.labels)
-            tallies = np.unique(ballots.ravel(), return_inverse=True)[1]
-            scores = np.bincount(tallies, shares.ravel())[tallies].reshape(shares.shape)
-        return values[np.arange(len(values)), scores.argmax(axis=1)]
+_DONORS_PER_QUERY = 20  # indexing this many rows takes about as long as a search loses without that
+_WIDEST_SHARED = 256
 
 
-class Donors(Filler):
-    """One column of the fitted rows."""
+@dataclass
+class Donation(Question):
+    """The values of each column, with the missing ones filled. A query is its cells, followed by its values."""
 
-    def __init__(self, field: Field, values: Floats) -> None:
-        self.field, self.values = field, values
-        present = self.present()
-        self.count = len(present)
-        grains = (DAY, 1.0) if field.unit in ("date", "duration") else (1.0,)
-        self.grain = next((grain for grain in grains if (np.round(present / grain) * grain == present).all()), None)
+    by_cells_alone: ClassVar[bool] = True
 
-    @classmethod
-    def of(cls, field: Field, column: Column) -> Self:
-        """Keep a whole column."""
-        if field.kind == "nominal":  # a frozen distance may not know all of these labels
-            field = replace(field, labels=tuple(sort_labels(column.as_labels().without(field.missing_words).used())))
-        return cls(field, field.encode(column).copy())
+    width: int  # the number of donors
+    weighting: Weighting
+    fillers: Sequence[Filler]
 
-    def present(self) -> Floats:
-        """Return the values that are not gaps."""
-        return self.values[~np.isnan(self.values)]
+    def ask(self, shard: IndexedRows, queries: Queries) -> Iterator[Iterable[Neighbors]]:
+        """Yield the donors for each column. One search with neighbours to spare serves most cells of all."""
+        cells, missing = queries.cells[:, : -len(self.fillers)], self._missing(queries)
+        incomplete = np.flatnonzero(missing.any(axis=1))
+        width = min(self._shared_width(missing), len(shard.values))
+        distances, slots = shard.voters.nearest(cells[incomplete], width, min_overlap=self.min_overlap)
+        for at, wanted in enumerate(missing.T):
+            column, own = _Column(shard, shard.values[:, at], cells, self), wanted[incomplete]
+            yield column.donors(incomplete[own], distances[own], slots[own]) if own.any() else []
 
-    def overall(self) -> tuple[Floats, Ints]:
-        """Count or average the values."""
-        if self.field.is_quantity:
-            return np.array([exact_mean(self.present())]), np.array([self.count])
-        return np.unique(self.present(), return_counts=True)
+    def merge(self, answers: Sequence[Iterable[Iterable[Neighbors]]]) -> list[list[Neighbors]]:
+        return [merged(column, self.width) for column in zip(*answers, strict=True)]
+
+    def finish(self, answer: Iterable[Iterable[Neighbors]], queries: Queries) -> Floats:
+        values = queries.cells[:, -len(self.fillers) :].copy()
+        for filler, column, missing, batches in zip(
+            self.fillers, values.T, self._missing(queries).T, answer, strict=True
+        ):
+            column[missing] = filler.overall
+            for found in batches:
+                column[found.queries] = filler.fill(*vote_shares(found, self.width, self.weighting))
+        return values
+
+    def _missing(self, queries: Queries) -> Flags:
+        """Return the missing values that can be filled, by (query, column)."""
+        return np.isnan(queries.cells[:, -len(self.fillers) :]) & [filler.share > 0 for filler in self.fillers]
+
+    def _shared_width(self, missing: Flags) -> int:
+        """Return how many neighbours have about twice the donors that are needed, in all but the emptiest columns."""
+        shares = sorted(self.fillers[at].share for at in np.flatnonzero(missing.any(axis=0)).tolist())
+        least = 2 * self.width + 2
+        return max(least, min(math.floor(least / shares[len(shares) // 4]), _WIDEST_SHARED)) if shares else 1
+
+
+@dataclass
+class _Column:
+    """One column of a shard."""
+
+    shard: IndexedRows
+    values: Floats
+    queries: Floats
+    donation: Donation
+
+    def donors(self, ids: Ints, distances: Floats, slots: Ints) -> Iterator[Neighbors]:
+        """Pick the donors among the queries' nearest rows, and search among the donors alone where they are too few."""
+        k, gives = self.donation.width, ~np.isnan(self.values[slots])
+        first = np.argsort(~gives, axis=1, kind="stable")[:, : 2 * k + 2]
+        nearest = np.take_along_axis(np.where(gives, distances, np.nan), first, axis=1)
+        found = self._neighbors(ids, nearest, np.take_along_axis(slots, first, axis=1))
+        complete = found.is_complete(k, np.fmin(nearest[:, -1], distances[:, -1]))
+        if complete.any():
+            yield found.only(complete)
+        if not complete.all() and len(self._donors):
+            yield from with_all_ties(self._search, ids[~complete], k, len(self._donors))
+
+    def _search(self, ids: Ints, width: int) -> Neighbors:
+        """Search past the rows that lack the value, or for many queries, in an index without them."""
+        queries, min_overlap = self.queries[ids], self.donation.min_overlap
+        if len(ids) * _DONORS_PER_QUERY < len(self._donors):
+            groups = Groups(np.ones(len(ids), np.int64), np.isnan(self.values).astype(np.int64))
+            return self._neighbors(
+                ids, *self.shard.voters.nearest(queries, width, min_overlap=min_overlap, groups=groups)
+            )
+        distances, found = self._index.nearest(queries, width, min_overlap=min_overlap)
+        return self._neighbors(ids, distances, self._donors[found])
+
+    def _neighbors(self, ids: Ints, distances: Floats, slots: Ints) -> Neighbors:
+        values, sizes = np.where(np.isnan(distances), 0.0, self.values[slots]), self.shard.sizes
+        return Neighbors(ids, distances, values, None if sizes is None else sizes[slots])
+
+    @cached_property
+    def _donors(self) -> Ints:
+        return np.flatnonzero(~np.isnan(self.values))
+
+    @cached_property
+    def _index(self) -> Index:
+        return Index(self.shard.voters.plan, self.shard.voters.rows[self._donors])

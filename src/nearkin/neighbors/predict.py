@@ -1,7 +1,8 @@
 """Predict a class or a number from the nearest rows."""
 
-from collections.abc import Iterator
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,21 +10,28 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.frozen import FrozenEstimator
 
 from nearkin.checks import check_count
-from nearkin.dispatch import on_dask
 from nearkin.distances import Metric
-from nearkin.distances.conventions import check_fitted
-from nearkin.engine.plan import Floats, Ints
-from nearkin.engine.search import Groups, Index
-from nearkin.engine.threads import slices
-from nearkin.neighbors.auto_k import HeldOut, best_k, held_out_rows, most_neighbours
+from nearkin.distances.conventions import all_or_nothing, check_fitted
+from nearkin.engine.memory import require_memory
+from nearkin.engine.plan import Floats
+from nearkin.messages import NearkinError, NearkinTypeError, Option
+from nearkin.neighbors.auto_k import best_voting, held_out_neighbors
+from nearkin.neighbors.elections import Election, Explanation
 from nearkin.neighbors.search import Searcher
-from nearkin.neighbors.votes import Weighting, class_probabilities, resolve_weighting, vote_shares, weighted_means
-from nearkin.table import Table, TableLike, Target, as_table, build_table
+from nearkin.neighbors.shard import IndexedRows
+from nearkin.neighbors.ties import Neighbors
+from nearkin.neighbors.votes import Voting, Weighting, resolve_weighting
+from nearkin.rows import Parts, Targets, concatenated
+from nearkin.rows.local import LocalIndex
+from nearkin.sources import in_memory, rows_of
+from nearkin.table import TableLike, build_table
 
-_VOTES_AT_ONCE = 1 << 22  # each takes about 40 bytes while it is counted
+_SMOOTHING = 0.1  # votes, unless they are chosen along with k
 
 
 class _Predictor(Searcher):
+    _holds: ClassVar[str]
+
     def __init__(
         self,
         n_neighbors: int | str = "auto",
@@ -39,77 +47,115 @@ class _Predictor(Searcher):
         self.min_overlap = min_overlap
         self.n_jobs = n_jobs
 
-    def _read_target(self, y: Any, groups: Any, rows: int) -> Target:
-        raise NotImplementedError
-
-    def _shown_targets(self, targets: NDArray[Any]) -> NDArray[Any]:
-        return targets
-
     def _given_k(self) -> int | None:
         return None if self.n_neighbors == "auto" else check_count("n_neighbors, unless 'auto',", self.n_neighbors)
 
-    @on_dask("fit_predictor")
+    @all_or_nothing
     def fit(self, X: TableLike, y: Any, groups: Any = None) -> Self:
         """Fit the distance, index the rows, and choose k if it is "auto".
 
         Rows of one group, such as a patient's visits, are kept from each other while anything is learned or chosen.
+        Without `groups`, they are found from an identifier that repeats, or from the values that such rows repeat.
         """
-        chosen = self._given_k()
-        table = as_table(X)
-        target = self._read_target(y, groups, len(table))
-        self._fit_index(self._fit_metric(table, target))
-        self._targets = target.values
-        self.weighting_ = resolve_weighting(self.weights, self.metric_)
-        self.n_neighbors_ = chosen or best_k(self._leave_one_out(table, target), target, self.weighting_)
+        given, rows = self._given_k(), rows_of(X)
+        targets = Targets(rows, y, groups, self._holds)
+        if targets.classes is not None:
+            self.classes_ = targets.classes
+        self._fit_metric(rows, targets)
+        self._fit_index(rows, targets.values, averaged=not targets.count)
+        self._base, self._smoothing = targets.base(), _SMOOTHING
+        voting = self._voting(given or 1)
+        if not given:
+            voting = self._choose(voting, targets)
+        self.n_neighbors_, self._smoothing = voting.k, voting.smoothing or _SMOOTHING
         return self
 
-    def _leave_one_out(self, table: Table, target: Target) -> Iterator[HeldOut]:
-        """Search for some fitted rows among those of other groups, under a distance that hasn't seen their targets."""
-        flattered = self.metric_.needs_y and not isinstance(self.metric, FrozenEstimator)
-        k = most_neighbours(len(table))
-        for rows in held_out_rows(target, in_folds=flattered):
-            index = self._index
-            if flattered and (fair := self.metric_.unaware_of(rows, table, target)) is not self.metric_:
-                index = Index(fair.plan_, fair.encode(table), self.n_jobs)
-            groups = Groups(target.groups[rows], target.groups)
-            found = index.nearest(index.rows[rows], k, min_overlap=self.min_overlap, groups=groups, n_jobs=self.n_jobs)
-            yield HeldOut(rows, *found)
+    def _choose(self, voting: Voting, targets: Targets) -> Voting:
+        distance = self.metric_
+        table, target = targets.sample(distance.schema_)
+        shard: Any = self._index.shard if isinstance(self._index, LocalIndex) else None
+        shard = shard or IndexedRows(distance.plan_, not target.classes, 0, distance.encode(table), target.values)
+        refit = distance.needs_y and not isinstance(self.metric, FrozenEstimator)
+        return best_voting(
+            voting, list(held_out_neighbors(shard, distance, refit, table, target, self.min_overlap)), target
+        )
+
+    @property
+    def n_neighbors_(self) -> int:
+        """The number of rows that vote: as chosen by `fit`, unless `n_neighbors` has been set since."""
+        parameter, k = self._k
+        if self.n_neighbors != parameter and not (k := self._given_k()):
+            raise NearkinError(Option("n_neighbors", "auto"), " chooses the number while fitting. Call fit again.")
+        return k
+
+    @n_neighbors_.setter
+    def n_neighbors_(self, k: int) -> None:
+        self._k: tuple[Any, Any] = self.n_neighbors, k
+
+    @property
+    def weighting_(self) -> Weighting:
+        """`weights`, with "auto" resolved."""
+        return resolve_weighting(self.weights, self.metric_)
 
     def _default_k(self) -> int:
-        return self.n_neighbors_
+        check_fitted(self, "_index")
+        return check_count("n_neighbors_", self.n_neighbors_)
 
-    def _votes(self, X: TableLike | None, classes: int = 0) -> Iterator[tuple[Floats, Ints]]:
-        """Yield the neighbours' shares of the vote and their positions, for a block of queries at a time."""
-        (queries, own), k = self._queries(X), self._checked_k(X, None)
-        for block in slices(len(queries), _VOTES_AT_ONCE // max(k, classes)) or [slice(0)]:
-            groups = own and Groups(own.queries[block], own.rows)
-            distances, positions = self._index.nearest(
-                queries[block], k, min_overlap=self.min_overlap, groups=groups, n_jobs=self.n_jobs
-            )
-            yield vote_shares(distances, self.weighting_), positions
+    def _voting(self, k: int) -> Voting:
+        weighting = self.weighting_
+        smoothed = self._base.ndim and self.weights == "auto" and weighting == "softmax"
+        return Voting(k, weighting, self._base, self._smoothing if smoothed else 0.0)
 
-    @on_dask("explain")
+    def _elect(
+        self, X: TableLike | None, k: int, count: Callable[[Neighbors], Any], default: NDArray[Any]
+    ) -> Parts[Any]:
+        if X is not None and (X := rows_of(X)).in_memory:
+            require_memory(len(X) * default.nbytes, f"The results for {len(X):,} rows", "Ask for fewer at a time.")
+        return self._search(X, Election(*self._common(), k, self._base.size, count, default))
+
+    def _outcomes(self, X: TableLike | None) -> Any:
+        voting = self._voting(self._checked_k(X))
+        return self._elect(X, voting.k, voting.outcomes, self._base).joined(np.empty((0, *self._base.shape)))
+
+    def outcomes_by_k(self, X: TableLike, ks: Sequence[int]) -> Floats:
+        """Return the predicted numbers or probabilities by (query, k), for several k from one search."""
+        votings = [self._voting(self._checked_k(X, k)) for k in ks]
+        default = np.array([self._base] * len(ks))
+        return self._elect(X, max(ks), partial(_outcomes_of_each, votings), default).reduce(concatenated)
+
     def explain(self, rows: TableLike) -> TableLike:
-        """Return the neighbours behind each prediction, as a table with one line for each.
+        """Return the votes behind each prediction, as a table with one line for each neighbour or set of equal ones.
 
-        Its columns are `query` and `neighbor` (positions), `rank`, `distance`, `target` and `share` of the vote.
+        Its columns are `query` and `neighbor` (positions), `rank`, `distance`, `target`, `share` of the vote, and the
+        `count` of equal rows. Lines with the neighbour -1 are the share that the fitted rows have as a whole.
         """
-        table = as_table(rows)
-        distances, positions = self._nearest(table)
-        return self._explanation(table, distances, positions, self._targets[positions])
-
-    def _explanation(self, table: Table, distances: Floats, positions: Ints, targets: NDArray[Any]) -> TableLike:
-        voted = positions >= 0
-        queries, ranks = np.nonzero(voted)
+        voting, queries = self._voting(self._checked_k(rows)), rows_of(rows)
+        if not queries.in_memory:
+            raise NearkinTypeError("explain builds its table in memory, so it takes no Dask table. compute() it first.")
+        lengths, lines = self._search(queries, Explanation(*self._common(), voting)).reduce(concatenated)
         columns = {
-            "query": queries,
-            "rank": ranks + 1,
-            "neighbor": positions[voted],
-            "distance": distances[voted],
-            "target": self._shown_targets(targets[voted]),
-            "share": vote_shares(distances, self.weighting_)[voted],
+            "query": np.repeat(np.arange(len(lengths)), lengths),
+            "rank": np.arange(len(lines)) - np.repeat(np.cumsum(lengths) - lengths, lengths) + 1,
         }
-        return build_table(columns, table.frame_library)
+        columns |= {name: lines[name].copy() for name in ("neighbor", "distance", "target", "share", "count")}
+        if self._base.ndim:
+            columns["target"] = self.classes_[columns["target"].astype(np.int64)]
+        return build_table(columns, queries.head.frame_library)
+
+    def score(self, X: TableLike, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy of the classifier, or the R² of the regressor."""
+        from sklearn.metrics import accuracy_score, r2_score  # slow to import
+
+        predicted, y, sample_weight = map(in_memory, (self.predict(X), y, sample_weight))
+        return float((accuracy_score if self._base.ndim else r2_score)(y, predicted, sample_weight=sample_weight))
+
+
+def _outcomes_of_each(votings: Sequence[Voting], found: Neighbors) -> Floats:
+    return np.stack([voting.outcomes(found) for voting in votings], axis=1)
+
+
+def _likeliest(voting: Voting, found: Neighbors) -> NDArray[Any]:
+    return voting.outcomes(found).argmax(axis=1)
 
 
 class KNeighborsClassifier(ClassifierMixin, _Predictor):
@@ -118,7 +164,8 @@ class KNeighborsClassifier(ClassifierMixin, _Predictor):
     Args:
         n_neighbors: How many rows vote. "auto" takes the number that predicts the fitted rows best from each other.
         weights: "uniform", "distance" (its inverse), "softmax" (exp(-distance)), or a function of the distances.
-            "auto" is softmax for the learned distance, and uniform for the others.
+            "auto" is uniform, but for the learned distance: there it is softmax, and a fraction of a vote goes by the
+            classes' shares of all rows, so that no probability is 0.
         metric: A distance or its name.
         min_overlap: As for `NearestNeighbors`.
         n_jobs: The number of threads. None follows `NUMBA_NUM_THREADS`.
@@ -130,41 +177,26 @@ class KNeighborsClassifier(ClassifierMixin, _Predictor):
         weighting_: `weights`, with "auto" resolved.
     """
 
-    def _read_target(self, y: Any, groups: Any, rows: int) -> Target:
-        self.classes_, target = Target.of_classes(y, groups, rows)
-        return target
+    _holds = "classes"
+    score = _Predictor.score
 
-    def _shown_targets(self, targets: NDArray[Any]) -> NDArray[Any]:
-        return self.classes_[targets]
-
-    score = on_dask("score")(ClassifierMixin.score)
-
-    @on_dask("predict_proba")
     def predict_proba(self, X: TableLike | None) -> Floats:
         """Return each class's share of the vote. With None, each fitted row is predicted from the others."""
-        return np.concatenate([*self._probabilities(X)])
+        return self._outcomes(X)
 
-    def _probabilities(self, X: TableLike | None) -> Iterator[Floats]:
-        check_fitted(self, "_index")
-        classes = len(self.classes_)
-        return (class_probabilities(*votes, self._targets, classes) for votes in self._votes(X, classes))
-
-    @on_dask("predict_classes")
     def predict(self, X: TableLike | None) -> NDArray[Any]:
-        """Return the class with most of the vote. A tie goes to the class with the nearest member."""
-        winners = np.concatenate([block.argmax(axis=1) for block in self._probabilities(X)])
-        return np.asarray(self.classes_[winners])
+        """Return the class with most of the vote. A tie goes to the class with the nearest row, then the commoner."""
+        voting = self._voting(self._checked_k(X))
+        codes = self._elect(X, voting.k, partial(_likeliest, voting), np.array(self._base.argmax()))
+        return codes.map(self.classes_.take).joined(self.classes_[:0])
 
 
 class KNeighborsRegressor(RegressorMixin, _Predictor):
     """Predict a number as the weighted mean of the nearest rows' targets. Takes the classifier's options."""
 
-    def _read_target(self, y: Any, groups: Any, rows: int) -> Target:
-        return Target.of_numbers(y, groups, rows)
+    _holds = "numbers"
+    score = _Predictor.score
 
-    score = on_dask("score")(RegressorMixin.score)
-
-    @on_dask("predict_numbers")
     def predict(self, X: TableLike | None) -> Floats:
         """Return the predictions. With None, each fitted row is predicted from the others."""
-        return np.concatenate([weighted_means(*votes, self._targets) for votes in self._votes(X)])
+        return self._outcomes(X)

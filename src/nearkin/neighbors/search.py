@@ -1,5 +1,6 @@
 """Search for the nearest rows."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -8,14 +9,18 @@ from scipy.sparse import csr_matrix
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from nearkin.checks import check_count, check_overlap, check_positive
-from nearkin.dispatch import is_dask, is_remote, on_dask
 from nearkin.distances import Metric
-from nearkin.distances.conventions import check_fitted
+from nearkin.distances.conventions import all_or_nothing, check_fitted
 from nearkin.engine.plan import Floats, Ints
-from nearkin.engine.search import Groups, Index, fill_positions
+from nearkin.engine.threads import limited_to
 from nearkin.estimator import MetricEstimator
 from nearkin.messages import NearkinError, NearkinTypeError, Option, check_choice
+from nearkin.neighbors.questions import Nearest, Within
+from nearkin.neighbors.shard import IndexedRows
+from nearkin.rows import Parts, Rows, Search
+from nearkin.sources import rows_of
 from nearkin.table import TableLike, as_table
+from nearkin.table.fields import require_rows
 
 _MODES = "connectivity", "distance"
 
@@ -25,32 +30,36 @@ class Searcher(MetricEstimator):
 
     n_neighbors: Any
     min_overlap: float
-    n_jobs: int | None
 
-    def _fit_index(self, rows: Floats) -> None:
+    def _fit_index(self, rows: Rows, payload: Parts[NDArray[Any]] | None = None, averaged: bool = False) -> None:
         check_overlap(self.min_overlap)
-        if not len(rows):
-            raise NearkinError("The table has no rows. At least 1 sample is needed to fit.")
-        self._index = Index(self.metric_.plan_, rows, self.n_jobs)
+        require_rows(len(rows))
+        self._index = rows.index(self._encoder(), partial(IndexedRows, self.metric_.plan_, averaged), payload)
         self.n_samples_fit_ = len(rows)
 
-    def _queries(self, X: TableLike | None) -> tuple[Floats, Groups | None]:
-        """Return the cells of the queries. Without any, each fitted row is one, and is no neighbour of itself."""
-        check_fitted(self, "_index")
-        if is_dask(X) or is_remote(self):
+    def _common(self) -> tuple[Any, float]:
+        """Return the first arguments of every `Question`."""
+        return self._encoder(), check_overlap(self.min_overlap)
+
+    def _search(self, X: TableLike | None, search: Search, lazy: bool = True) -> Parts[Any]:
+        """Put a question to the fitted rows. Without queries, each of those is one, and is no neighbour of itself."""
+        queries = None if X is None else rows_of(X)
+        queries_in_memory = queries is None or queries.in_memory
+        if not (lazy or (queries_in_memory and self._index.in_memory)):
             raise NearkinTypeError(
                 f"This method of {type(self).__name__} builds its result in memory, so neither the queries nor the "
                 "fitted rows can be on Dask. Use kneighbors, or compute() the table first."
             )
-        if X is not None:
-            return self._encode(X), None
-        own = np.arange(self.n_samples_fit_)
-        return self._index.rows, Groups(own, own)
+        with limited_to(self.n_jobs):
+            if queries is not None and not queries_in_memory:
+                search.encode(queries.head)  # an absent column is told of now, not when the result is computed
+            return self._index.search(queries, search)
 
     def _default_k(self) -> int:
         return check_count("n_neighbors", self.n_neighbors)
 
-    def _checked_k(self, X: TableLike | None, k: int | None) -> int:
+    def _checked_k(self, X: TableLike | None, k: int | None = None) -> int:
+        check_fitted(self, "_index")
         k = self._default_k() if k is None else check_count("n_neighbors", k)
         if k > self.n_samples_fit_ - (X is None):
             others = f", of which each has only {self.n_samples_fit_ - 1} others" if X is None else ""
@@ -61,13 +70,6 @@ class Searcher(MetricEstimator):
             )
         return k
 
-    def _nearest(self, X: TableLike | None, k: int | None = None) -> tuple[Floats, Ints]:
-        """Search, leaving NaN and -1 where there is nothing to compare."""
-        queries, own = self._queries(X)
-        k = self._checked_k(X, k)
-        return self._index.nearest(queries, k, min_overlap=self.min_overlap, groups=own, n_jobs=self.n_jobs)
-
-    @on_dask("kneighbors")
     def kneighbors(
         self, X: TableLike | None = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Any:
@@ -75,17 +77,18 @@ class Searcher(MetricEstimator):
 
         Without X, each fitted row is searched against the others. Rows with nothing to compare come last, at NaN.
         """
-        distances, positions = self._nearest(X, n_neighbors)
-        if X is not None or self._index.plan.gappy:  # complete rows can all be compared
-            fill_positions(positions, np.arange(len(positions)) if X is None else None)
-        return (distances, positions) if return_distance else positions
+        k = self._checked_k(X, n_neighbors)
+        example = np.empty((0, k)), np.empty((0, k), np.int64)
+        found = self._search(X, Nearest(*self._common(), k, filled=True)).joined(example)
+        return found if return_distance else found[1]
 
     def kneighbors_graph(
         self, X: TableLike | None = None, n_neighbors: int | None = None, mode: str = "connectivity"
     ) -> csr_matrix:
         """Return `kneighbors` as a sparse matrix of ones or of distances, without the pairs at NaN."""
         check_choice("mode", mode, _MODES)
-        distances, positions = self._nearest(X, n_neighbors)
+        k = self._checked_k(X, n_neighbors)
+        distances, positions = self._search(X, Nearest(*self._common(), k, filled=False), lazy=False).take(None)
         found = positions >= 0
         return self._graph(distances[found], positions[found], np.append(0, np.cumsum(found.sum(axis=1))), mode)
 
@@ -125,22 +128,18 @@ class NearestNeighbors(Searcher):
         self.min_overlap = min_overlap
         self.n_jobs = n_jobs
 
-    @on_dask("fit_search")
+    @all_or_nothing
     def fit(self, X: TableLike, y: Any = None) -> Self:
         """Fit the distance and index the rows. Only some distances need y."""
         self._default_k()
-        self._fit_index(self._fit_metric(as_table(X), y))
+        self._fit_metric(rows := rows_of(X), y)
+        self._fit_index(rows)
         return self
 
-    def _checked_radius(self, radius: float | None) -> float:
-        return check_positive("radius", self.radius if radius is None else radius, zero=True, infinity=True)
+    def _within(self, X: TableLike | None, radius: float | None, split: bool) -> Parts[Any]:
+        radius = check_positive("radius", self.radius if radius is None else radius, zero=True, infinity=True)
+        return self._search(X, Within(*self._common(), radius, split), lazy=split)
 
-    def _within(self, X: TableLike | None, radius: float | None) -> tuple[Floats, Ints, Ints]:
-        queries, own = self._queries(X)
-        radius = self._checked_radius(radius)
-        return self._index.within(queries, radius, min_overlap=self.min_overlap, groups=own, n_jobs=self.n_jobs)
-
-    @on_dask("radius_neighbors")
     def radius_neighbors(
         self,
         X: TableLike | None = None,
@@ -152,9 +151,8 @@ class NearestNeighbors(Searcher):
 
         They are ordered by distance, then position, whatever `sort_results` says.
         """
-        distances, positions, offsets = self._within(X, radius)
-        split = ragged(positions, offsets)
-        return (ragged(distances, offsets), split) if return_distance else split
+        found = self._within(X, radius, split=True).joined((np.empty(0, object),) * 2)
+        return found if return_distance else found[1]
 
     def radius_neighbors_graph(
         self,
@@ -165,13 +163,8 @@ class NearestNeighbors(Searcher):
     ) -> csr_matrix:
         """Return `radius_neighbors` as a sparse matrix of ones or of distances."""
         check_choice("mode", mode, _MODES)
-        return self._graph(*self._within(X, radius), mode)
-
-
-def ragged(values: NDArray[Any], offsets: Ints) -> NDArray[np.object_]:
-    """Return an array of the arrays between the offsets."""
-    bounds = offsets.tolist()
-    return np.fromiter(map(values.__getitem__, map(slice, bounds, bounds[1:])), object, len(bounds) - 1)
+        distances, positions, offsets = self._within(X, radius, split=False).take(None)
+        return self._graph(distances, positions, offsets, mode)
 
 
 class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Searcher):
@@ -196,11 +189,13 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, S
         self.min_overlap = min_overlap
         self.n_jobs = n_jobs
 
+    @all_or_nothing
     def fit(self, X: TableLike, y: Any = None) -> Self:
         """Fit the distance and index the rows. Only some distances need y."""
         self._default_k()
         check_choice("mode", self.mode, _MODES)
-        self._fit_index(self._fit_metric(as_table(X), y))
+        self._fit_metric(rows := rows_of(as_table(X)), y)  # the graph is built in memory
+        self._fit_index(rows)
         self._n_features_out = self.n_samples_fit_
         return self
 

@@ -5,7 +5,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -62,6 +62,10 @@ class Field:
     def is_tick_box(self) -> bool:
         """Whether a blank is an answer, "not ticked", and not a missing value."""
         return self.kind == "asymmetric" and self.labels[0] is None
+
+    def with_labels_of(self, other: "Field") -> "Field":
+        """Return the field with the labels that were learned from other rows."""
+        return replace(self, labels=other.labels, missing_words=other.missing_words)
 
     def encode(self, column: Column, unseen: list[Any] | None = None) -> Floats:
         """Return a column's values, with NaN for the missing ones. Labels that the fit didn't see go to `unseen`."""
@@ -216,10 +220,15 @@ def per_column(what: str, given: Any, names: Sequence[Name]) -> dict[Name, Any]:
     return dict(zip(names, entries, strict=True))
 
 
+def require_rows(count: int) -> None:
+    """Raise an error if there is nothing to fit on."""
+    if not count:
+        raise NearkinError("The table has no rows. At least 1 sample is needed to fit.")
+
+
 def fit_fields(table: Table, kinds: Kinds) -> list[Field]:
     """Learn a field for each column, inferring the kinds that aren't given."""
-    if not len(table):
-        raise NearkinError("The table has no rows. At least 1 sample is needed to fit.")
+    require_rows(len(table))
     if not table.names:
         raise NearkinError(f"The table has 0 feature(s) (shape=({len(table)}, 0)) while a minimum of 1 is required.")
     settled = settle_kinds(table.names, per_column("kinds", kinds, table.names), lambda at: census_of(table.column(at)))

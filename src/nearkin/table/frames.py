@@ -1,5 +1,6 @@
 """Read any kind of table."""
 
+import sys
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
@@ -10,7 +11,6 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.dispatch import is_dask
 from nearkin.messages import NearkinError, NearkinTypeError, Option, listing
 from nearkin.table.columns import Column, Floats, Ints, Numbers, from_array, from_objects
 from nearkin.table.series import from_pandas, from_series, read_column
@@ -105,6 +105,11 @@ def _check_distinct(names: Sequence[Name]) -> None:
     if len(set(names)) < len(names):
         repeated = [name for name, count in Counter(names).items() if count > 1]
         raise NearkinError(f"Duplicate column names: {listing(repeated)}. Rename or drop the copies.")
+
+
+def is_dask(data: Any) -> bool:
+    """Tell whether this is a Dask frame, series or array."""
+    return "dask" in sys.modules and hasattr(type(data), "__dask_graph__")
 
 
 def as_table(data: TableLike) -> Table:

@@ -140,6 +140,8 @@ def is_group(clues: Clues, census: Census) -> bool:
     """Tell whether a repeated identifier stands for many subjects, rather than for a few sites or arms."""
     if not (clues.says_id or clues.is_a_person) or not (census.span or census.is_text):
         return False
+    if 2 * census.filled < census.rows:
+        return False
     many_small_groups = census.distinct**2 >= census.filled
     if clues.names_a_person or (clues.is_a_person and many_small_groups):
         return census.distinct >= _ENOUGH_ROWS // 2

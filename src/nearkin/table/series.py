@@ -106,7 +106,7 @@ def _from_arrow_categories(array: Any) -> Labels:
     categorical = pa.types.is_dictionary(array.type)
     chunks = array.chunks if categorical else [array.dictionary_encode().combine_chunks()]
     dictionaries = [chunk.dictionary.to_pylist() for chunk in chunks]
-    longest = max([[], *dictionaries], key=len)
+    longest: list[Any] = max([[], *dictionaries], key=len)
     positions = {label: at for at, label in enumerate(dict.fromkeys(chain(longest, *dictionaries)))}
     recodings = [[positions[label] for label in labels] for labels in dictionaries]
     ordered = categorical and array.type.ordered

@@ -10,24 +10,34 @@ from sklearn.exceptions import DataConversionWarning
 
 from nearkin.messages import NearkinError, Option
 from nearkin.table.columns import Column, Floats, Ints, sort_labels
-from nearkin.table.fields import as_numbers
+from nearkin.table.fields import LARGEST, as_numbers
 from nearkin.table.frames import as_table
 from nearkin.table.series import read_column
 
 _MOST_NUMBERED_CLASSES = 20
 
 
-def read_beside(what: str, data: Any, rows: int) -> Column:
-    """Read one value for each of a table's rows."""
+def check_length(what: str, length: int, rows: int) -> None:
+    """Raise an error unless there are as many values as rows."""
+    if length != rows:
+        raise NearkinError(
+            f"Found inconsistent numbers of samples: the table has {rows} rows, but {what} has {length}."
+        )
+
+
+def one_for_each_row(what: str, data: Any, rows: int) -> Any:
+    """Return values that come beside a table as a sequence, if there is one for each row."""
     if data is None or isinstance(data, str):
         named = "the target y" if what == "y" else "it"
         raise NearkinError(f"This requires {what} to be passed, but {named} is {data!r}. Give a value for each row.")
-    if not hasattr(data, "__len__"):
-        data = np.asarray(data)
-    if len(data) != rows:
-        raise NearkinError(
-            f"Found inconsistent numbers of samples: the table has {rows} rows, but {what} has {len(data)}."
-        )
+    data = data if hasattr(data, "__len__") else np.asarray(data)
+    check_length(what, len(data), rows)
+    return data
+
+
+def read_beside(what: str, data: Any, rows: int) -> Column:
+    """Read one value for each of a table's rows."""
+    data = one_for_each_row(what, data, rows)
     if len(getattr(data, "shape", ())) < 2 and not (isinstance(data, list) and rows and isinstance(data[0], list)):
         return read_column(data)
     table = as_table(data)
@@ -101,52 +111,36 @@ def holds_numbers(column: Column, rows: int) -> bool:
 def read_numbers(y: Any, rows: int) -> Floats:
     """Return a numeric target."""
     values = target_numbers(read_beside("y", y, rows))
-    _check_complete(~np.isfinite(values))
+    _check_complete(~(np.abs(values) <= LARGEST))
     return values.copy()
 
 
 def read_groups(groups: Any, rows: int) -> Ints:
-    """Return a number for each row's group. A row without one is a group of its own, as all are if there are none."""
-    own = np.arange(rows)
-    if groups is None:
-        return own
-    codes = read_beside("groups", groups, rows).as_labels().codes
-    # Numbered by first appearance, which doesn't depend on how the groups were stored.
-    _, firsts, positions = np.unique(np.where(codes < 0, -1 - own, codes), return_index=True, return_inverse=True)
+    """Return a number for each row's group."""
+    return numbered_groups(read_beside("groups", groups, rows).as_labels().codes)
+
+
+def numbered_groups(codes: Ints) -> Ints:
+    """Number groups by their first row, which doesn't depend on how they were stored. A row without one is alone."""
+    codes = np.where(codes < 0, -1 - np.arange(len(codes)), codes)
+    _, firsts, positions = np.unique(codes, return_index=True, return_inverse=True)
     return np.asarray(firsts[positions])
 
 
 @dataclass(frozen=True)
 class Target:
-    """What is known of each row beside its cells."""
+    """What is known of each row in memory beside its cells."""
 
     values: NDArray[Any]  # class codes, or numbers
     classes: int  # how many there are; 0 for numbers
-    groups: Ints
-
-    @classmethod
-    def of_classes(cls, y: Any, groups: Any, rows: int) -> tuple[NDArray[Any], Self]:
-        """Return the sorted classes and the target."""
-        labels, codes = read_classes(y, rows)
-        return labels, cls(codes, len(labels), read_groups(groups, rows))
-
-    @classmethod
-    def of_numbers(cls, y: Any, groups: Any, rows: int) -> Self:
-        """Read a numeric target."""
-        return cls(read_numbers(y, rows), 0, read_groups(groups, rows))
-
-    @classmethod
-    def inferred(cls, y: Any, groups: Any, rows: int) -> Self:
-        """Read numbers or classes, as `holds_numbers` tells."""
-        if holds_numbers(read_beside("y", y, rows), rows):
-            return cls.of_numbers(y, groups, rows)
-        return cls.of_classes(y, groups, rows)[1]
+    groups: Ints | None = None
 
     def take(self, rows: Ints) -> Self:
-        """Return the target of some rows."""
-        return replace(self, values=self.values[rows], groups=self.groups[rows])
+        """Return the target of some rows. Without groups, each row's position stands for one."""
+        return replace(self, values=self.values[rows], groups=rows if self.groups is None else self.groups[rows])
 
     def folds(self, count: int) -> Ints:
         """Deal the groups into folds at random, the same way every time, and return each row's fold."""
+        assert self.groups is not None
         distinct, positions = np.unique(self.groups, return_inverse=True)
         return np.random.default_rng(0).permutation(len(distinct))[positions] % count

@@ -11,7 +11,7 @@ from nearkin.impute import KNNImputer
 from nearkin.messages import listing
 
 
-def run(job: Job, file: str, donors: str | None, k: int | None) -> None:
+def run(job: Job, file: str, donors: str | None, k: int | None, fill_all: bool) -> None:
     """Write a file's cells with their gaps filled."""
     documents = job.read(file, donors)
     gappy, fitted = documents[0], documents[-1]
@@ -21,7 +21,7 @@ def run(job: Job, file: str, donors: str | None, k: int | None) -> None:
     distance, table = fit_distance(job, fitted)
     check_columns(distance, fitted, gappy)
     with working("Filling the gaps"):
-        imputer = KNNImputer(k, metric=FrozenEstimator(distance), n_jobs=job.options.jobs).fit(table)
+        imputer = KNNImputer(k, metric=FrozenEstimator(distance), fill_all=fill_all, n_jobs=job.options.jobs).fit(table)
         filled = imputer.transform(gappy.values if donors else table)
 
     columns, counts = [], {}

@@ -41,7 +41,7 @@ def run(
         job.tell_kinds(fitted, model.metric_.kinds_)
         check_columns(model.metric_, fitted, asked)
         if explain:
-            check_output(explain, len(asked) * model.n_neighbors_, 6)
+            check_output(explain, len(asked) * model.n_neighbors_, 7)
         predictions = Predictions(job, model, fitted, probabilities)
         with working("Predicting", measured=not scheduler):
             (results,) = finished(predictions.method(measured_by(model.metric_, asked)))
@@ -63,12 +63,16 @@ def _without_target(job: Job, fitted: Source) -> Source:
 
 
 def _explanations(job: Job, model: Any, known: Source, asked: Source, typed: bool) -> Iterator[pl.DataFrame]:
-    """Yield the neighbours behind each prediction, under their labels and with their own target cells."""
+    """Yield the votes behind each prediction, under the rows' labels and with targets as the file spells them."""
     job.labels(known)  # which must be there
-    names, targets = known.look_up(job.options.id, typed), known.look_up(job.options.target, typed)
+    target = str(job.options.target)
+    names, cells = known.look_up(job.options.id, typed), known.look_up(target, typed)
     for (block,) in asked.blocks():
         lines = model.explain(block.values)
-        found = lines["neighbor"].to_numpy()
-        yield lines.with_columns(
-            query=job.labels(block, typed)[lines["query"]], neighbor=names(found), target=targets(found)
-        )
+        found, is_row = lines["neighbor"].clip(0).to_numpy(), lines["neighbor"] >= 0
+        if hasattr(model, "classes_"):
+            targets: Any = known.spelled(lines["target"].cast(known.values[target].dtype).alias(target), typed)
+        else:  # equal rows show their mean
+            targets = lines["target"] if typed else pl.when(count=1).then(cells(found)).otherwise(lines["target"])
+        queries = job.labels(block, typed)[lines["query"]]
+        yield lines.with_columns(query=queries, neighbor=pl.when(is_row).then(names(found)), target=targets)

@@ -10,11 +10,12 @@ from sklearn.utils import check_random_state
 from nearkin.distances.base import Distance
 from nearkin.distances.learned.profiles import outcomes
 from nearkin.distances.learned.rules import CodeAndProfile, learn_rules
-from nearkin.distances.observed import Observed, Rule
 from nearkin.distances.weights import Weights, given_weights
 from nearkin.engine import pairs
 from nearkin.engine.plan import Floats, Ints
+from nearkin.features.summary import Observed, Rule, observe
 from nearkin.messages import check_choice
+from nearkin.rows import Rows, Targets
 from nearkin.table import Kinds, Schema, Table, Target
 
 _SAMPLE = 20_000
@@ -53,15 +54,12 @@ class LearnedDistance(Distance):
     def _power(self) -> float:
         return 1.0
 
-    def _read_target(self, y: Any, groups: Any, rows: int) -> Target:
+    def _summarize(self, rows: Rows, schema: Schema, y: Any, groups: Any) -> Sequence[Observed]:
         check_choice("target", self.target, ["auto", "classes", "numbers"])
-        if isinstance(y, Target):
-            return y
-        if self.target == "classes":
-            return Target.of_classes(y, groups, rows)[1]
-        return (Target.of_numbers if self.target == "numbers" else Target.inferred)(y, groups, rows)
+        targets = y if isinstance(y, Targets) else Targets(rows, y, groups, self.target)
+        return observe(schema, *targets.sample(schema))
 
-    def fit_columns(self, schema: Schema, columns: Sequence[Observed]) -> Self:
+    def fit_columns(self, schema: Schema, columns: Sequence[Any]) -> Self:
         """Learn from a sample of what was observed."""
         weights, target = given_weights(self.weights, schema), columns[0].target
         assert target is not None

@@ -9,9 +9,9 @@ import numpy as np
 from nearkin.distances.learned.descent import Lesson, descend, padded
 from nearkin.distances.learned.profiles import Profiler, evidence, outcomes
 from nearkin.distances.learned.warps import Warps
-from nearkin.distances.observed import Observed, Rule
-from nearkin.distances.recode import Curves, Lookup
 from nearkin.engine.plan import Floats, Ints, Term
+from nearkin.features.recode import Curves, Lookup
+from nearkin.features.summary import Observed, Rule
 from nearkin.table import Target
 
 _FOLDS = 5

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import expit
 
-from nearkin.distances.observed import Observed
 from nearkin.engine.plan import Floats
+from nearkin.features.summary import Observed
 
 _KNOTS = 64
 _STRETCH = 1.2  # the prior's standard deviation for the logarithm of a slope

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from nearkin.engine.plan import Floats, Ints
+from nearkin.engine.plan import Floats
 
 
 class Moments(NamedTuple):
@@ -49,23 +49,3 @@ class Moments(NamedTuple):
 def join_moments(parts: Sequence[Moments]) -> Moments:
     """Merge moments."""
     return reduce(Moments.joined, parts)
-
-
-def join_counts(parts: Sequence[tuple[Floats, Ints]]) -> tuple[Floats, Ints]:
-    """Merge lists of distinct values and their counts."""
-    values, codes = np.unique(np.concatenate([part[0] for part in parts]), return_inverse=True)
-    return values, np.bincount(codes, np.concatenate([part[1] for part in parts])).astype(np.int64)
-
-
-def sum_in_parts(values: Floats) -> list[float]:
-    """Return a few floats whose exact sum is that of the values, so that sums merge without rounding."""
-    terms, parts = values.tolist(), list[float]()
-    while part := math.fsum(terms):
-        parts.append(part)
-        terms.append(-part)
-    return parts
-
-
-def mean_of_parts(sums: Sequence[list[float]], count: int) -> float:
-    """Return the `exact_mean` of all values from `sum_in_parts` of each share of them."""
-    return math.fsum(part for parts in sums for part in parts) / count

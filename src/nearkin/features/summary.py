@@ -3,12 +3,12 @@
 import numbers
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
-from nearkin.distances.recode import AfterKnown, Curve, Recode
 from nearkin.engine.plan import Floats, Ints, Term
+from nearkin.features.recode import AfterKnown, Curve, Recode
 from nearkin.messages import NearkinError
 from nearkin.table import Field, Schema, Table, Target
 
@@ -41,22 +41,69 @@ class Rule(NamedTuple):
         return cells
 
 
-@dataclass(frozen=True)
-class Observed:
-    """A column of the fitted rows, after some steps of recoding. Statistics leave out gaps, and are 0 if all are."""
+class ColumnSummary(Protocol):
+    """A column of the fitted rows, wherever they are, after some steps of recoding.
+
+    Statistics leave out missing values, and are 0 if all are. None is worked out before it is asked for.
+    """
 
     field: Field
-    values: Floats
-    target: Target | None = None
-    steps: tuple[Recode, ...] = ()
+    steps: tuple[Recode, ...]
+    target: Target | None  # the rows' classes, if the distance needs them
+    values: Floats  # with NaN for the missing ones; on Dask, this brings the whole column into memory
+
+    @property
+    def has_missing(self) -> bool:
+        """Whether any value is missing."""
+
+    @property
+    def rows(self) -> int:
+        """The number of rows that `distinct` counts, and of the missing values among them."""
+
+    @property
+    def distinct(self) -> tuple[Floats, Ints]:
+        """The sorted distinct values, and the number of rows with each."""
+
+    @property
+    def low(self) -> float:
+        """The least value."""
+
+    @property
+    def high(self) -> float:
+        """The greatest value."""
+
+    @property
+    def std(self) -> float:
+        """The standard deviation, over n - 1."""
+
+    @property
+    def iqr(self) -> float:
+        """The distance between the quartiles."""
+
+    @property
+    def sum(self) -> float:
+        """The sum of the values."""
+
+    def class_counts(self, codes: int) -> Floats:
+        """Count the rows by (class, code), for values that are codes. A last code stands for the missing ones."""
+
+    def recoded(self, step: Recode) -> Self:
+        """Return the column after one more step."""
+
+    @cached_property
+    def present(self) -> Floats:
+        """The values that are not missing."""
+        missing = np.isnan(self.values)
+        return self.values[~missing] if missing.any() else self.values
+
+    @property
+    def range(self) -> float:
+        """The greatest value less the least."""
+        return self.high - self.low
 
     def rule(self, *terms: Term, last: Recode | None = None) -> Rule:
         """Return the rule that compares these values, after one more step if given, by the terms."""
         return Rule(self.field, self.steps if last is None else (*self.steps, last), terms)
-
-    def recoded(self, step: Recode) -> Self:
-        """Return the column after one more step."""
-        return replace(self, values=step(self.values), steps=(*self.steps, step))
 
     def on_its_scale(self) -> Self:
         """Return the logarithms of a logratio, the dense ranks of an ordratio, and any other column as it is."""
@@ -76,56 +123,57 @@ class Observed:
         if not all(isinstance(label, numbers.Real) for label in self.field.labels):
             return None
         own = Curve(np.arange(len(self.field.labels), dtype=np.float64), np.array(self.field.labels, np.float64))
-        return replace(self.recoded(own), field=replace(self.field, kind="quantitative", labels=()), steps=())
+        column = self.recoded(own)
+        column.field, column.steps = replace(self.field, kind="quantitative", labels=()), ()
+        return column
+
+
+@dataclass
+class Observed(ColumnSummary):
+    """A column in memory."""
+
+    field: Field
+    values: Floats
+    target: Target | None = None
+    steps: tuple[Recode, ...] = ()
+
+    def recoded(self, step: Recode) -> Self:
+        return replace(self, values=step(self.values), steps=(*self.steps, step))
+
+    @property
+    def has_missing(self) -> bool:
+        return len(self.present) < len(self.values)
 
     @property
     def rows(self) -> int:
-        """The number of rows that `distinct` counts, and of the gaps among them."""
         return len(self.values)
 
     @cached_property
-    def present(self) -> Floats:
-        """The values that are not gaps."""
-        gaps = np.isnan(self.values)
-        return self.values[~gaps] if gaps.any() else self.values
-
-    @cached_property
     def distinct(self) -> tuple[Floats, Ints]:
-        """The sorted distinct values, and the number of rows with each."""
         return np.unique(self.present, return_counts=True)
 
     @cached_property
     def low(self) -> float:
-        """The least value."""
         return float(self.present.min()) if len(self.present) else 0.0
 
     @cached_property
     def high(self) -> float:
-        """The greatest value."""
         return float(self.present.max()) if len(self.present) else 0.0
-
-    @property
-    def range(self) -> float:
-        """The greatest value less the least."""
-        return self.high - self.low
 
     @cached_property
     def std(self) -> float:
-        """The standard deviation, over n - 1."""
-        return float(np.std(self.present - self.low, ddof=1)) if self.range else 0.0
+        # Sorted, or the order of the rows would change the last bit, and with it which distances tie.
+        return float(np.std(np.sort(self.present) - self.low, ddof=1)) if self.range else 0.0
 
     @property
     def iqr(self) -> float:
-        """The distance between the quartiles."""
         return float(np.ptp(np.quantile(self.present, [0.25, 0.75]))) if self.range else 0.0
 
     @property
     def sum(self) -> float:
-        """The sum of the values."""
-        return float(self.present.sum())
+        return float(np.sort(self.present).sum())
 
     def class_counts(self, codes: int) -> Floats:
-        """Count the rows by (class, code), for values that are codes. A last code stands for the gaps."""
         assert self.target is not None
         cells = np.nan_to_num(self.values, nan=codes).astype(np.int64) + self.target.values * (codes + 1)
         return np.bincount(cells, minlength=self.target.classes * (codes + 1)).reshape(-1, codes + 1).astype(np.float64)

@@ -1,0 +1,97 @@
+"""What a missing value is filled with, given the values of its donors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.engine.plan import Floats, Ints
+from nearkin.features.sums import exact_mean, joined_counts, partial_sums
+from nearkin.neighbors.ties import Neighbors
+from nearkin.neighbors.votes import NEARLY, weighted_means, winners
+from nearkin.rows import Parts
+from nearkin.table import Field
+from nearkin.table.columns import DAY
+
+
+@dataclass(frozen=True)
+class Filler:
+    """How one column is filled."""
+
+    field: Field
+    share: float  # of the fitted rows that have a value
+    overall: float  # the value without any donor: the mean, median or mode of the whole column
+    grain: float = 0.0  # what all of a quantity's values are multiples of, if anything
+    commonness: Ints | None = None  # the number of rows in each category
+
+    def fill(self, found: Neighbors, shares: Floats) -> Floats:
+        """Return the donors' mean, median or mode."""
+        if self.field.is_quantity:
+            centres = _rounded(weighted_means(found, shares), self.grain)
+        elif self.commonness is None:
+            centres = _lower_medians(found.values, shares)
+        else:
+            centres = winners(found, shares, self.commonness).astype(np.float64)
+        return np.where(shares.any(axis=1), centres, self.overall)
+
+
+def _rounded(means: Floats, grain: float) -> Floats:
+    # Rounding twice sends a mean of 2.5 one way, whatever the last bits that the donors' order gave it.
+    return np.round(np.round(means / grain, 6)) * grain if grain else means
+
+
+def _lower_medians(values: Floats, shares: Floats) -> Floats:
+    order = np.argsort(values, axis=1, kind="stable")
+    middle = (np.take_along_axis(shares, order, axis=1).cumsum(axis=1) >= NEARLY / 2).argmax(axis=1)
+    return np.take_along_axis(values, order, axis=1)[np.arange(len(values)), middle]
+
+
+class _Stock(NamedTuple):
+    """What some partitions hold."""
+
+    counts: Ints  # of the values in each quantity
+    sums: Floats  # their `partial_sums`
+    grains: Floats
+    distinct: list[tuple[Floats, Ints]]  # the codes of each other column, with their counts
+
+
+def _take_stock(fields: Sequence[Field], values: Floats) -> _Stock:
+    is_quantity = np.array([field.is_quantity for field in fields])
+    numbers = values.T[is_quantity]
+    missing = np.isnan(numbers)
+    numbers[missing] = 0
+    grains = (np.round(numbers) == numbers).all(axis=1).astype(np.float64)
+    for at, field in enumerate(field for field in fields if field.is_quantity):
+        if field.unit in ("date", "duration") and not (numbers[at] % DAY).any():
+            grains[at] = DAY
+    distinct = [np.unique(codes[~np.isnan(codes)], return_counts=True) for codes in values.T[~is_quantity]]
+    return _Stock(len(values) - missing.sum(axis=1), partial_sums(numbers.T), grains, distinct)
+
+
+def _join_stocks(stocks: Sequence[_Stock]) -> _Stock:
+    counts, sums, grains, distinct = zip(*stocks, strict=True)
+    joined = list(map(joined_counts, zip(*distinct, strict=True)))
+    return _Stock(np.sum(counts, axis=0), np.concatenate(sums), np.min(grains, axis=0), joined)
+
+
+def fit_fillers(fields: Sequence[Field], values: Parts[Floats], rows: int) -> list[Filler]:
+    """Learn a filler for each field, from its values by (row, field)."""
+    stock = values.map(partial(_take_stock, fields)).reduce(_join_stocks)
+    quantities = zip(stock.counts, exact_mean(stock.sums, stock.counts), stock.grains, strict=True)
+    others = iter(stock.distinct)
+
+    def filler(field: Field) -> Filler:
+        if field.is_quantity:
+            count, mean, grain = next(quantities)
+            return Filler(field, count / rows, float(_rounded(mean, grain)), grain)
+        codes, counts = next(others)
+        if not len(codes):
+            return Filler(field, 0.0, np.nan)
+        if field.kind == "ordinal":
+            return Filler(field, counts.sum() / rows, _lower_medians(codes[None], counts[None] / counts.sum())[0])
+        commonness = np.bincount(codes.astype(np.int64), counts).astype(np.int64)
+        return Filler(field, counts.sum() / rows, float(commonness.argmax()), commonness=commonness)
+
+    return list(map(filler, fields))

@@ -1,0 +1,98 @@
+"""The searches that list rows: the k nearest, and those within a radius."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.engine.plan import Floats, Ints
+from nearkin.engine.search import Groups, fill_positions
+from nearkin.engine.shortlist import SHORT
+from nearkin.neighbors.shard import IndexedRows
+from nearkin.rows import Queries
+from nearkin.table import Table
+
+Lists: TypeAlias = tuple[Floats, Ints]  # distances and positions, by (query, rank)
+SparseLists: TypeAlias = tuple[Floats, Ints, Ints]  # distances, positions and offsets, as in a CSR matrix
+
+
+@dataclass
+class Question:
+    """What every `Search` has."""
+
+    by_cells_alone: ClassVar[bool] = False
+
+    encoder: Callable[[Table], Floats]
+    min_overlap: float
+
+    def encode(self, table: Table) -> Floats:
+        return self.encoder(table)
+
+
+def _asking(shard: IndexedRows, queries: Queries) -> tuple[Floats, Groups | None]:
+    """Return the queries' cells, and the groups that keep fitted rows from finding themselves."""
+    if (own := queries.own_rows(shard)) is None:
+        return queries.cells, None
+    cells = shard.index.rows if len(own) == len(shard.cells) else queries.cells  # the index knows where its own are
+    return cells, Groups(own, np.arange(len(shard.cells)))
+
+
+@dataclass
+class Nearest(Question):
+    """The k nearest rows, by distance and then position. Where too few can be compared, the distances are NaN."""
+
+    width: int
+    filled: bool  # whether positions at NaN are those that a stable sort would list, and not -1
+
+    def ask(self, shard: IndexedRows, queries: Queries) -> Lists:
+        (cells, groups), k = _asking(shard, queries), min(self.width, len(shard.cells))
+        distances, positions = shard.index.nearest(cells, k, min_overlap=self.min_overlap, groups=groups)
+        if shard.start:
+            np.add(positions, shard.start, out=positions, where=positions >= 0)
+        return distances, positions
+
+    def merge(self, answers: Sequence[Lists]) -> Lists:
+        if len(answers) == 1:
+            return answers[0]
+        distances, positions = (np.concatenate(arrays, axis=1) for arrays in zip(*answers, strict=True))
+        best = np.argsort(distances, axis=1, kind="stable")[:, : self.width]  # shards come in the order of their rows
+        return np.take_along_axis(distances, best, axis=1), np.take_along_axis(positions, best, axis=1)
+
+    def finish(self, answer: Lists, queries: Queries) -> Lists:
+        distances, positions = answer
+        return distances, fill_positions(positions, queries.start) if self.filled else positions
+
+
+@dataclass
+class Within(Question):
+    """The rows within a radius, by distance and then position."""
+
+    width: ClassVar[int] = SHORT
+
+    radius: float
+    split: bool  # whether the result is an array for each query, and not `SparseLists`
+
+    def ask(self, shard: IndexedRows, queries: Queries) -> SparseLists:
+        cells, groups = _asking(shard, queries)
+        distances, positions, offsets = shard.index.within(
+            cells, self.radius, min_overlap=self.min_overlap, groups=groups
+        )
+        return distances, positions + shard.start if shard.start else positions, offsets
+
+    def merge(self, answers: Sequence[SparseLists]) -> SparseLists:
+        distances, positions, offsets = zip(*answers, strict=True)
+        queries = np.concatenate([np.repeat(np.arange(len(own) - 1), np.diff(own)) for own in offsets])
+        order = np.lexsort((joined := np.concatenate(distances), queries))
+        return joined[order], np.concatenate(positions)[order], np.sum(offsets, axis=0)
+
+    def finish(self, answer: SparseLists, queries: Queries) -> tuple[NDArray[Any], ...]:
+        distances, positions, offsets = answer
+        return (_ragged(distances, offsets), _ragged(positions, offsets)) if self.split else answer
+
+
+def _ragged(values: NDArray[Any], offsets: Ints) -> NDArray[np.object_]:
+    """Return an array of the arrays between the offsets."""
+    bounds = offsets.tolist()
+    return np.fromiter(map(values.__getitem__, map(slice, bounds, bounds[1:])), object, len(bounds) - 1)

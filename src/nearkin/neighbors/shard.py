@@ -1,0 +1,93 @@
+"""Fitted rows with their index and their payload: the targets or the values that they give to queries."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.engine.distinct import distinct_rows
+from nearkin.engine.plan import Floats, Ints, Plan
+from nearkin.engine.search import Groups, Index
+from nearkin.neighbors.ties import Neighbors, with_all_ties
+
+
+class IndexedRows:
+    """A shard. For votes, equal rows share one *slot*, so that 200,000 ties cost no more than two.
+
+    Attributes:
+        voters: The index of the slots.
+        values: The payload of each slot.
+        sizes: The number of rows in each slot, or None if every row has its own.
+    """
+
+    def __init__(self, plan: Plan, averaged: bool, start: int, cells: Floats, payload: NDArray[Any] | None) -> None:
+        """Index the rows. If the payload is `averaged`, equal rows share a slot even if their payloads differ."""
+        self.start, self.cells, self._averaged = start, cells, averaged
+        self._payload = payload = np.empty(0) if payload is None else payload
+        self._distinct = distinct = distinct_rows(cells, *[payload] * (not averaged)) if len(payload) else None
+        self.voters = Index(plan, cells[distinct.firsts] if distinct else cells)
+        self.sizes = distinct.sizes if distinct else None
+        self.values = payload[distinct.firsts] if distinct else payload
+        if distinct and averaged:  # counted from the first, so that equal targets give that very value
+            self.values += np.bincount(distinct.inverse, payload - self.values[distinct.inverse]) / distinct.sizes
+
+    def __sizeof__(self) -> int:
+        return self.voters.nbytes + self._payload.nbytes + self.cells.nbytes * bool(self._distinct)  # Dask spills by it
+
+    @cached_property
+    def index(self) -> Index:
+        """The index of all rows."""
+        return Index(self.voters.plan, self.cells) if self._distinct else self.voters
+
+    def positions(self, slots: Ints) -> Ints:
+        """Return the position of each slot's first row in the whole table."""
+        return self.start + (self._distinct.firsts[slots] if self._distinct else slots)
+
+    def voters_of(
+        self,
+        queries: Floats,
+        k: int,
+        min_overlap: float,
+        own: Ints | None = None,
+        give: Callable[[Ints], NDArray[Any]] | None = None,
+        least_width: int = 1,
+    ) -> Iterator[Neighbors]:
+        """Yield the k nearest rows and their ties, in batches.
+
+        Args:
+            queries: Their cells.
+            k: The number of rows that vote.
+            min_overlap: As for `NearestNeighbors`.
+            own: The queries' positions, if they are rows of this shard, which then don't vote for themselves.
+            give: Returns what some slots give, if not their values.
+            least_width: As for `with_all_ties`.
+        """
+
+        def search(ids: Ints, width: int) -> Neighbors:
+            cells = queries if len(ids) == len(queries) else queries[ids]
+            groups = None if own is None else self._without_lone_rows(own[ids])
+            distances, slots = self.voters.nearest(cells, width, min_overlap=min_overlap, groups=groups)
+            sizes = None if self.sizes is None else self.sizes[slots]
+            found = Neighbors(ids, distances, (give or self.values.take)(slots), sizes)
+            if own is not None:
+                self._leave_out(own[ids], slots, found)
+            return found
+
+        return with_all_ties(search, np.arange(len(queries)), k, len(self.voters.rows), least_width)
+
+    def _without_lone_rows(self, rows: Ints) -> Groups:
+        """Keep rows from finding their own slot, if they are alone in it."""
+        if self._distinct:
+            slots = self._distinct.inverse[rows]
+            rows = np.where(self._distinct.sizes[slots] == 1, slots, -1)
+        return Groups(rows, np.arange(len(self.voters.rows)))
+
+    def _leave_out(self, rows: Ints, slots: Ints, found: Neighbors) -> None:
+        """Take rows out of the slots that they share with others."""
+        if self._distinct and found.sizes is not None:
+            at = np.nonzero(slots == self._distinct.inverse[rows, None])
+            found.sizes[at] -= 1
+            if self._averaged:
+                found.values[at] += (found.values[at] - self._payload[rows[at[0]]]) / found.sizes[at]

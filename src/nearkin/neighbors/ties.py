@@ -1,0 +1,102 @@
+"""Lists of neighbours that include every row that ties with the k-th, so that no answer depends on the rows' order."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.engine.plan import Flags, Floats, Ints
+from nearkin.engine.threads import slices
+
+_SLOTS_AT_ONCE = 1 << 22  # each takes about 40 bytes while its vote is counted
+
+
+class Neighbors(NamedTuple):
+    """The nearest rows of some queries, by (query, rank). Where a query has too few, the distance is NaN."""
+
+    queries: Ints  # their positions among all queries
+    distances: Floats
+    values: NDArray[Any]  # what the rows give: their targets, or a column's values
+    sizes: Ints | None  # the number of equal rows that each slot stands for, unless all stand for one
+
+    @property
+    def width(self) -> int:
+        """The number of slots for each query."""
+        return self.distances.shape[1]
+
+    def only(self, chosen: Flags) -> "Neighbors":
+        """Return the lists of some of the queries."""
+        if chosen.all():
+            return self
+        kept = np.flatnonzero(chosen)
+        return Neighbors._make(None if array is None else array.take(kept, axis=0) for array in self)
+
+    def first(self, width: int) -> "Neighbors":
+        """Return the nearest slots."""
+        sizes = None if self.sizes is None else self.sizes[:, :width]
+        return Neighbors(self.queries, self.distances[:, :width], self.values[:, :width], sizes)
+
+    def kth_distance(self, k: int) -> Floats:
+        """Return the distance of each query's k-th row, or NaN if it has fewer."""
+        if self.sizes is None:
+            return self.distances[:, k - 1] if k <= self.width else np.full(len(self.queries), np.nan)
+        ranks = np.count_nonzero(self.sizes[:, :k].cumsum(axis=1) < k, axis=1)
+        found = self.distances[np.arange(len(ranks)), np.minimum(ranks, self.width - 1)]
+        return np.where(ranks < self.width, found, np.nan)
+
+    def is_complete(self, k: int, horizon: Floats) -> Flags:
+        """Tell which lists have all their ties, if they have every row nearer than the horizon (at NaN, every row)."""
+        return (self.kth_distance(k) < horizon) | np.isnan(horizon)
+
+    def within(self, k: int) -> Flags:
+        """Tell which slots are no farther than the k-th row."""
+        return self.distances <= np.nan_to_num(self.kth_distance(k), nan=np.inf, posinf=np.inf)[:, None]
+
+
+def with_all_ties(
+    search: Callable[[Ints, int], Neighbors], queries: Ints, k: int, slots: int, least_width: int = 1
+) -> Iterator[Neighbors]:
+    """Yield complete lists in batches. Queries whose tie reaches the end of their list ask again for a longer one.
+
+    Args:
+        search: Returns so many nearest slots for some of the queries.
+        queries: The positions of all queries.
+        k: The number of rows that vote.
+        slots: How many there are to find.
+        least_width: What a query counts for in the size of a batch, if its result is wider than its list.
+    """
+    spare = 1 + k // 32
+    while len(queries):
+        width, again = min(k + spare, slots), []
+        for block in slices(len(queries), _SLOTS_AT_ONCE // max(width, least_width)):
+            found = search(queries[block], width)
+            complete = found.is_complete(k, found.distances[:, -1]) | (width == slots)
+            again.append(found.queries[~complete])
+            if len(again[-1]) < len(complete):
+                yield found.only(complete)
+        queries, spare = np.concatenate(again), 4 * spare + 8 + k // 8
+
+
+def merged(answers: Sequence[Iterable[Neighbors]], k: int) -> list[Neighbors]:
+    """Merge the lists of several shards. A query without any neighbour is left out."""
+    flat = [_flattened(found, k) for answer in answers for found in answer]
+    if not flat:
+        return []
+    queries, distances, values, sizes = map(np.concatenate, zip(*flat, strict=True))
+    order = np.lexsort((distances, queries))
+    ids, starts, lengths = np.unique(queries[order], return_index=True, return_counts=True)
+    batches, powers = [], np.ceil(np.log2(lengths))
+    for power in np.unique(powers):  # lists of about one length share a batch
+        own = powers == power
+        ranks = np.arange(lengths[own].max())
+        at, listed = order.take(starts[own, None] + ranks, mode="clip"), ranks < lengths[own, None]
+        batches.append(Neighbors(ids[own], np.where(listed, distances[at], np.nan), values[at], sizes[at]))
+    return batches
+
+
+def _flattened(found: Neighbors, k: int) -> tuple[Ints, Floats, NDArray[Any], Ints]:
+    voting = found.within(k)
+    queries = np.repeat(found.queries, voting.sum(axis=1))
+    sizes = np.ones(len(queries), np.int64) if found.sizes is None else found.sizes[voting]
+    return queries, found.distances[voting], found.values[voting], sizes

@@ -1,0 +1,95 @@
+"""The targets of a table's rows, read where they are."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.engine.plan import Floats, Ints
+from nearkin.features.sums import exact_mean, partial_sums
+from nearkin.rows.protocols import Parts, Rows
+from nearkin.table import Schema, Table, Target, read_classes, read_groups, read_numbers
+from nearkin.table.subjects import default_groups
+from nearkin.table.targets import holds_numbers, read_beside
+
+Holds = Literal["classes", "numbers", "auto"]
+
+
+class Targets:
+    """A class code or a number for each row.
+
+    Attributes:
+        classes: The sorted classes, or None for numbers.
+        values: The codes or numbers of each partition.
+    """
+
+    classes: NDArray[Any] | None
+    values: Parts[NDArray[Any]]
+
+    def __init__(self, rows: Rows, y: Any, groups: Any, holds: Holds | str) -> None:
+        given = rows.beside("y", y)
+        self._rows, self._groups = rows, None if groups is None else rows.beside("groups", groups)
+        self._sample: tuple[Table, Target] | None = None
+        if holds == "auto":
+            some = given.take(rows.sample())
+            holds = "numbers" if holds_numbers(read_beside("y", some, len(some)), len(some)) else "classes"
+        if holds == "numbers":
+            self.classes, self.values = None, given.map(_read_numbers).kept()
+        else:
+            read = given.map(_read_classes).kept()
+            self.classes = read.map(_classes_of).reduce(_all_classes)
+            self.values = read.map(partial(_recoded, self.classes))
+
+    @property
+    def count(self) -> int:
+        """The number of classes; 0 for numbers."""
+        return 0 if self.classes is None else len(self.classes)
+
+    def base(self) -> Floats:
+        """Return what is predicted without any neighbour: each class's share of the rows, or the mean."""
+        if self.count:
+            return self.values.map(partial(np.bincount, minlength=self.count)).reduce(_added) / len(self._rows)
+        return exact_mean(self.values.map(partial_sums).reduce(np.concatenate), len(self._rows))
+
+    def sample(self, schema: Schema) -> tuple[Table, Target]:
+        """Return rows to learn from, with their targets, and with groups that are found if none were given."""
+        if self._sample is None:
+            positions = self._rows.sample()
+            table, target = self._rows.take(positions), Target(self.values.take(positions), self.count)
+            given = self._groups
+            groups = read_groups(given.take(positions), len(table)) if given else default_groups(schema, table, target)
+            self._sample = table, Target(target.values, self.count, groups)
+        return self._sample
+
+
+def _read_numbers(y: Any) -> Floats:
+    return read_numbers(y, len(y))
+
+
+def _read_classes(y: Any) -> tuple[NDArray[Any], Ints]:
+    return read_classes(y, len(y))
+
+
+def _classes_of(read: tuple[NDArray[Any], Ints]) -> NDArray[Any]:
+    return read[0]
+
+
+def _all_classes(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    filled = [classes for classes in parts if len(classes)] or parts
+    listed = np.concatenate(filled, dtype=None if len({classes.dtype.kind for classes in filled}) == 1 else object)
+    return _read_classes(listed)[0]
+
+
+def _recoded(classes: NDArray[Any], read: tuple[NDArray[Any], Ints]) -> Ints:
+    """Turn positions among a partition's own classes into positions among all."""
+    own, codes = read
+    if len(own) == len(classes):
+        return codes
+    positions = {label: position for position, label in enumerate(classes.tolist())}
+    return np.array([positions[label] for label in own.tolist()], np.int64)[codes]
+
+
+def _added(parts: Sequence[Ints]) -> Ints:
+    return np.sum(parts, axis=0)
