@@ -75,7 +75,9 @@ class Tally(NamedTuple):
         may_be_counts = self.whole and self.distinct_quantities <= FEW_NUMBERS
         if not self.words:
             return "doubtful" if may_be_counts and self.says_none else "quantities"
-        is_an_answer = self.distinct_quantities <= 2 * FEW_NUMBERS and self.words > self.quantities // 10 + 1
+        is_an_answer = (
+            self.distinct_quantities <= 2 * FEW_NUMBERS and self.quantities / 10 + 1 < self.words < self.quantities
+        )
         if may_be_counts or is_an_answer:  # as "some" is, beside years of experience
             return "doubtful" if self.words > max(1, self.quantities // 50) else "slips"
         return "doubtful" if self.distinct_words > max(3, self.distinct_quantities // 4) else "slips"
