@@ -133,6 +133,7 @@ def test_spaces_between_cells(data, options, rows):
     "data",
     [
         "red,small,round\nblue,large,flat\nred,large,round\ngreen,small,long\n",
+        "red\nblue\nred\ngreen\nred\n",
         "ann,red,small\nbob,red,large\ncy,blue,small\n",
         "ann,2024-01-02,big\nbob,2024-01-03,small\n",
     ],
@@ -186,6 +187,11 @@ def test_two_digit_years_are_not_in_the_future():
     assert [day.year for day in column(soon, "15JAN20", latest_year=1999)] == [year - 100, 1920]
 
 
+def test_dates_among_many_words_are_categories():
+    cells = [f"2024-01-{day:02}" for day in range(1, 9)] + ["open", "late", "lost", "void", "open"]
+    assert told("x\n" + "\n".join(cells), "read as categories")["x"].to_list() == cells
+
+
 def test_the_year_may_come_first():
     with pytest.raises(nk.NearkinError, match="2015-01-24 with dates='dmy', and 2024-01-15 with dates='ymd'"):
         column("24-01-15", "23-12-28")
@@ -213,6 +219,7 @@ def test_a_time_keeps_its_instant_and_its_zone(cell, expected):
 
 def test_grades_are_labels():
     assert column("1", "2-", "3", "1-", "2+") == ["1", "2-", "3", "1-", "2+"]
+    assert column("50-", "55-") == ["50-", "55-"]
     assert column("120", "2-", "35-") == [120, -2, -35]
 
 
@@ -221,6 +228,8 @@ def test_labels_that_differ_in_letter_case_are_one():
     assert found["ward"].to_list() == ["North", "North", "South", "North"]
     assert column("North", "North", "north", keep=["north"]) == ["North", "North", "north"]
     assert column("AA", "Aa", "aa", "a0B3xy", "a0b3XY") == ["AA", "Aa", "aa", "a0B3xy", "a0b3XY"]
+    assert column("S", "s", "kg") == ["S", "s", "kg"]
+    assert told("sex\nF\nM\nm\nM\n", "letter case")["sex"].to_list() == ["F", "M", "M", "M"]
     with pytest.warns(nk.NearkinWarning, match="letter case"):
         assert alike("x\n" + "North\nSouth\n" * 400, "x\nNORTH\n")[1]["x"][0] == "North"
 

@@ -16,6 +16,7 @@ from nearkin.spellings import FEW_NUMBERS, MISSING, MISSING_QUANTITIES, PADDED, 
 
 CHOICES = r"^[1-9]\d?(,[1-9]\d?)*$"  # the numbers of ticked boxes
 
+_GRADES, _OPEN_RANGES = r"^(\d|1[0-5])([.,]5)?[-+]?$", r"^\d+-$"
 _SAMPLE = 500  # cells
 _READERS = {"numbers": read_numbers, "dates": read_dates, "times": read_times}
 _INVISIBLE = str.maketrans({"\xa0": " ", "\u200b": "", "\ufeff": "", "\0": ""})
@@ -99,6 +100,8 @@ class Column:
         counts = self.spread(self.labels).alias("word").drop_nulls().value_counts()
         by_count = counts.sort("count", "word", descending=[True, False])["word"]
         words = [word for word in by_count if word not in self.keep and not _CASE_MATTERS.fullmatch(word)]
+        if max(map(len, words), default=0) > 1:  # among longer labels, a letter is a symbol, such as S or s
+            words = [word for word in words if len(word) > 1]
         return {word: usual[word.lower()] for word in words if usual.setdefault(word.lower(), word) != word}
 
     def as_quantities(self, holds: str, readings: dict[str, pl.Series]) -> Reading | None:
@@ -119,11 +122,11 @@ class Column:
         return Reading(holds, {"": self.spread(self.labels)}, words, verdict == "doubtful")
 
     def has_codes(self) -> bool:
-        """Tell whether digits are no numbers: they have leading zeros or too many places, or are grades or lists."""
+        """Tell whether digits are no numbers: they have leading zeros or too many places, or are labels."""
         texts = self.quantities
-        if not texts.str.contains(rf"^({PADDED}|\d{{19,}}|\d\d?-|\d\d?(,\d\d?){{2,}})$").any():
+        if not texts.str.contains(rf"^({PADDED}|\d{{19,}}|\d+-|\d\d?(,\d\d?){{2,}})$").any():
             return False
-        if texts.str.contains(r"^(\d|1[0-5])([.,]5)?[-+]?$").all() or texts.str.contains(CHOICES).all():
+        if any(texts.str.contains(labels).all() for labels in (_GRADES, _OPEN_RANGES, CHOICES)):
             return True
         if texts.str.contains(r"^-?[0-9]+[.,][0-9]+$").any():
             return False

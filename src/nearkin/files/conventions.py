@@ -26,7 +26,7 @@ def by_file(
     column: dict[int, pl.Series], reading: Reading, grids: Sequence[Grid], settings: Settings
 ) -> Iterator[Part]:
     """Cut the reading of a column, whose cells are given by the number of their file, into each file's part."""
-    start = 0
+    start, holds = 0, "text" if reading.doubtful else reading.holds
     for file, cells in column.items():
         values = reading.values
         if len(column) > 1:
@@ -35,7 +35,7 @@ def by_file(
             if list(values) in (["."], [","]) and not cells.cast(pl.String).str.contains(*values, literal=True).any():
                 values = {"": values.popitem()[1]}  # the mark is that of another file
         if not grids[file].typed:
-            yield Part(file, cells, reading.holds, _fitting(values, cells, reading.holds, grids[file], settings))
+            yield Part(file, cells, holds, _fitting(values, cells, holds, grids[file], settings))
 
 
 def _fitting(

@@ -84,35 +84,32 @@ def _has_numbers(texts: list[str]) -> bool:
 
 def _is_like_the_rest(first: Row, below: Sequence[Row]) -> bool:
     """Tell whether a row has a date above a date, or labels that recur in their columns."""
-    if below and any(_DATE.match(a or "") and _DATE.match(b or "") for a, b in zip(first, below[0], strict=True)):
+    second = next((row for row in below if any(row)), ())
+    if any(_DATE.match(cell) and _DATE.match(under or "") for cell, under in zip(first, second, strict=False) if cell):
         return True
-    # The header may be repeated, and a tick box has its own name as its only label.
-    columns = zip(first, *(row for row in below if row != first), strict=True)
+    if any(map(_NUMBER.fullmatch, filled(second))):  # then a copy of the row is the header of a further page
+        below = [row for row in below if row != first]
+    columns = zip(first, *below, strict=True)  # of which a tick box has its own name as its only label
     recurs = [cells.count(cell) for cell, *cells in columns if cell and cell in cells and set(filled(cells)) != {cell}]
     return sum(recurs) > 1 and 3 * len(recurs) >= len(filled(first)) and not read_header([first, *below])[1]
 
 
 def read_header(rows: Sequence[Row]) -> tuple[list[str], int, str]:
     """Return the names that a table's first row gives, how many of the next rows go with it, and what those have."""
-    names, second, third = map(texts_of, [*rows[:3], (), ()][:3])
+    names, (second, third) = texts_of(rows[0]), [*rows[1:3], (), ()][:2]
     for count, row in enumerate((second, third), 1):
-        if row and row[0].startswith('{"ImportId"'):
+        if row and (row[0] or "").startswith('{"ImportId"'):
             return names, count, "Qualtrics' questions and codes"
-    spaced = sum(
-        " " in text and text.replace(" ", "").lower() == name.lower() for name, text in zip(names, second, strict=False)
-    )
-    if spaced > 1 and all(second[: len(names)]) and not _has_numbers(second):  # "Start Date" below StartDate
+    labels = filled(second)
+    spaced = {label.title().replace(" ", "") for label in labels if " " in label}  # "Start Date" below StartDate
+    if len(spaced.intersection(names)) > 1 and len(labels) == len(names) and not _has_numbers(labels):
         return names, 1, "the columns' labels"
     if _has_items(rows):
-        questions = pl.Series(names).replace("", None).forward_fill()
-        pairs = zip(names, questions, second, strict=False)
-        return (
-            [f"{q}: {item}" if item and item not in _NO_ITEM else name for name, q, item in pairs],
-            1,
-            "items, which are added to the names",
-        )
-    units = [any(row) and all(map(_UNIT.fullmatch, filled(row))) for row in (second, third)]
-    return names, int(len(names) > 1 and bool(third) and units == [True, False]), "only units or dashes"
+        cells = zip(names, pl.Series(names).replace("", None).forward_fill(), texts_of(second), strict=False)
+        names = [f"{question}: {item}" if item and item not in _NO_ITEM else name for name, question, item in cells]
+        return names, 1, "items, which are added to the names"
+    units = [all(map(_UNIT.fullmatch, row)) for row in (labels, filled(third))]
+    return names, int(len(names) > 1 and bool(labels) and units == [True, False]), "only units or dashes"
 
 
 def _has_items(rows: Sequence[Row]) -> bool:

@@ -41,7 +41,7 @@ def _commas(texts: pl.Series) -> pl.Series:
 
 def _dates(form: str, dtype: pl.Date | pl.Datetime, texts: pl.Series) -> pl.Series:
     dates = texts.str.strptime(dtype, form, strict=False)
-    return dates.set(dates.cast(pl.Date) < date(100, 1, 1), None)
+    return dates.clear(len(dates)) if (dates.cast(pl.Date) < date(100, 1, 1)).any() else dates  # as from 24-01-31
 
 
 def _moments(between: str, end: str) -> Form:
@@ -63,9 +63,9 @@ def read_plain(texts: pl.Series, settings: Settings) -> Reading | None:
     """Return the reading of a column that has one plain form throughout."""
     head = "".join([f"{cell}\n" for cell in texts.head(_SAMPLE).to_list() if cell and cell.lower() not in _MISSING])
     for shape, holds, mark, read in () if texts.name in settings.text else _FORMS:
-        if not _FITS[shape](head) or not (values := read(texts)).count():
+        if not _FITS[shape](head) or (nulls := (values := read(texts)).null_count()) == len(texts):
             continue
-        others = texts.filter(values.is_null()).unique() if values.count() < texts.count() else ()
+        others = texts.filter(values.is_null()).unique() if nulls and nulls > texts.null_count() else ()
         if all(cell is None or (cell.lower() in _MISSING and cell not in settings.keep) for cell in others):
             clear = not mark or _HAS_CLEAR(head) or texts.str.contains(_CLEAR).any()
             return Reading(holds, {mark: values}) if clear else None

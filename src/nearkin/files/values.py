@@ -114,6 +114,8 @@ def _with_choices(
     texts: dict[str, pl.Series], readings: dict[str, Reading], grid: Grid, settings: Settings
 ) -> dict[str, Reading]:
     """Read anew the columns in which 1,2 stands for two ticked boxes, as the file has no decimal commas."""
+    if not any("," in reading.values for reading in readings.values()):
+        return {}
     marks = {name: _clear_mark(each.values) for name, each in readings.items() if each.holds == "numbers"}
     pairs = {}
     for name in (name for name in texts if marks.get(name) == ","):
