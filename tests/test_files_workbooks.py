@@ -91,7 +91,6 @@ def test_a_stray_cell_takes_no_memory():
 
 def test_a_gzip_past_the_limit_is_refused_before_it_is_kept(monkeypatch):
     monkeypatch.setattr(content, "MOST_BYTES", 100 << 20)
-    monkeypatch.setattr(content, "_BLOCK", 1 << 20)
     packed = gzip.compress(b"1,2\n" * (1 << 18))
     assert len(nk.read_table(io.BytesIO(gzip.compress(b"a,b\n") + packed))) == 1 << 18
     tracemalloc.start()

@@ -29,7 +29,7 @@ _SIGNATURES = {
     "sas7bdat": rb"\x00{12}\xc2\xea\x81\x60",
     "xport": rb"HEADER RECORD\*{7}LIB",
 }
-_START, _BLOCK = 1 << 16, 1 << 24
+_START, _BLOCK = 1 << 16, 1 << 20
 
 
 def find_content(source: Source) -> tuple[str, Content]:
