@@ -398,6 +398,12 @@ def test_as_a_process_between_two_pipes():
     assert "Traceback" not in said
 
 
+def test_the_reason_for_a_skipped_distance_names_options_of_the_command(shell):
+    _, said = shell("compare even.csv --target species --metric gower,euclidean --folds 2")
+    assert "Skipped euclidean" in said
+    assert "--metric heom" in said
+
+
 def test_the_users_text_is_never_rewritten(shell):
     Path("t.csv").write_text("n_neighbors,grade\n1,another kind\n2,kinds={'a': 'nominal'}\n4,low\n4,low\n")
     assert "Did you mean 'n_neighbors'?" in shell("neighbors t.csv --ignore n_neighbor", status=1)[1]

@@ -102,7 +102,7 @@ WORDS, MONTHS = ["a", None, "b", "a"] * 5, ["2023-01", None, "2023-08", "2023-01
         (_in_chunks(pa.array(WORDS)), "nominal"),
         (_in_chunks(pa.array(WORDS).dictionary_encode()), "nominal"),
         (pd.PeriodIndex(MONTHS, freq="M"), "quantitative"),
-        (pd.DatetimeIndex(MONTHS, tz="dateutil/Asia/Tokyo"), "quantitative"),
+        (pd.DatetimeIndex(MONTHS, tz="dateutil/Etc/GMT-9"), "quantitative"),
         (pd.Categorical(pd.DatetimeIndex(MONTHS, tz="Asia/Tokyo")), "nominal"),
         (pd.arrays.IntervalArray.from_tuples([(0, 1), None, (4, 5), (0, 1)] * 5), "ordinal"),
     ],

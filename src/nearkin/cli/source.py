@@ -64,7 +64,7 @@ class Source(Document):
 
     def blocks(self, *results: Any, columns: Collection[str] | None = None) -> Iterator[tuple[Any, ...]]:
         """Yield the rows a block at a time, as a source with at least these columns, and its share of the results."""
-        yield self, *map(np.asarray, results)
+        yield self, *map(in_memory, results)
 
 
 def finished(*results: Any) -> tuple[Any, ...]:
@@ -76,6 +76,11 @@ def finished(*results: Any) -> tuple[Any, ...]:
     results = persist(*results)
     compute(*(result.sum() for result in results))
     return results
+
+
+def in_memory(result: Any) -> Any:
+    """Return an array as Polars takes it. One that comes from a cluster may be unaligned."""
+    return np.require(np.asarray(result), requirements="A")
 
 
 def with_null_gaps(column: pl.Series) -> pl.Series:

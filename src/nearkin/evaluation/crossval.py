@@ -80,7 +80,7 @@ class _Split:
         return FrozenEstimator(distance.fit_columns(*self._observed))
 
 
-def run_fold(setup: Setup, fold: Fold, threads: int) -> dict[str, Attempt | str]:
+def run_fold(setup: Setup, fold: Fold, threads: int) -> dict[str, Attempt | NearkinError]:
     """Return each distance's attempt, or the reason why it doesn't apply."""
     as_given, complete = _splits(setup, fold)
 
@@ -96,13 +96,13 @@ def run_fold(setup: Setup, fold: Fold, threads: int) -> dict[str, Attempt | str]
         return Attempt(*scores, model.metric_.weights_, split is not as_given)
 
     # What stops the plainest distance is wrong with the table or the options, and is raised.
-    attempts: dict[str, Attempt | str] = {ONE_HOT: attempt(setup.candidates[ONE_HOT])}
+    attempts: dict[str, Attempt | NearkinError] = {ONE_HOT: attempt(setup.candidates[ONE_HOT])}
     attempts[setup.blind] = Attempt(*_score(setup, fold.test, iter([_guess(setup, fold)] * len(setup.ks))), {})
     for name, metric in setup.candidates.items():
         try:
             attempts[name] = attempts.get(name) or attempt(metric)
         except NearkinError as error:
-            attempts[name] = str(error)
+            attempts[name] = NearkinError(*error.args)  # without its traceback, which holds the fold
     return attempts
 
 

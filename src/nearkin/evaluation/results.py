@@ -1,7 +1,7 @@
 """The results of a comparison as tidy tables."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -39,6 +39,7 @@ class Results:
         library: str,
     ) -> None:
         self._trials, self._ks, self._correction, self.alpha, self._library = trials, ks, correction, alpha, library
+        self._spell: Callable[[object], str] = str  # a command spells the options in a reason its own way
         self._signs = {name: each.sign if isinstance(each, Score) else 1 for name, each in scorers.items()}
         self._bounds = {name: each.bounds for name, each in scorers.items() if isinstance(each, Score)}
         self.score, first = next(iter(scorers.items()))
@@ -109,7 +110,7 @@ class Results:
         reasons: dict[str, str] = {}
         for trial in self._trials:
             for name, reason in trial.skipped.items():
-                reasons.setdefault(name, reason if len(self._trials) == 1 else f"On {trial.name!r}: {reason}")
+                reasons.setdefault(name, f"On {trial.name!r}: " * (len(self._trials) > 1) + self._spell(reason))
         return reasons
 
     @cached_property

@@ -30,7 +30,7 @@ class Trial:
     class_sizes: dict[Any, int]
     recalls: dict[str, Floats]  # as (k, class)
     weights: dict[str, dict[Name, float]]  # the mean over the folds
-    skipped: dict[str, str]
+    skipped: dict[str, NearkinError]
     columns: list[dict[str, Any]]
     notes: list[str]
 
@@ -52,13 +52,15 @@ def gather(
     name: str,
     setup: Setup,
     folds: Sequence[Fold],
-    results: Sequence[Mapping[str, Attempt | str]],
+    results: Sequence[Mapping[str, Attempt | NearkinError]],
     columns: list[dict[str, Any]],
     notes: list[str],
 ) -> Trial:
     """Put the folds' results together. A distance that failed on any fold is skipped, with its first reason."""
     by_method = {method: [result[method] for result in results] for method in (*setup.candidates, setup.blind)}
-    skipped = {method: tried for method, tries in by_method.items() for tried in tries[::-1] if isinstance(tried, str)}
+    skipped = {
+        method: tried for method, tries in by_method.items() for tried in tries[::-1] if isinstance(tried, NearkinError)
+    }
     attempts = {method: cast(list[Attempt], tries) for method, tries in by_method.items() if method not in skipped}
     tallies = {method: np.array([attempt.tallies for attempt in tries]) for method, tries in attempts.items()}
     scores = {method: _scores(setup, tallies[method], attempts[method]) for method in attempts}

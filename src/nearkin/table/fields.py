@@ -191,7 +191,9 @@ def _presence(name: Name, label: Any) -> int:
     if (truth := truth_of(label)) is None:
         raise NearkinError(
             f"Column {name!r} is asymmetric, so it takes 1 and 0, true and false, or yes and no, but it has {label!r}. "
-            "Recode it, or make it 'nominal'."
+            "Recode it, or declare it with ",
+            Option("kinds", {name: "nominal"}),
+            ".",
         )
     return int(truth)
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from nearkin.cli.fitting import configured, kinds_in, targets
 from nearkin.cli.job import Job, write_report
-from nearkin.cli.notes import say
+from nearkin.cli.notes import say, spelled
 from nearkin.cli.options import Texts
 from nearkin.cli.parsing import split, whole_numbers
 from nearkin.cli.waiting import working
@@ -40,6 +40,7 @@ def run(
             random_state=options.seed,
             n_jobs=options.jobs,
         )
+    comparison._spell = spelled
     for document in documents:
         own = comparison.columns.filter(table=document.name)
         job.tell_kinds(document, dict.fromkeys(document.values.columns, "ignore") | dict(own["column", "kind"].rows()))

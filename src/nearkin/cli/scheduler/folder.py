@@ -17,7 +17,7 @@ import pyarrow as pa
 from dask.base import compute, persist
 from dask.delayed import delayed
 
-from nearkin.cli.source import Source
+from nearkin.cli.source import Source, in_memory
 from nearkin.files import Document, Settings
 from nearkin.files.codes import MissingCodes
 from nearkin.files.content import format_of
@@ -111,7 +111,7 @@ class Folder(Source):
     def blocks(self, *results: Any, columns: Collection[str] | None = None) -> Iterator[tuple[Any, ...]]:
         for at in np.flatnonzero(self.lengths).tolist():
             rows = self.reader(self.pieces[at], self.cells.columns if columns is None else columns, lambda rows: rows)
-            yield rows, *(result.blocks[at].compute() for result in results)
+            yield rows, *(in_memory(result.blocks[at]) for result in results)
 
 
 def open_folder(file: str, settings: Settings) -> tuple[Grid, Callable[[Source], Folder]] | None:
