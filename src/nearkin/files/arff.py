@@ -24,11 +24,10 @@ def read_arff(name: str, content: Content, settings: Settings) -> Grid:
         kinds.append(kind := attribute[2])
         return f"@attribute {attribute[1]} {re.sub('(?i)^date.*', 'string', re.sub('(?i)^integer.*', 'real', kind))}"
 
+    text = all_of(as_utf8(name, content, settings.encoding)).decode("utf-8-sig")
     try:
-        found = liac_arff.loads(
-            _ATTRIBUTE.sub(simplified, all_of(as_utf8(name, content, settings.encoding)).decode("utf-8-sig"))
-        )
-    except liac_arff.ArffException as error:
+        found = liac_arff.loads(_ATTRIBUTE.sub(simplified, text))
+    except (liac_arff.ArffException, ValueError) as error:
         raise NearkinError(f"{name} can't be read as ARFF: {error}") from None
     check_width(name, len(kinds))
     schema = {column: pl.Float64 if kind in ("NUMERIC", "REAL") else pl.String for column, kind in found["attributes"]}

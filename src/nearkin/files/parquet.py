@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
+from json import JSONDecodeError
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -103,14 +104,14 @@ def _opened(name: str, content: Content) -> Iterator[Any]:
         # Spark's INT96 times would overflow as nanoseconds, outside the years 1677 to 2262.
         with pq.ParquetFile(source, coerce_int96_timestamp_unit="us") as file:
             yield file
-    except (pa.ArrowException, OSError, pl.exceptions.PolarsError) as error:
+    except (pa.ArrowException, OSError, JSONDecodeError, UnicodeError, pl.exceptions.PolarsError) as error:
         raise NearkinError(f"{name} can't be read as Parquet: {str(error).splitlines()[0].rstrip('.')}.") from None
 
 
 def _footer(name: str, content: Content) -> tuple[Part, dict[str, pl.DataType], set[str], list[str]]:
     """Return a file, the types of its columns, those that have no values, and those of its index."""
     with _opened(name, content) as file:
-        columns = file.schema_arrow
+        columns, notes = file.schema_arrow, file.schema_arrow.pandas_metadata or {}
         if len(set(columns.names)) < len(columns):
             raise NearkinError(f"{name} has duplicate column names. Rename or drop the copies.")
         groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
@@ -125,7 +126,7 @@ def _footer(name: str, content: Content) -> tuple[Part, dict[str, pl.DataType], 
                 schema[column.name] = _levels(column.name, [row[0].dictionary.to_pylist() for row in starts if row])
     index = [column for column in schema if column.startswith(_ROW_NUMBERS)]
     schema = {column: dtype for column, dtype in schema.items() if not (column in index and dtype.is_integer())}
-    for level in (columns.pandas_metadata or {}).get("index_columns", ()):
+    for level in notes.get("index_columns", ()):
         if isinstance(level, dict) and level["name"] and (column := str(level["name"])) not in schema:
             part.implied[column] = level["start"] + level["step"] * pl.col(_POSITION)  # stored as its ends
             level, schema[column] = column, pl.Int64()
