@@ -119,7 +119,7 @@ def counts_the_rows(clues: Clues, census: Census) -> bool:
 
     That also finds a counter after the rows have been shuffled, filtered or split.
     """
-    if not _has_distinct_numbers(census, dense=True):
+    if not _has_distinct_numbers(census, dense=True) or census.filled < census.rows:
         return False
     low, high = census.span or (0, 0)
     if low in (0, 1) and high - low + 1 == census.rows:

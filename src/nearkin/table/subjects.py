@@ -101,11 +101,14 @@ def _grown_key(start: int, columns: Floats, target: Target) -> list[int] | None:
 
 
 def _subjects(columns: Sequence[Floats]) -> Ints:
-    """Number the distinct rows in the order of their values. A row that lacks the first is on its own."""
+    """Number the distinct rows so that consecutive ones differ only a little, in the first column.
+
+    A row that lacks that column is on its own.
+    """
     first = columns[0]
     subjects = np.unique(first, return_inverse=True, equal_nan=False)[1]
     for values in columns[1:]:
-        subjects = np.unique(subjects * len(first) + np.unique(values, return_inverse=True)[1], return_inverse=True)[1]
+        subjects = np.unique(np.unique(values, return_inverse=True)[1] * len(first) + subjects, return_inverse=True)[1]
     return subjects
 
 
