@@ -163,10 +163,11 @@ def test_a_row_of_missing_values_keeps_its_place():
         "Total,12 a,1 b,2 c,4 d,5",
         "a,1 b,2 Subtotal,3 c,4 d,5 Subtotal,9 Total,12",
         "a,1 b,2 c,4 d,5 Total,12 Mean,3",
+        "a,1 b,2 North_Total,3 c,4 d,5 South_Total,9 Grand_Total,12",
     ],
 )
 def test_totals_are_left_out_wherever_they_stand(rows):
-    found = told("k,n\n" + rows.replace(" ", "\n"), "Left out the totals")
+    found = told("k,n\n" + rows.replace(" ", "\n").replace("_", " "), "Left out the totals")
     assert found["n"].to_list()[:4] == [1, 2, 4, 5]
 
 
@@ -228,6 +229,7 @@ def test_labels_that_differ_in_letter_case_are_one():
     assert found["ward"].to_list() == ["North", "North", "South", "North"]
     assert column("North", "North", "north", keep=["north"]) == ["North", "North", "north"]
     assert column("AA", "Aa", "aa", "a0B3xy", "a0b3XY") == ["AA", "Aa", "aa", "a0B3xy", "a0b3XY"]
+    assert told("x\ngood\ngood.\nbad\ngood\n\uff42ad\n", "final period")["x"].n_unique() == 2
     assert column("S", "s", "kg") == ["S", "s", "kg"]
     assert told("sex\nF\nM\nm\nM\n", "letter case")["sex"].to_list() == ["F", "M", "M", "M"]
     with pytest.warns(nk.NearkinWarning, match="letter case"):
@@ -270,6 +272,12 @@ def test_missing_codes_by_column_in_a_command(tmp_path):
     filled = pl.read_csv(tmp_path / "out.csv")
     assert filled["births"][0] == 0
     assert filled["glucose"][0] in (95.5, 110)
+
+
+def test_a_measurement_with_missing_codes_is_no_counter():
+    rows = "".join(f"{row % 3},{80 + row if row % 10 else 0}\n" for row in range(30))
+    found = table("births,glucose\n" + rows, missing={"glucose": 0})
+    assert nk.Gower().fit(found).kinds_["glucose"] == "quantitative"
 
 
 def test_many_columns_of_codes_give_one_warning():

@@ -84,8 +84,8 @@ NOTED = {
     "from row 4, below 'Exported": "Exported:,2024-05-01\nBy:,Ann\n\n" + CLEAN,
     "from row 2, below 'Person": "Person,,,Account,,\n" + CLEAN,
     "from row 2, below '```": f"```csv\n{CLEAN}```\n",
-    "only units": CLEAN.replace("joined\n", "joined\n,,(years),[EUR],,\n"),
-    "totals in row 5": CLEAN + "Total,,62,52940,,\n",
+    "only units": CLEAN.replace("joined\n", "joined\n,,(years),$,,\n"),
+    "totals of .*, in row 5": CLEAN + "Total,,62,52940,,\n",
     "notes below the table": CLEAN + "\nSource: our own records\n",
     "sheet 'data'": workbook(notes=[["About this file"]], data=[TABLE.columns, *TABLE.rows()]),
 }

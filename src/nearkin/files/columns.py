@@ -34,12 +34,17 @@ class Reading:
     values: dict[str, pl.Series]
     strays: list[str] = field(default_factory=list)  # cells that are no such values, in order of appearance
     doubtful: bool = False  # the strays are many enough for the column to be categories, as which it is read
-    folded: dict[str, str] = field(default_factory=dict)  # labels, and their commoner spelling in other letter case
+    folded: dict[str, str] = field(default_factory=dict)  # labels, and their commoner spelling
 
 
 def tidy(cell: str) -> str:
     """Give one spelling to cells that look the same."""
     return unicodedata.normalize("NFC", cell.translate(_INVISIBLE)).strip()
+
+
+def _gist(label: str) -> str:
+    """Return what is the same in the ways to type a label."""
+    return unicodedata.normalize("NFKC", label).lower().removesuffix(".")
 
 
 class Column:
@@ -88,11 +93,10 @@ class Column:
         labels, folded = self.labels, {}
         if self.name not in settings.unused and (self.few or self.repeats):
             words = set(labels.to_list()) - {None}
-            lowered = set(map(str.lower, words))
-            if self.name not in settings.text and are_truths(lowered):
+            if self.name not in settings.text and are_truths(set(map(str.lower, words))):
                 truths = {word: truth_of(word) for word in words}
                 return Reading("truth values", {"": self.spread(pl.Series(list(map(truths.get, labels.to_list()))))})
-            folded = self._folded() if len(lowered) < len(words) else {}
+            folded = self._folded() if len(set(map(_gist, words))) < len(words) else {}
         return Reading("text", {"": self.spread(labels.replace(folded) if folded else labels)}, folded=folded)
 
     def _folded(self) -> dict[str, str]:
@@ -102,7 +106,7 @@ class Column:
         words = [word for word in by_count if word not in self.keep and not _CASE_MATTERS.fullmatch(word)]
         if max(map(len, words), default=0) > 1:  # among longer labels, a letter is a symbol, such as S or s
             words = [word for word in words if len(word) > 1]
-        return {word: usual[word.lower()] for word in words if usual.setdefault(word.lower(), word) != word}
+        return {word: usual[_gist(word)] for word in words if usual.setdefault(_gist(word), word) != word}
 
     def as_quantities(self, holds: str, readings: dict[str, pl.Series]) -> Reading | None:
         """Judge the cells' values of one kind. Return None unless the column is meant to be of that kind."""

@@ -18,7 +18,7 @@ HEAD_ROWS = 100  # the header is looked for among this many
 
 _NUMBER = re.compile(r"[-+]?\d*[.,]?\d+")
 _DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{2,4}\b|\d\d?\W?[A-Za-z]{3}\W?\d\d")
-_UNIT = re.compile(r"[-+]+|[(\[]\D[^,]*[)\]]")
+_UNIT = re.compile(r"[-+]+|[$€£¥%]|°[CF]?|[(\[]\D[^,]*[)\]]")
 _NO_ITEM = {"Response", "Open-Ended Response"}  # what SurveyMonkey has below a question without items
 
 

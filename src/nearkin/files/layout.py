@@ -1,5 +1,6 @@
 """Make a grid of the rows below a header: without its further rows, empty lines, totals and notes."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import replace
@@ -116,25 +117,27 @@ def _without_totals(grid: Grid, settings: Settings) -> Grid:
     """Drop the rows that are called totals, if each has a number that is the sum of other rows."""
     first = grid.cells.to_series()
     labels = pl.select(pl.coalesce(grid.cells[:, :3])).to_series() if first.has_nulls() else first
-    called = np.flatnonzero(labels.str.contains(_TOTAL).to_numpy()).tolist()
-    totals = [at for at in called if labels[at].strip() not in settings.keep]
+    if not (called := labels.str.contains(_TOTAL)).any():
+        return grid
+    if labels.str.strip_chars().str.to_lowercase().last() == "grand total":  # as Excel puts it below "North Total"
+        called |= labels.str.contains(r"(?i) total\s*$")
+    totals = [at for at in called.arg_true() if labels[at].strip() not in settings.keep]
     if not totals or len(labels) <= 2 * len(totals):
         return grid
-    words, rows = [labels[totals[0]].strip()], grid.rows.gather(totals).to_list()
+    words, rows = sorted({labels[at].strip() for at in totals}), grid.rows.gather(totals).to_list()
     sums = np.zeros(len(totals), bool)
-    for readings in read_numbers([column.str.strip_chars() for column in grid.cells]):
+    numeric = [column.str.strip_chars() for column in grid.cells if re.search(r"\d", column[totals[-1]] or "")]
+    for readings in read_numbers(numeric) if numeric else ():
         for numbers in readings.values():
             sums |= _are_sums(numbers.cast(float).fill_null(0).to_numpy(writable=True), totals)
     if sums.all():
-        warn(
-            f"Left out the totals in row {listing(rows)} of {grid.name}. To keep them, use ", Option("keep", words), "."
-        )
+        warn(f"Left out the totals of {grid.name}, in row {listing(rows)}. Keep them with ", Option("keep", words), ".")
         return grid.without(totals)
     if totals[-1] != len(labels) - 1 or (len(totals) > 1 and not sums[-1]):  # a label, as in "Total" and "Partial"
         return grid
-    row = rows[sums.argmin()]
+    row, word = rows[at := sums.argmin()], labels[totals[at]]
     raise NearkinError(
-        f"Row {row} of {grid.name} is called {words[0]!r}, but is no sum of the rows above. Leave it out with ",
+        f"Row {row} of {grid.name} is called {word!r}, but is no sum of the rows above. Leave it out with ",
         Option("skip_rows", [row], settings.file),
         ", or keep it with ",
         Option("keep", words),

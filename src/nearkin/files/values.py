@@ -144,7 +144,7 @@ def _report_folded(readings: dict[str, Reading]) -> None:
     if folded := [(word, usual, name) for name, reading in readings.items() for word, usual in reading.folded.items()]:
         changes = listing([f"{word!r} as {usual!r} in {name!r}" for word, usual, name in folded], str)
         warn(
-            f"Labels that differ only in letter case are read as one: {changes}. To keep one apart, use ",
+            f"Labels that differ only in letter case, width or a final period are one: {changes}. Keep one apart with ",
             Option("keep", [folded[0][0]]),
             ".",
         )

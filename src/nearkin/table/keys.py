@@ -117,7 +117,7 @@ def is_key(clues: Clues, census: Census) -> bool:
 def counts_the_rows(clues: Clues, census: Census) -> bool:
     """Tell whether whole numbers never repeat, although they lie so close that measurements would.
 
-    That also finds a counter after the rows have been shuffled, filtered or split.
+    That also finds a counter after the rows have been shuffled, filtered or split. A counter skips no row.
     """
     if not _has_distinct_numbers(census, dense=True) or census.filled < census.rows:
         return False
