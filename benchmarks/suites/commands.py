@@ -189,6 +189,7 @@ def time_reading(folder):
             "Polars, told the dialect": seconds(polars),
             "pandas, told the dialect": seconds(pandas),
             "times Polars'": f"{ours / polars:.1f}x",
+            "target": verdict(ours / polars, None, 2),
         }
 
 

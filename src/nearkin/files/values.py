@@ -75,11 +75,11 @@ def _excusing(name: str, settings: Settings) -> AbstractContextManager[None]:
 
 
 def _read(columns: Sequence[pl.Series], settings: Settings) -> dict[str, Reading]:
-    """Read columns in batches, which threads share if there are several."""
-    size = max(1, _BATCH // max(1, *map(len, columns), 1))
+    """Read columns in batches, which threads share if they are long. Short ones mostly hold the GIL."""
+    size = max(1, _BATCH // max([1, *map(len, columns)]))
     batches = [columns[start : start + size] for start in range(0, len(columns), size)]
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        found = (pool.map if len(batches) > 1 else map)(partial(_read_batch, settings=settings), batches)
+        found = (pool.map if size == 1 else map)(partial(_read_batch, settings=settings), batches)
         return {name: reading for readings in found for name, reading in readings.items()}
 
 
