@@ -199,6 +199,19 @@ def test_cluster_chooses_from_a_range_and_reports_in_the_users_words(shell):
     assert page.count("<img") == 3
 
 
+def test_cluster_leaves_noise_in_one_cluster_unless_told_how_many(shell):
+    rng = np.random.default_rng(0)
+    Path("t.csv").write_text("x,sex\n" + "".join(f"{rng.normal():.2f},{rng.choice(['f', 'm'])}\n" for _ in range(200)))
+    lines, said = shell("cluster t.csv --report r.html")
+    assert {line["cluster"] for line in lines} == {"0"}
+    for text in (said, Path("r.html").read_text(encoding="utf-8")):
+        assert "No clusters were found" in text
+        assert "Weights: x 59%, sex 41%" in text
+    lines, said = shell("cluster t.csv -k 2")
+    assert {line["cluster"] for line in lines} == {"0", "1"}
+    assert "Weights: x" in said
+
+
 def test_the_centres_keep_columns_that_are_named_like_the_clusters(shell):
     Path("t.csv").write_text("cluster,cluster_2\na,1\na,1\nb,9\nb,9\n")
     lines, _ = shell("cluster t.csv -k 2 --centers c.csv")

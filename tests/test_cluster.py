@@ -192,14 +192,39 @@ def test_a_large_power_does_not_overflow():
 def test_a_nearly_empty_row_is_no_medoid():
     rows = np.random.default_rng(0).random((60, 6))
     rows[0, 1:], rows[0, 0] = math.nan, 0.5
-    assert 0 in nk.KMedoids(2, min_overlap=0, random_state=0).fit(rows).medoid_indices_
-    assert 0 not in nk.KMedoids(2, random_state=0).fit(rows).medoid_indices_
+    assert 0 not in nk.KMedoids(2, metric="gower", min_overlap=0, random_state=0).fit(rows).medoid_indices_
+
+
+@pytest.mark.parametrize("sample_size", [None, 150])
+@pytest.mark.parametrize("metric", ["auto", "gower", nk.HEOM(scale="std")], ids=repr)
+def test_medoids_are_as_complete_as_their_clusters_allow(metric, sample_size):
+    rng, groups = np.random.default_rng(0), np.arange(600) % 3
+    rows = rng.normal(size=(600, 10)) + 9 * (np.arange(10) % 4 == groups[:, None])
+    rows[:, 3:][rng.random((600, 7)) < 0.12] = math.nan
+    rows[groups == 2, 7] = math.nan  # never measured in this group
+    model = nk.KMedoids(3, metric=metric, sample_size=sample_size, random_state=0).fit(rows)
+    assert {groups[row]: np.isnan(rows[row]).sum() for row in model.medoid_indices_} == {0: 0, 1: 0, 2: 1}
+    np.testing.assert_array_equal(model.predict(rows), model.labels_)
+
+
+@pytest.mark.parametrize("metric", [nk.ClusterDistance, nk.Gower])
+@pytest.mark.parametrize("estimator", [nk.KMeans, nk.NeuralGas])
+def test_centres_take_an_asymmetric_column_as_a_category(estimator, metric):
+    rng, groups = np.random.default_rng(0), np.arange(200) % 2
+    table = pd.DataFrame({"x": rng.normal(size=200) + 6 * groups, "cat": rng.random(200) < 0.05 + 0.9 * groups})
+    found, expected = (
+        estimator(2, metric=metric(kinds={"cat": kind}), random_state=0).fit(table)
+        for kind in ("asymmetric", "nominal")
+    )
+    np.testing.assert_array_equal(found.transform(table), expected.transform(table))
+    assert sorted(found.cluster_centers_["cat"]) == [False, True]
 
 
 @pytest.mark.parametrize("sample_size", [None, 100])
 def test_precomputed_distances_give_the_same_medoids(sample_size, penguins):
     options = {"n_clusters": 5, "sample_size": sample_size, "min_overlap": 0, "random_state": 0}
-    direct, matrix = nk.KMedoids(**options).fit(penguins), nk.Gower().fit(penguins).pairwise(penguins)
+    penguins = penguins.dropna()  # a matrix doesn't say which rows are complete
+    direct, matrix = nk.KMedoids(metric="gower", **options).fit(penguins), nk.Gower().fit(penguins).pairwise(penguins)
     given = nk.KMedoids(metric="precomputed", **options).fit(matrix)
     np.testing.assert_array_equal(given.medoid_indices_, direct.medoid_indices_)
     np.testing.assert_array_equal(given.predict(matrix[:9]), direct.labels_[:9])
@@ -217,7 +242,6 @@ def test_medoids_take_distances_that_need_classes(metric):
     ("model", "message"),
     [
         (nk.KMeans(2, metric="hvdm"), "column 'kind', which HVDM compares by class profiles"),
-        (nk.NeuralGas(2, metric=nk.Gower(kinds={"flag": "asymmetric"})), "asymmetric column 'flag'"),
         (nk.KMeans(2, metric=nk.HEOM(math.inf)), "centers='mean'"),
         (nk.KMeans(5), "only n_samples=4 rows"),
         (nk.KMeans(0), "n_clusters must be"),

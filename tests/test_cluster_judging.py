@@ -61,7 +61,7 @@ def test_choose_k_finds_the_blobs(estimator, blobs):
     choice = nk.choose_k(table, range(2, 6), estimator=estimator, random_state=0)
     assert choice.best_k == 3
     assert choice.stability[1] == nk.class_recovery(groups, choice.best_model.predict(table)) == 1 > choice.stability[3]
-    assert choice.table["silhouette"][1] == pytest.approx(nk.silhouette_score(table, groups))
+    assert choice.table["silhouette"][1] == pytest.approx(nk.silhouette_score(table, groups, metric="auto"))
     assert repr(choice) == repr(nk.choose_k(table, range(2, 6), estimator=estimator, random_state=0))
 
 

@@ -94,9 +94,11 @@ def test_no_swap_betters_the_medoids(name, k):
     model = nk.KMedoids(k, metric=metric, n_init=1, min_overlap=0, random_state=0).fit(table, classes, weights)
     matrix = np.nan_to_num(model.metric_.pairwise(table), nan=1)
     assert model.inertia_ == pytest.approx(weights @ matrix[:, model.medoid_indices_].min(axis=1))
+    missing = np.isnan(model.metric_.encode(table)).sum(axis=1)
+    matrix_of_complete = matrix[:, missing == missing.min()]  # others need not be eligible
     for leaving in range(k):
         others = matrix[:, np.delete(model.medoid_indices_, leaving)].min(axis=1, initial=np.inf)
-        assert (weights @ np.minimum(matrix, others[:, None])).min() >= model.inertia_ * (1 - 1e-9)
+        assert (weights @ np.minimum(matrix_of_complete, others[:, None])).min() >= model.inertia_ * (1 - 1e-9)
 
 
 def test_samples_come_close_to_the_whole_matrix():

@@ -19,6 +19,7 @@ from .distances import (
     HVDM as HVDM,
     IVDM as IVDM,
     WVDM as WVDM,
+    ClusterDistance as ClusterDistance,
     CodedEuclidean as CodedEuclidean,
     Distance as Distance,
     EstabrookRogers as EstabrookRogers,

@@ -11,6 +11,7 @@ from nearkin.cli.notes import counted
 from nearkin.cli.waiting import working
 from nearkin.cluster import KChoice, Profiles, silhouette_samples
 from nearkin.cluster.silhouette import sampled
+from nearkin.cluster.weighting import weights_in_words
 from nearkin.files import Document
 from nearkin.report import Page
 
@@ -28,6 +29,8 @@ def cluster_page(
         f"by {type(model).__name__} under the {type(distance).__name__} distance.",
         lead=True,
     )
+    if choice is not None:
+        page.text(choice.verdict)
     page.items(repr(profiles).splitlines())
     if any(profiles.traits.values()):
         page.heading("What sets each cluster apart")
@@ -43,6 +46,7 @@ def cluster_page(
         page.plot(lambda ax: plot.k_choice(choice, ax=ax), caption)
         page.table(choice.table)
     page.heading("Columns")
+    page.text(weights_in_words(distance))
     names = list(distance.kinds_)
     kinds = [job.role(name, distance.kinds_[name]) for name in names]
     page.table({"column": names, "kind": kinds, "weight": [distance.weights_.get(name) for name in names]})

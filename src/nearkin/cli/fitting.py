@@ -82,9 +82,9 @@ def _ignored(job: Job) -> list[str]:
     return [name for name, kind in job.kinds.items() if kind == "ignore"]
 
 
-def fit_distance(job: Job, source: Source) -> tuple[Distance, Any]:
+def fit_distance(job: Job, source: Source, default: str = "gower") -> tuple[Distance, Any]:
     """Fit the distance on a file and say how its columns were read. Return the rows too, for an estimator."""
-    distance = make_distance(job, source)
+    distance = make_distance(job, source, default)
     given = lesson(job, with_target(job, source)) if distance.needs_y else [source.table(_ignored(job))]
     with working("Learning the distance" if distance.needs_y else None, measured=False):
         distance.fit(*given)

@@ -157,8 +157,8 @@ def impute() -> None:
 def cluster() -> None:
     """Group the rows into clusters, and say what sets each apart.
 
-    The result is the file's own cells with a column `cluster`. Of a range, the k with the most distinct clusters is
-    taken, among those that are stable.
+    The result is the file's own cells with a column `cluster`. Columns count by how clearly they show groups,
+    unless you name a --metric. Of a range, the best k is taken; if no clusters are found, all rows stay in one.
 
     \b
     Examples:

@@ -16,7 +16,7 @@ from nearkin.distances.conventions import all_or_nothing, check_fitted
 from nearkin.engine.clustering.cloud import Cloud
 from nearkin.engine.clustering.lloyd import Clustering, cost_of
 from nearkin.engine.clustering.seeds import Space, TooFewRowsError, random_rows, spread_rows
-from nearkin.engine.plan import Floats, Ints, has_gaps
+from nearkin.engine.plan import Floats, Ints, Plan, has_gaps
 from nearkin.estimator import MetricEstimator, output_container
 from nearkin.messages import NearkinError, Option, check_choice, listing
 from nearkin.rows import Parts, Rows
@@ -56,6 +56,10 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     def _centre_values(self, table: Table) -> dict[Field, Floats]:
         """Return the centres' values in each column that has any."""
         raise NotImplementedError
+
+    def _plan(self, distance: Distance) -> Plan:
+        """Return how rows are compared with centres."""
+        return distance.plan_
 
     def _min_overlap(self) -> float:
         return 0.0
@@ -110,7 +114,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
 
     def _cloud(self, distance: Distance, rows: Floats, centres: Floats | None = None) -> Cloud:
         gaps = distance.takes_gaps and (has_gaps(rows) or (centres is not None and has_gaps(centres)))
-        return Cloud(distance.plan_.given(gaps), rows, np.ones(len(rows)), self.n_jobs, self._min_overlap())
+        return Cloud(self._plan(distance).given(gaps), rows, np.ones(len(rows)), self.n_jobs, self._min_overlap())
 
     def _streams(self) -> list[np.random.Generator]:
         """Return a random stream for each start."""

@@ -7,12 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from nearkin.cluster.base import Clusterer
+from nearkin.distances import Distance
 from nearkin.engine.clustering.centres import Centring
 from nearkin.engine.clustering.cloud import TERMS_PER_BLOCK, Cloud
 from nearkin.engine.clustering.lloyd import Clustering, cost_of
 from nearkin.engine.clustering.minimisers import CONVEX, LOW_MEDIAN, MEAN, MEDIAN, MODE, SEARCH
 from nearkin.engine.clustering.screen import build_screen
-from nearkin.engine.plan import ASYMMETRIC, SCALED, Floats, has_gaps
+from nearkin.engine.plan import ASYMMETRIC, SCALED, Floats, Plan, has_gaps
 from nearkin.engine.threads import run_blocks
 from nearkin.features.recode import Curves, Lookup
 from nearkin.features.summary import Rule
@@ -20,10 +21,17 @@ from nearkin.messages import NearkinError
 from nearkin.table import Field, Table
 
 _SCREENED_FROM = 1 << 17  # terms in one assignment
+_THREADED_FROM = 1 << 19  # below, threads would mostly wait for each other's turn in Python
 
 
 class CentredClusterer(Clusterer):
     """A clusterer whose centres have a value of their own in each column."""
+
+    def _plan(self, distance: Distance) -> Plan:
+        """Let two noes agree in an asymmetric column. If they were skipped, no centre could be found cell by cell."""
+        terms = distance.plan_.terms.copy()
+        terms["form"][terms["form"] == ASYMMETRIC] = SCALED
+        return distance.plan_._replace(terms=terms, plain=not terms["form"].any())
 
     def _prepare(self, cloud: Cloud, means: bool) -> tuple[Cloud, Centring, Floats | None]:
         """Return the cloud with a filler for the gaps of centres, how to find centres, and those given by `init`."""
@@ -45,9 +53,9 @@ class CentredClusterer(Clusterer):
         if len(streams := self._streams()) == 1:
             return start(cloud, streams[0])
         results: Iterable[Clustering] = (start(cloud, rng) for rng in streams)
-        if cloud.rows.size * self.n_clusters <= 2 * TERMS_PER_BLOCK:
+        if (terms := cloud.rows.size * self.n_clusters) <= 2 * TERMS_PER_BLOCK:
             serial = replace(cloud, n_jobs=1)
-            results = run_blocks(lambda rng: start(serial, rng), streams, self.n_jobs)
+            results = run_blocks(lambda rng: start(serial, rng), streams, self.n_jobs if terms >= _THREADED_FROM else 1)
         return min(results, key=lambda result: _inertia_order(result.distances, cloud.weights, self._power()))
 
     def _centre_values(self, table: Table) -> dict[Field, Floats]:
@@ -63,11 +71,6 @@ class CentredClusterer(Clusterer):
             raise NearkinError(
                 f"{name} has no centre for column {rule.field.name!r}, which {type(self.metric_).__name__} compares "
                 "by class profiles. Use KMedoids, which takes any distance."
-            )
-        if term.form == ASYMMETRIC:
-            raise NearkinError(
-                f"{name} has no centre for the asymmetric column {rule.field.name!r}. Make it 'nominal', or use "
-                "KMedoids, which takes any distance."
             )
         if p == math.inf and not means:
             raise NearkinError(

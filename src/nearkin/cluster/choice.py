@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,14 +14,20 @@ from nearkin.checks import check_count
 from nearkin.cluster.base import Clusterer
 from nearkin.cluster.inputs import as_fitted, generators, is_precomputed
 from nearkin.cluster.kmeans import KMeans
-from nearkin.cluster.silhouette import sampled, silhouettes
-from nearkin.distances import Metric, fit_metric
+from nearkin.cluster.silhouette import sampled
+from nearkin.cluster.trials import Trials, shuffled
+from nearkin.cluster.verdict import best_of, verdict
+from nearkin.cluster.weighting import weights_in_words
+from nearkin.distances import Distance, Metric, fit_metric
+from nearkin.distances.clustering.evidence import originals
+from nearkin.features.summary import Observed
 from nearkin.engine.clustering.seeds import TooFewRowsError
 from nearkin.engine.plan import Floats, Ints
 from nearkin.messages import NearkinError, NearkinTypeError, listing, warn
-from nearkin.table import TableLike, as_table, build_table
+from nearkin.table import Table, TableLike, as_table, build_table
 
-STABLE = 0.75  # adjusted Rand index
+_MOST_KS = 1000
+_FIGURES = "k", "silhouette", "shuffled", "stability", "elbow", "inertia"
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,24 +37,28 @@ class KChoice:
     Attributes:
         ks: The numbers of clusters that were tried.
         silhouette: The mean silhouette for each.
+        shuffled: The same for tables whose columns were shuffled independently.
         stability: The mean adjusted Rand index between each clustering and those of random halves of the rows.
+        elbow: How much more the last cluster lowered the inertia than further ones would. About 1 is no elbow.
         inertia: The inertia for each.
         models: The fitted model for each.
-        table: The first four as a table.
+        table: The figures as a table.
+        best_k: The k of the sharpest elbow, among those that are stable and beat the shuffled columns if any do.
+        found: Whether the table has clusters. If not, `best_k` is merely one way to cut it.
+        verdict: A few sentences on what was found, and on any reason to doubt it.
     """
 
     ks: Ints
     silhouette: Floats
+    shuffled: Floats
     stability: Floats
+    elbow: Floats
     inertia: Floats
     models: dict[int, Clusterer]
     table: TableLike
-
-    @property
-    def best_k(self) -> int:
-        """The k of the widest silhouette among the stable clusterings, or among all if none is stable."""
-        stable = self.stability >= STABLE
-        return int(self.ks[np.argmax(np.where(stable | ~stable.any(), self.silhouette, -np.inf))])
+    best_k: int
+    found: bool
+    verdict: str
 
     @property
     def best_model(self) -> Clusterer:
@@ -55,13 +66,14 @@ class KChoice:
         return self.models[self.best_k]
 
     def __repr__(self) -> str:
+        figures = zip(self.ks, self.silhouette, self.shuffled, self.stability, self.elbow, self.inertia, strict=True)
         lines = [
-            f"{k:>4}  {width:>10.3f}  {stability:>9.3f}  {inertia:>10.5g}{'  <- best' * (k == self.best_k)}"
-            for k, width, stability, inertia in zip(
-                self.ks.tolist(), self.silhouette, self.stability, self.inertia, strict=True
-            )
+            "{:>4}  {:>10.3f}  {:>8.3f}  {:>9.3f}  {:>6.1f}  {:>10.5g}".format(*line)
+            + "  <- best" * (self.found and int(line[0]) == self.best_k)
+            for line in figures
         ]
-        return "\n".join(["   k  silhouette  stability     inertia", *lines])
+        header = "   k  silhouette  shuffled  stability   elbow     inertia"
+        return "\n".join([weights_in_words(self.best_model.metric_), header, *lines, self.verdict])
 
 
 def choose_k(
@@ -76,7 +88,7 @@ def choose_k(
     random_state: Any = None,
     n_jobs: int | None = None,
 ) -> KChoice:
-    """Cluster a table for each number of clusters, and report how distinct and how stable the clusters are.
+    """Cluster a table for each number of clusters, and tell which fits best, and whether it has clusters at all.
 
     Args:
         X: The table.
@@ -84,32 +96,35 @@ def choose_k(
         estimator: A `KMeans` (the default), `KMedoids` or `NeuralGas`, whose other settings are kept.
         metric: A distance or its name, in place of the estimator's.
         y: The classes, for a distance that needs them.
-        repeats: How many random halves of the rows are clustered to measure stability.
-        sample_size: The most rows that a silhouette is taken on, and that a half holds. None is no limit.
+        repeats: How many random halves of the rows are clustered, and how many tables of shuffled columns.
+        sample_size: The most rows that clusters are judged on, and that a half holds. None is no limit.
         random_state: The seed of the samples, and of the starts unless the estimator has its own.
         n_jobs: The number of threads, in place of the estimator's.
     """
-    from sklearn.metrics import adjusted_rand_score  # slow to load, and only needed here
-
     ks, table = _read_ks(ks), as_table(X)
-    seeding, sampling, *halving = generators(random_state, 2 + check_count("repeats", repeats))
+    seeding, sampling, *streams = generators(random_state, 2 + check_count("repeats", repeats))
     template = _template(estimator, metric, n_jobs, seeding)
-    wanted = template.metric
-    distance = as_fitted(wanted) or fit_metric(wanted, table, y)
+    distance = as_fitted(template.metric) or fit_metric(template.metric, table, y)
+    models = _fit_each(template, distance, table, ks)
+
     cloud, ids = template._cloud(distance, distance.encode(table)), sampled(len(table), sample_size, sampling)
-    halves = [sampled(len(table), min(len(ids), (len(table) + 1) // 2), rng) for rng in halving]
-    judged = cloud.subset(ids)
+    fields = [rule.field for rule in distance.rules_]
+    columns = list(map(Observed, fields, distance.schema_.values(table.take(ids), fields)))
+    sample, sources = cloud.subset(ids), originals(columns)
+    halves = [cloud.subset(sampled(len(table), min(len(ids), (len(table) + 1) // 2), rng)) for rng in streams]
+    copies = [shuffled(sample, distance, sources, rng) for rng in streams]
+    judge = Trials(models[ks[0]], sample, halves, copies, seeding).judge
+    trials = [judge(model, model.labels_[ids]) for model in models.values()]
 
-    def agreement(model: Clusterer, half: Ints) -> float:
-        other = copy.copy(model)
-        other.random_state = int(seeding.integers(2**31))
-        try:
-            other._fit_space(cloud.subset(half))
-        except TooFewRowsError:
-            return 0.0
-        return adjusted_rand_score(model.labels_[ids], judged.nearest(other._centres))
+    best = best_of(trials)
+    found, words = verdict(best, trials, columns, models[best.k].labels_[ids])
+    figures = {name: np.array([getattr(trial, name) for trial in trials]) for name in _FIGURES}
+    shown = build_table(figures, table.frame_library)
+    return KChoice(figures.pop("k"), **figures, models=models, table=shown, best_k=best.k, found=found, verdict=words)
 
-    models, results = dict[int, Clusterer](), []
+
+def _fit_each(template: Clusterer, distance: Distance, table: Table, ks: list[int]) -> dict[int, Clusterer]:
+    models = dict[int, Clusterer]()
     for k in ks:
         try:
             model = copy.copy(template).set_params(n_clusters=k, metric=FrozenEstimator(distance)).fit(table)
@@ -118,19 +133,16 @@ def choose_k(
                 raise
             warn(f"Left out k = {listing(ks[len(models) :])}, for which the table has too few distinct rows.")
             break
-        models[k], labels = model.set_params(metric=wanted), model.labels_[ids]
-        defined = 1 < len(np.unique(labels)) < len(ids)
-        width = silhouettes(cloud.plan, judged.rows, labels, template.n_jobs).mean() if defined else 0.0
-        results.append((k, width, np.mean([agreement(model, half) for half in halves]), model.inertia_))
-    tried, widths, stability, inertia = map(np.array, zip(*results, strict=True))
-    columns = {"k": tried, "silhouette": widths, "stability": stability, "inertia": inertia}
-    return KChoice(tried, widths, stability, inertia, models, build_table(columns, table.frame_library))
+        models[k] = model.set_params(metric=template.metric)
+    return models
 
 
 def _read_ks(ks: Iterable[int]) -> list[int]:
     if not isinstance(ks, Iterable):
         raise NearkinError(f"ks must list the numbers of clusters to try, such as range(2, 11), not {ks!r}.")
-    counts = sorted({check_count("Each of ks", k) for k in ks})
+    if len(given := list(islice(ks, _MOST_KS + 1))) > _MOST_KS:
+        raise NearkinError(f"ks lists over {_MOST_KS:,} numbers of clusters. Try fewer, such as range(2, 11).")
+    counts = sorted({check_count("Each of ks", k) for k in given})
     if not counts or counts[0] < 2:
         raise NearkinError(f"ks must list numbers of at least 2, as one cluster has no silhouette, not {counts}.")
     return counts

@@ -18,7 +18,7 @@ class KMeans(CentredClusterer):
 
     Args:
         n_clusters: The number of clusters. None of them is ever empty.
-        metric: A distance or its name. Class profiles and asymmetric columns have no centre.
+        metric: A distance or its name. "auto" is `ClusterDistance`. Class profiles have no centre.
         centers: "minimizer", or "mean" to take the mean of numbers under any norm, as Doherty et al. (2004) do.
         init: "k-means++", "random" rows, or a table of centres.
         n_init: The number of starts, of which the best is kept. "auto" is 10. Given centres are one start.
@@ -41,7 +41,7 @@ class KMeans(CentredClusterer):
         self,
         n_clusters: int = 8,
         *,
-        metric: Metric = "gower",
+        metric: Metric = "auto",
         centers: str = "minimizer",
         init: Any = "k-means++",
         n_init: int | str = "auto",

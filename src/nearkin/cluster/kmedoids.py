@@ -11,11 +11,12 @@ from nearkin.cluster.base import Clusterer
 from nearkin.cluster.inputs import is_precomputed, read_matrix, read_weights
 from nearkin.distances import Metric
 from nearkin.distances.conventions import all_or_nothing
+from nearkin.engine.clustering.cloud import Cloud
 from nearkin.engine.clustering.lloyd import Clustering
 from nearkin.engine.clustering.pam import Medoids
 from nearkin.engine.clustering.precomputed import Precomputed
 from nearkin.engine.clustering.seeds import Space, sample_rows
-from nearkin.engine.plan import Floats, Ints
+from nearkin.engine.plan import Floats, Ints, has_gaps
 from nearkin.engine.threads import run_blocks
 from nearkin.messages import NearkinError, NearkinTypeError
 from nearkin.rows import Rows
@@ -23,14 +24,18 @@ from nearkin.table import Field, Table, TableLike
 from nearkin.table.frames import is_dask
 
 _WHOLE_MATRIX_UP_TO = 3000  # rows
+_MOST_COMPLETE = 0.1  # the share of a cluster's rows that may stand for it, at least
 
 
 class KMedoids(Clusterer):
     """Clusters around rows of the table, chosen to minimise the sum of the distances to them. Takes any distance.
 
+    Where values are missing, a medoid is among the most complete tenth of a cluster's rows.
+
     Args:
         n_clusters: The number of clusters. None of them is ever empty.
-        metric: A distance, its name, or "precomputed" for a matrix from each row to each fitted row.
+        metric: A distance, its name, or "precomputed" for a matrix from each row to each fitted row. "auto" is
+            `ClusterDistance`.
         init: "k-medoids++", "random", or the positions of the rows to start from.
         n_init: The number of starts, of which the best is kept. "auto" is 5. Given rows are one start.
         max_iter: The most rounds of swaps in one start.
@@ -57,7 +62,7 @@ class KMedoids(Clusterer):
         self,
         n_clusters: int = 8,
         *,
-        metric: Metric = "gower",
+        metric: Metric = "auto",
         init: Any = "k-medoids++",
         n_init: int | str = "auto",
         max_iter: int = 100,
@@ -123,6 +128,8 @@ class KMedoids(Clusterer):
         rows = space.subset(kept)
         whole = len(rows) <= (self.sample_size or max(_WHOLE_MATRIX_UP_TO, self._sample_size()))
         result = self._from_matrix(rows, given) if whole else self._from_samples(rows, given)
+        if isinstance(rows, Cloud) and has_gaps(rows.rows):
+            result = self._completed(rows, result, whole)
         self.medoid_indices_ = kept[result.centres]
         return result._replace(centres=space.centres_at(self.medoid_indices_))
 
@@ -162,6 +169,23 @@ class KMedoids(Clusterer):
         best = min((Medoids(space, medoids) for medoids in found), key=lambda medoids: medoids.loss)
         best.try_rows(np.unique(found))
         return best.result(best.refine(self._sample_size(), streams[0], self.max_iter))
+
+    def _completed(self, cloud: Cloud, found: Clustering, whole: bool) -> Clustering:
+        """Search again among the most complete rows, if need be. A row with few values differs from few others."""
+        missing, eligible = np.isnan(cloud.rows).sum(axis=1), np.zeros(len(cloud), np.bool_)
+        firsts = found.centres.copy()
+        for cluster in range(self.n_clusters):
+            rows = np.flatnonzero(found.labels == cluster)
+            rows = rows[missing[rows] <= np.quantile(missing[rows], _MOST_COMPLETE, method="lower")]
+            eligible[rows], firsts[cluster] = True, rows[found.distances[rows].argmin()]
+        if eligible[found.centres].all():
+            return found
+        medoids = Medoids(cloud, firsts, eligible)
+        if whole:
+            rounds = medoids.descend(cloud.from_rows(np.flatnonzero(eligible)), self.max_iter)
+        else:
+            rounds = medoids.refine(self._sample_size(), self._streams()[0], self.max_iter)
+        return medoids.result(rounds)
 
     def _beside_centres(self, X: Table, metric: Metric | None = None) -> tuple[Any, Any]:
         if not is_precomputed(self.metric):

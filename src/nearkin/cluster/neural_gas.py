@@ -23,7 +23,7 @@ class NeuralGas(CentredClusterer):
 
     Args:
         n_clusters: The number of prototypes. None of them ends without a row.
-        metric: A distance or its name. Class profiles and asymmetric columns have no centre.
+        metric: A distance or its name. "auto" is `ClusterDistance`. Class profiles have no centre.
         algorithm: "online" moves the prototypes after each drawn row, and "batch" after each pass over all rows.
         max_iter: The number of rows drawn (by default 10,000, or 500 a cluster if that is more) or of passes (30).
         learning_rate: The first and the last ε of the online algorithm.
@@ -47,7 +47,7 @@ class NeuralGas(CentredClusterer):
         self,
         n_clusters: int = 8,
         *,
-        metric: Metric = "gower",
+        metric: Metric = "auto",
         algorithm: str = "online",
         max_iter: int | None = None,
         learning_rate: tuple[float, float] = (0.5, 0.005),

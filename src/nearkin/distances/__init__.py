@@ -1,6 +1,7 @@
 """Distances between rows. Fitting one yields a plan for the engine."""
 
 from nearkin.distances.base import Distance
+from nearkin.distances.clustering import ClusterDistance
 from nearkin.distances.learned import LearnedDistance
 from nearkin.distances.means import EstabrookRogers, Gower
 from nearkin.distances.names import METRICS, Metric, fit_metric, make_metric
@@ -14,6 +15,7 @@ __all__ = [
     "IVDM",
     "METRICS",
     "WVDM",
+    "ClusterDistance",
     "CodedEuclidean",
     "Distance",
     "EstabrookRogers",

@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
 from nearkin.distances.base import Distance
+from nearkin.distances.clustering import ClusterDistance
 from nearkin.distances.conventions import check_fitted
 from nearkin.distances.learned import LearnedDistance
 from nearkin.distances.means import EstabrookRogers, Gower
@@ -31,6 +32,7 @@ METRICS: dict[str, Callable[[], Distance]] = {
     "ichino-yaguchi": IchinoYaguchi,
     "coded-euclidean": CodedEuclidean,
     "learned": LearnedDistance,
+    "auto": ClusterDistance,
     "minkowski": Minkowski,
     "euclidean": Minkowski,
     "manhattan": partial(Minkowski, p=1),

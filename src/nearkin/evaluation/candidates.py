@@ -41,7 +41,8 @@ class OneHotEuclidean(Distance):
 def name_candidates(metrics: Metrics) -> dict[str, Metric]:
     """Return the distances by name, with the one-hot baseline last."""
     if metrics is None:
-        metrics = [name for name in METRICS if name != "minkowski"]  # which is "euclidean"
+        # "minkowski" is "euclidean", and "auto" is made for clustering.
+        metrics = [name for name in METRICS if name not in ("minkowski", "auto")]
     elif isinstance(metrics, str | Distance | FrozenEstimator):
         metrics = [metrics]
     pairs = metrics.items() if isinstance(metrics, Mapping) else ((_name(metric), metric) for metric in metrics)

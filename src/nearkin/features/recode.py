@@ -81,3 +81,18 @@ class AfterKnown:
 
     def __call__(self, values: Floats) -> Floats:
         return np.where(values >= UNSEEN, self.known + values / (32 * UNSEEN), values)
+
+
+@dataclass(frozen=True)
+class Compress:
+    """Keep distances within about a width of the pivot, and take logarithms beyond it."""
+
+    pivot: float
+    width: float
+
+    def __call__(self, values: Floats) -> Floats:
+        limit = 1e300 * self.width  # no quotient overflows
+        return np.arcsinh((values - self.pivot).clip(-limit, limit) / self.width)
+
+    def undone(self, cells: Floats) -> Floats:
+        return self.pivot + self.width * np.sinh(cells)

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 
 from nearkin.engine.plan import Floats, Ints, Term
-from nearkin.features.recode import AfterKnown, Curve, Recode
+from nearkin.features.recode import AfterKnown, Compress, Curve, Recode
 from nearkin.messages import NearkinError
 from nearkin.table import Field, Schema, Table, Target
 
@@ -34,6 +34,8 @@ class Rule(NamedTuple):
                 cells = np.exp(cells)
             elif isinstance(step, Curve):
                 cells = Curve(step.y, step.x)(cells)
+            elif isinstance(step, Compress):
+                cells = step.undone(cells)
             elif not isinstance(step, AfterKnown):
                 raise NearkinError(
                     f"The class profiles of column {self.field.name!r} can't be turned back into values."

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 
 from nearkin.checks import check_count
 from nearkin.cluster import KChoice, Profiles, Recovery
-from nearkin.cluster.choice import STABLE
 from nearkin.cluster.inputs import read_labels
 from nearkin.cluster.traits import Trait
+from nearkin.cluster.verdict import STABLE
 from nearkin.messages import NearkinError
 from nearkin.plot.axes import BLUE, GREY, ORANGE, as_text, axes_or_new
 
@@ -44,13 +44,15 @@ def silhouettes(values: Any, labels: Any, *, ax: Axes | None = None) -> Axes:
 def k_choice(choice: KChoice, *, ax: Axes | None = None) -> Axes:
     """Draw the result of `choose_k`: the silhouette and the stability against the number of clusters."""
     ax = axes_or_new(ax, (7, 4))
-    ax.axvline(choice.best_k, color=GREY, alpha=0.25, linewidth=14, label=f"best: k = {choice.best_k}")
+    if choice.found:
+        ax.axvline(choice.best_k, color=GREY, alpha=0.25, linewidth=14, label=f"best: k = {choice.best_k}")
     ax.plot(choice.ks, choice.silhouette, "o-", color=BLUE, label="silhouette")
+    ax.plot(choice.ks, choice.shuffled, "--", color=BLUE, linewidth=1, label="with shuffled columns")
     ax.plot(choice.ks, choice.stability, "s-", color=ORANGE, label="stability")
     ax.axhline(STABLE, color=ORANGE, linestyle=":", linewidth=1, label="stable from here")
     lowest = min(0, choice.silhouette.min() - 0.05, choice.stability.min() - 0.05)
     ax.set(xlabel="number of clusters", ylim=(lowest, 1.05), xticks=choice.ks[:: len(choice.ks) // 20 + 1])
-    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, frameon=False)
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
     return ax
 
 

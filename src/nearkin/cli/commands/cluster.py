@@ -13,6 +13,7 @@ from nearkin.cli.parsing import whole_numbers
 from nearkin.cli.source import Source
 from nearkin.cli.waiting import working
 from nearkin.cluster import KChoice, KMeans, KMedoids, NeuralGas, Profiles, choose_k, cluster_profiles
+from nearkin.cluster.weighting import weights_in_words
 from nearkin.files import write_table
 from nearkin.messages import NearkinError, check_choice
 
@@ -50,16 +51,21 @@ def run(
 
 
 def _fit(job: Job, document: Source, estimator: Any, ks: list[int]) -> tuple[Any, KChoice | None]:
-    distance, table = fit_distance(job, document)
+    distance, table = fit_distance(job, document, "auto")
     options = job.options
     model = estimator(ks[0], metric=FrozenEstimator(distance), random_state=options.seed, n_jobs=options.jobs)
-    with working("Clustering", measured=False):
-        if len(ks) == 1:
+    if len(ks) == 1:
+        say(weights_in_words(distance))
+        with working("Clustering", measured=False):
             return model.fit(table), None
+    with working("Clustering", measured=False):
         choice = choose_k(table, ks, estimator=model, random_state=options.seed)
     for line in repr(choice).splitlines():
         say(line)
-    return choice.best_model, choice
+    if choice.found:
+        return choice.best_model, choice
+    say(f"So all rows are in one cluster. To split them anyway, give one number, such as -k {choice.best_k}.")
+    return model.set_params(n_clusters=1).fit(table), choice
 
 
 def _profiles(job: Job, document: Source, model: Any) -> Profiles:

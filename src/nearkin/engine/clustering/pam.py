@@ -13,7 +13,7 @@ import numpy as np
 from nearkin.engine.clustering.lloyd import Clustering
 from nearkin.engine.clustering.seeds import Space, restarts, sample_rows
 from nearkin.engine.jit import inlined, kernel, step
-from nearkin.engine.plan import Floats, Ints
+from nearkin.engine.plan import Flags, Floats, Ints
 from nearkin.engine.threads import run_blocks, slices
 
 _DISTANCES_AT_ONCE = 1 << 21
@@ -35,10 +35,11 @@ class _State(NamedTuple):
 
 
 class Medoids:
-    """Medoids among the rows of a space, none of them without a row, and the search for better ones."""
+    """Medoids among the rows of a space, none of them without a row, and the search for better, `eligible` ones."""
 
-    def __init__(self, space: Space, medoids: Ints) -> None:
+    def __init__(self, space: Space, medoids: Ints, eligible: Flags | None = None) -> None:
         self._space, rows = space, len(space)
+        self._eligible = np.arange(rows) if eligible is None else np.flatnonzero(eligible)
         labels, nearest, second = np.empty(rows, np.int64), np.empty(rows), np.empty(rows)
         self._state = _State(
             medoids.copy(), space.from_rows(medoids), space.weights, labels, nearest, second, np.empty(len(medoids))
@@ -65,9 +66,9 @@ class Medoids:
         return Clustering(state.medoids, state.labels, state.nearest, iterations)
 
     def descend(self, matrix: Floats, max_iter: int) -> int:
-        """Go round all rows, given the distances from each, until none is worth a swap. Return the rounds begun."""
-        ids, idle = np.arange(len(matrix)), 0
-        blocks = slices(len(matrix), min(_DISTANCES_AT_ONCE // len(matrix), len(matrix) // 8))
+        """Go round the eligible rows, given the distances from each, until none is worth a swap. Return the rounds."""
+        ids, idle = self._eligible, 0
+        blocks = slices(len(ids), min(_DISTANCES_AT_ONCE // len(self._space), len(ids) // 8))
         for rounds in range(1, max_iter + 1):
             for block in blocks:
                 idle = 0 if _try_swaps(self._state, ids[block], matrix[block], self.loss * _NOISE) else idle + 1
@@ -97,10 +98,10 @@ class Medoids:
     def _promising(self, sample_size: int, rng: np.random.Generator) -> Ints:
         """Return the rows whose swap would help a sample most: the best of all, and the best of each cluster."""
         space, state = self._space, self._state
-        candidates = np.arange(len(space))
-        if len(space) > _SCREENED:  # half at random, half from around the medoids
-            closest = _first_of_each(state.labels, state.nearest, _SCREENED // 2 // len(state.medoids))
-            candidates = np.union1d(closest, rng.integers(len(space), size=_SCREENED // 2))
+        candidates, half = self._eligible, _SCREENED // 2
+        if len(candidates) > _SCREENED:  # half at random, half from around the medoids
+            closest = _first_of_each(state.labels[candidates], state.nearest[candidates], half // len(state.medoids))
+            candidates = candidates[np.union1d(closest, rng.integers(len(candidates), size=half))]
         ids, weights = sample_rows(space, sample_size, rng)
         sample, changes = replace(space.measured_on(ids), n_jobs=1), np.empty(len(candidates))
         part = state._replace(

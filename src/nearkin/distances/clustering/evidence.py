@@ -1,0 +1,118 @@
+"""The two signs of groups in a column: it depends on other columns, or its values have more than one peak."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc
+
+from nearkin.distances.clustering.sample import Sample, sampled
+from nearkin.distances.clustering.tails import Tails
+from nearkin.features.summary import Observed
+from nearkin.engine.plan import Floats, Ints
+from nearkin.engine.threads import slices
+from nearkin.table import Name
+
+_LEVEL = 0.01  # the chance that a column of noise is taken to depend on any other
+# The squared correlations from which two columns begin to count as one measurement, and at which they fully do.
+_ALIKE, _COPIES = (0.55, 0.85), (0.95, 0.99)
+_COLUMNS_AT_ONCE = 256
+
+_BINS, _REACH = 64, 4.0  # of a histogram, and its standard deviations on each side
+_BANDWIDTH = 0.4  # times the rows to the power of -1/5
+_CLEAR_VALLEY = 3.4  # standard errors; under one in 100 columns of evenly spread numbers has such a valley
+_DEEP_VALLEY = 0.05
+
+
+class Links(NamedTuple):
+    """How each column relates to the others, numbers first.
+
+    Attributes:
+        copies: How many columns say the same in any units or words, itself included.
+        support: From 0 to 1, how surely it depends on a column that isn't much the same measurement.
+        strength: How strongly it does, like a correlation.
+        original: The position of the first column that is much the same measurement, which may be itself.
+    """
+
+    copies: Floats
+    support: Floats
+    strength: Floats
+    original: Ints
+
+
+def links(sample: Sample) -> Links:
+    """Test each pair of columns by chi-squared: on labels, on ranks, and on how far ranks are from the middle."""
+    numbers, labels = sample.numbers, sample.labels
+    count, present = len(numbers.ranks), np.vstack([numbers.present, labels.present])
+    ranks = _standardised(numbers.ranks, numbers.present)
+    squares = ranks * ranks
+    bends = squares - ranks * _mean(squares * ranks, numbers.present) - numbers.present
+    straight = np.vstack([ranks, labels.centred / np.sqrt(labels.shares)[:, None]])
+    scores = np.vstack([straight, _standardised(bends, numbers.present)])
+    owners = np.concatenate([np.arange(count), count + labels.owners, np.arange(count)])
+    order = np.argsort(owners, kind="stable")
+    scores, owners, is_straight = scores[order], owners[order], order < len(straight)
+    starts = np.searchsorted(owners, np.arange(len(present) + 1))
+    sizes = np.append(np.ones(count), labels.freedom)
+    freedoms = sizes + (np.arange(len(present)) < count)
+
+    def of_block(block: slice) -> Floats:
+        own, firsts = slice(starts[block.start], starts[block.stop]), starts[block] - starts[block.start]
+        products, rows = (scores[own] @ scores.T) ** 2, np.maximum(present[block] @ present.T, 2)
+
+        def chi_squared(products: Floats) -> Floats:
+            return np.add.reduceat(np.add.reduceat(products, firsts), starts[:-1], axis=1) / rows
+
+        most = rows * np.minimum.outer(sizes[block], sizes)
+        likeness = (chi_squared(products * is_straight * is_straight[own, None]) - np.outer(sizes[block], sizes)) / most
+        np.fill_diagonal(likeness[:, block], 1)
+        alike, statistic = _ramp(likeness, *_ALIKE), chi_squared(products)
+        freedom = np.outer(freedoms[block], freedoms)
+        news = (chdtrc(freedom, statistic) < _LEVEL / len(present)) * (1 - alike)
+        excess = news * (statistic - freedom) / most
+        return np.vstack([np.sum([_ramp(likeness, *_COPIES), news, excess], axis=2), (alike == 1).argmax(axis=1)])
+
+    copies, news, excess, original = np.hstack(list(map(of_block, slices(len(present), _COLUMNS_AT_ONCE))))
+    return Links(copies, np.minimum(news, 1), np.sqrt(excess), original.astype(np.int64))
+
+
+def originals(columns: Sequence[Observed]) -> dict[Name, Name]:
+    """Return for each column that varies the first that it repeats, which may be itself."""
+    sample = Sample.of(sampled(columns))
+    firsts = links(sample).original.tolist() if sample.names else []
+    return {name: sample.names[first] for name, first in zip(sample.names, firsts, strict=True)}
+
+
+def valleys(cells: Floats, present: Floats) -> Floats:
+    """Return the area that would fill the valleys of each standardised column's density, or 0 if it may be chance."""
+    counts, centres = present.sum(axis=1), np.linspace(-_REACH, _REACH, _BINS)
+    bins = np.rint((cells.clip(-_REACH, _REACH) + _REACH) * ((_BINS - 1) / (2 * _REACH))).astype(np.int64)
+    bins += _BINS * np.arange(len(cells))[:, None]
+    histograms = np.bincount(bins.ravel(), present.ravel(), _BINS * len(cells)).reshape(-1, _BINS)
+    kernel = np.exp(-(((centres[:, None] - centres) / (_BANDWIDTH * cells.shape[1] ** -0.2)) ** 2) / 2)
+    kernel /= kernel[_BINS // 2].sum()
+    density = histograms @ kernel
+    left, right = np.maximum.accumulate(density, axis=1), np.maximum.accumulate(density[:, ::-1], axis=1)[:, ::-1]
+    filled = np.minimum(left, right)
+    # The root of a count has a variance of 1/4, whatever its size.
+    depths = (np.sqrt(filled) - np.sqrt(density)).max(axis=1) / np.sqrt((kernel[_BINS // 2] ** 2).sum() / 2)
+    return (filled - density).sum(axis=1) / counts * (depths > _CLEAR_VALLEY)
+
+
+def has_peaks(column: Observed) -> bool:
+    """Tell whether a column of more than two ordered values has peaks with deep valleys between them."""
+    numbers = Sample.of(sampled([column])).numbers
+    tails = Tails(numbers)
+    return bool((valleys(tails.cells(tails.forms_alone()), numbers.present) > _DEEP_VALLEY).any())
+
+
+def _mean(cells: Floats, present: Floats) -> Floats:
+    return cells.sum(axis=1, keepdims=True) / present.sum(axis=1, keepdims=True)
+
+
+def _standardised(centred: Floats, present: Floats) -> Floats:
+    return centred / np.sqrt(_mean(centred * centred, present) + 1e-12)
+
+
+def _ramp(values: Floats, low: float, high: float) -> Floats:
+    return ((values - low) / (high - low)).clip(0, 1)
