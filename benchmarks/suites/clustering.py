@@ -26,7 +26,8 @@ def split(table, scale):
     labels = table.drop(columns=numbers.columns)
     numbers = numbers.fillna(numbers.median())
     spread = numbers.std() if scale == "std" else numbers.max() - numbers.min()
-    return (numbers - numbers.min()) / spread.replace(0, 1), labels.fillna(labels.mode().iloc[0])
+    modes = {name: column.mode()[0] for name, column in labels.items()}
+    return (numbers - numbers.min()) / spread.replace(0, 1), labels.fillna(modes)
 
 
 def one_hot(table, scale="range"):
@@ -54,12 +55,21 @@ def prototypes():
     peer = KPrototypes(CLUSTERS, init="Huang", n_init=1, random_state=0)
     slow = 8 * timed(lambda: peer.fit(cells, categorical=nominal))[0]
     quick = timed(lambda: mixdist.KPrototypes(CLUSTERS, n_init=10, random_state=0).fit(table))[0]
-    for name, metric in {"Gower": "gower", "k-prototypes' own cost": nk.HEOM(scale="std")}.items():
+    for name, metric in {
+        "learned weights": "auto",
+        "Gower": "gower",
+        "k-prototypes' own cost": nk.HEOM(scale="std"),
+    }.items():
         one, ten = (
             best_time(lambda n=n, m=metric: nk.KMeans(CLUSTERS, metric=m, n_init=n, random_state=0).fit(table))[0]
             for n in (1, 10)
         )
-        yield race(f"KMeans, adult, {name}, 1 start", one, {"kmodes, scaled from an eighth": slow}, target=200)
+        yield race(
+            f"KMeans, adult, {name}, 1 start",
+            one,
+            {"kmodes, scaled from an eighth": slow},
+            target=100 if metric == "auto" else 200,
+        )
         yield race(f"KMeans, adult, {name}, 10 starts", ten, {"mixdist": quick}, target=10)
 
 
@@ -85,7 +95,7 @@ def numbers():
 
 def silhouette():
     table = tables.adult().dropna().head(20_000)
-    labels, cells = nk.KMeans(CLUSTERS, random_state=0).fit_predict(table), one_hot(table)
+    labels, cells = nk.KMeans(CLUSTERS, metric="gower", random_state=0).fit_predict(table), one_hot(table)
     ours, found = best_time(lambda: nk.silhouette_score(table, labels))
     theirs, expected = timed(lambda: metrics.silhouette_score(cells, labels, metric="manhattan", n_jobs=-1))
     assert abs(found - expected) < 1e-9
@@ -104,7 +114,7 @@ def matrix_by_products(table):
 def medoids(name, table, k):
     table = table.dropna().sample(10_000, random_state=0)
     cells = one_hot(table)
-    ours, model = best_time(lambda: nk.KMedoids(k, random_state=0).fit(table))
+    ours, model = best_time(lambda: nk.KMedoids(k, metric="gower", random_state=0).fit(table))
     builders = {"SciPy": lambda: squareform(pdist(cells, "cityblock")), "products": lambda: matrix_by_products(table)}
     theirs = {}
     for builder, build in builders.items():
@@ -128,7 +138,9 @@ def clara(table, k, samples=5, size=1000):
 
 def all_flights(k=10):
     table = tables.flights()
-    time, (memory, model) = timed(lambda: peak_memory(lambda: nk.KMedoids(k, random_state=0).fit(table)), most=1)
+    time, (memory, model) = timed(
+        lambda: peak_memory(lambda: nk.KMedoids(k, metric="gower", random_state=0).fit(table)), most=1
+    )
     ratio = model.inertia_ / clara(table, k)
     return {
         "work": f"KMedoids, all {len(table):,} flights, k = {k}",

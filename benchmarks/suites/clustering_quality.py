@@ -1,102 +1,91 @@
-"""Clustering: agreement with known classes
+"""Clustering: tables that have groups
 
-The adjusted Rand index against each table's classes, with as many clusters as classes, averaged over seeds. Peers
-that reject gaps get medians and modes in their place. Every method has 10 starts. Being slow, kmodes gets one seed
-and the first set of tables only, and KAMILA one seed on the second. Our settings were chosen on the first set, and
-the second played no part in the choice.
+The adjusted Rand index against each table's groups, with as many clusters as groups, and the k that `choose_k` picks.
+Every method has 10 starts. Peers get standardised numbers, and medians and modes if they reject missing values.
 """
 
-import os
+import math
 import warnings
-from unittest.mock import patch
+from functools import partial
 
 import mixdist
 import numpy as np
-from joblib import Parallel, delayed
+import pandas as pd
 from kmodes.kprototypes import KPrototypes
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
+from stepmix.stepmix import StepMix
+from stepmix.utils import get_mixed_descriptor
 
 import nearkin as nk
-from benchmarks import prediction_tables, tables
-from benchmarks.suites.clustering import for_kmodes, one_hot
-from nearkin.cluster import cluster_weights
-
-ROWS = 1500  # of a larger table, a sample: kmodes is slow
-SEEDS = 3
-KEEP_FREED_MEMORY = {"MALLOC_TOP_PAD_": str(1 << 26)}  # or KAMILA spends half its time on glibc's page faults
-HELD_OUT = (
-    "attrition",
-    "hpc_data",
-    "mlc_churn",
-    "OJ",
-    "Chile",
-    "HMDA",
-    "SwissLabor",
-    "HealthInsurance",
-    "BEPS",
-    "Arrests",
-    "wa_churn",
-)
+from benchmarks import cluster_tables
+from benchmarks.harness import race, timed, verdict
+from benchmarks.suites.clustering import split
 
 
-def k_prototypes(table, k, seed):
-    cells, nominal = for_kmodes(table)
-    return KPrototypes(k, init="random", n_init=10, random_state=seed).fit(cells, categorical=nominal).labels_
+def one_hot_k_means(table, k):
+    numbers, labels = split(table, "std")
+    dummies = [pd.get_dummies(column, dtype=float) for _, column in labels.items()]
+    return KMeans(k, n_init=10, random_state=0).fit_predict(np.hstack([numbers, *dummies]))
 
 
-def ours(estimator, metric):
-    return lambda table, k, seed: estimator(k, metric=metric, n_init=10, random_state=seed).fit_predict(table)
+def k_prototypes(table, k):
+    numbers, labels = split(table, "std")
+    codes = [pd.factorize(column)[0] for _, column in labels.items()] or [np.zeros(len(table))]  # it needs one
+    cells = np.column_stack([numbers, *codes])
+    model = KPrototypes(k, init="random", n_init=10, random_state=0)
+    return model.fit(cells, categorical=list(range(numbers.shape[1], cells.shape[1]))).labels_
 
 
-def recommended(table, k, seed):
-    return ours(nk.KMedoids, nk.HEOM(scale="std", weights=cluster_weights(table)))(table, k, seed)
+def kamila(table, k):
+    return mixdist.KAMILA(k, n_init=10, random_state=0).fit_predict(table)
 
 
-METHODS = {
-    'KMedoids, HEOM(scale="std"), cluster_weights': recommended,
-    'KMedoids, HEOM(scale="std")': ours(nk.KMedoids, nk.HEOM(scale="std")),
-    "KMeans, Gower()": ours(nk.KMeans, nk.Gower()),
-    'KMeans, Gower(scale="rank")': ours(nk.KMeans, nk.Gower(scale="rank")),
-    'KMeans, HEOM(scale="std")': ours(nk.KMeans, nk.HEOM(scale="std")),
-    'KMeans, IchinoYaguchi(scale="std")': ours(nk.KMeans, nk.IchinoYaguchi(scale="std")),
-    "KMedoids, Gower()": ours(nk.KMedoids, nk.Gower()),
-    'KMedoids, Gower(scale="std")': ours(nk.KMedoids, nk.Gower(scale="std")),
-    'KMedoids, IchinoYaguchi(scale="std")': ours(nk.KMedoids, nk.IchinoYaguchi(scale="std")),
-    "NeuralGas, Gower()": ours(nk.NeuralGas, nk.Gower()),
-    "kmodes k-prototypes": k_prototypes,
-    "mixdist k-prototypes": lambda table, k, seed: mixdist.KPrototypes(k, random_state=seed).fit_predict(table),
-    "mixdist KAMILA": lambda table, k, seed: mixdist.KAMILA(k, random_state=seed).fit_predict(table),
-    "one-hot K-means": lambda table, k, seed: KMeans(k, n_init=10, random_state=seed).fit_predict(
-        one_hot(table, "std")
-    ),
+def latent_classes(table, k):
+    """Normal and categorical columns that are independent within a class. Missing values are left out."""
+    numbers, labels = split(table, "std")
+    codes = {name: pd.factorize(column)[0] for name, column in labels.items()}
+    cells = numbers.loc[:, numbers.std() > 0].assign(**codes)
+    cells = cells.mask(table[cells.columns].isna())
+    suffix = "_nan" * bool(cells.isna().any(axis=None))
+    kinds = {f"continuous{suffix}": [name for name in cells if name in numbers], f"categorical{suffix}": list(codes)}
+    cells, descriptor = get_mixed_descriptor(cells, **{kind: names for kind, names in kinds.items() if names})
+    return StepMix(k, measurement=descriptor, n_init=10, random_state=0, progress_bar=0).fit(cells).predict(cells)
+
+
+PEERS = {"one-hot K-means": one_hot_k_means, "k-prototypes": k_prototypes, "KAMILA": kamila, "StepMix": latent_classes}
+OURS = {
+    "KMeans": nk.KMeans,
+    "KMedoids": nk.KMedoids,
+    "KMeans, Gower": partial(nk.KMeans, metric="gower"),
 }
 
 
-def sample(table, classes):
-    rows = np.random.default_rng(0).permutation(len(table))[:ROWS]
-    return table.iloc[rows], classes.iloc[rows]
+def measure(table, groups):
+    """Return each method's agreement with the groups and its time, and the choice of k."""
+    k, scores, times = groups.nunique(), {}, {}
+    for name, estimator in OURS.items():
+        model = estimator(k, n_init=10, random_state=0)
+        times[name], labels = timed(partial(model.fit_predict, table), most=3)
+        scores[name] = adjusted_rand_score(groups, labels)
+    for name, peer in PEERS.items():
+        times[name], labels = timed(partial(peer, table, k), most=1)
+        scores[name] = adjusted_rand_score(groups, labels)
+    return scores, times, nk.choose_k(table, random_state=0)
 
 
-def score(method, table, classes, seed):
-    with warnings.catch_warnings(action="ignore", category=nk.NearkinWarning):
-        return adjusted_rand_score(classes, METHODS[method](table, classes.nunique(), seed))
-
-
-def agreement(samples, fewer_seeds):
-    """Nothing is timed here, so the fits run side by side, in a process for each core."""
-    for method in METHODS:
-        if not (seeds := range(fewer_seeds.get(method, SEEDS))):
-            continue
-        fits = (delayed(score)(method, *pair, seed) for pair in samples.values() for seed in seeds)
-        with patch.dict(os.environ, KEEP_FREED_MEMORY):
-            means = np.reshape(Parallel(n_jobs=-1)(fits), (len(samples), -1)).mean(axis=1)
-        scores = dict(zip(samples, means, strict=True)) | {"mean": means.mean()}
-        yield {"method": method} | {name: f"{value:.3f}" for name, value in scores.items()}
-
-
-def run():
-    first = {name: sample(*tables.mixed(name)) for name in tables.MIXED}
-    yield from agreement(first, {"kmodes k-prototypes": 1})
-    second = {name: sample(*prediction_tables.load(name)) for name in HELD_OUT}
-    yield from agreement(second, {"kmodes k-prototypes": 0, "mixdist KAMILA": 1})
+def run(which=1):
+    """Half 1 played no part in the choice of constants."""
+    scores, times, right = {}, {}, 0
+    for name, (table, groups) in cluster_tables.half(which).items():
+        with warnings.catch_warnings(action="ignore"):
+            scores[name], times[name], choice = measure(table, groups)
+        right += choice.found and choice.best_k == groups.nunique()
+        cells = {method: f"{score:.2f}" for method, score in scores[name].items()}
+        yield {"table": name} | cells | {"k": groups.nunique(), "chosen": choice.best_k if choice.found else "none"}
+    means, totals = pd.DataFrame(scores).mean(axis=1), pd.DataFrame(times).sum(axis=1)
+    yield {"table": "mean"} | {method: f"{mean:.3f}" for method, mean in means.items()} | {"k": "", "chosen": ""}
+    lead, least = means["KMeans"] - means[list(PEERS)].max(), math.ceil(len(scores) * 2 / 3)
+    yield {"figure": "lead over the best peer", "value": f"{lead:.3f}", "target": verdict(lead, 0.08, unit="")}
+    yield {"figure": "tables with the true k", "value": right, "target": verdict(right, least, unit="")}
+    yield race("KMeans on all tables, with its weights", totals["KMeans"], {"kmodes": totals["k-prototypes"]}, 100)

@@ -20,9 +20,9 @@ from nearkin.cluster.verdict import best_of, verdict
 from nearkin.cluster.weighting import weights_in_words
 from nearkin.distances import Distance, Metric, fit_metric
 from nearkin.distances.clustering.evidence import originals
-from nearkin.features.summary import Observed
 from nearkin.engine.clustering.seeds import TooFewRowsError
 from nearkin.engine.plan import Floats, Ints
+from nearkin.features.summary import Observed
 from nearkin.messages import NearkinError, NearkinTypeError, listing, warn
 from nearkin.table import Table, TableLike, as_table, build_table
 

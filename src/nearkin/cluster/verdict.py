@@ -6,8 +6,8 @@ import numpy as np
 
 from nearkin.cluster.trials import Trial
 from nearkin.distances.clustering.evidence import has_peaks
-from nearkin.features.summary import Observed
 from nearkin.engine.plan import Ints
+from nearkin.features.summary import Observed
 
 STABLE = 0.75  # adjusted Rand index
 _DISTINCT = 0.25  # silhouette

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,11 +11,12 @@ from nearkin.distances.clustering.evidence import links, valleys
 from nearkin.distances.clustering.mixture import Mixture
 from nearkin.distances.clustering.sample import Sample, sampled
 from nearkin.distances.clustering.tails import Tails
-from nearkin.features.summary import Observed, Rule
-from nearkin.features.recode import Compress
 from nearkin.distances.scales import reciprocal
 from nearkin.distances.weights import Weights, given_weights
 from nearkin.engine.plan import Term
+from nearkin.features.recode import Compress
+from nearkin.features.summary import Observed, Rule, observe
+from nearkin.rows import Rows
 from nearkin.table import Kinds, Name, Schema
 
 _FLOOR = 0.01  # the weight of a column without groups, beside 1 for as much variance between groups as within
@@ -44,7 +45,10 @@ class ClusterDistance(Distance):
         self.kinds = kinds
         self.weights = weights
 
-    def fit_columns(self, schema: Schema, columns: Sequence[Observed]) -> Self:
+    def _summarize(self, rows: Rows, schema: Schema, y: Any, groups: Any) -> Sequence[Observed]:
+        return observe(schema, rows.take(rows.sample()), None)
+
+    def fit_columns(self, schema: Schema, columns: Sequence[Any]) -> Self:
         """Learn from a sample of what was observed."""
         weights = given_weights(self.weights, schema)
         columns = [column.on_its_scale() for column in columns if weights[column.field.name]]

@@ -8,9 +8,9 @@ from scipy.special import chdtrc
 
 from nearkin.distances.clustering.sample import Sample, sampled
 from nearkin.distances.clustering.tails import Tails
-from nearkin.features.summary import Observed
 from nearkin.engine.plan import Floats, Ints
 from nearkin.engine.threads import slices
+from nearkin.features.summary import Observed
 from nearkin.table import Name
 
 _LEVEL = 0.01  # the chance that a column of noise is taken to depend on any other

@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from nearkin.features.summary import Observed
 from nearkin.engine.plan import Floats, Ints
+from nearkin.features.summary import Observed
 from nearkin.table import Name
 
 _MOST_ROWS = 3000

@@ -3,8 +3,8 @@
 import numpy as np
 
 from nearkin.distances.clustering.sample import Numbers
-from nearkin.features.recode import Compress
 from nearkin.engine.plan import Floats, Ints
+from nearkin.features.recode import Compress
 
 # Each form is a landmark to start from, and a width as a share of the span of the landmarks. The first is straight.
 _PIVOTS, _WIDTHS = np.array([1, 0, 0, 0, 2, 1]), np.array([1e4, 0.3, 0.08, 0.02, 0.3, 0.2])
