@@ -432,7 +432,7 @@ def test_the_users_text_is_never_rewritten(shell):
         "neighbors even.csv",
         "matrix even.csv",
         "impute even.csv",
-        "cluster even.csv -k 2",
+        "cluster even.csv -k 2 --metric gower",
         "match odd.parquet even.csv",
         "predict even.csv --query odd.parquet --target species --metric gower",
         "compare even.csv --target species --metric gower,heom --jobs 1",

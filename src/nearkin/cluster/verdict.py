@@ -1,6 +1,7 @@
 """Pick the number of clusters, and say in plain words how far it can be trusted."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,24 +12,22 @@ from nearkin.features.summary import Observed
 
 STABLE = 0.75  # adjusted Rand index
 _DISTINCT = 0.25  # silhouette
-_CLEARLY_WIDER = 0.04  # of a silhouette
+_AS_DISTINCT, _CLIFF = 0.9, 0.75  # ratios of successive silhouettes
 _BINS, _ROWS_IN_A_BIN = 50, 4
 _REPEATS = 0.9  # the share of wrong guesses of the cluster that knowing a column saves
 
 
 def best_of(trials: Sequence[Trial]) -> Trial:
-    """Return the sharpest elbow among the trustworthy clusterings, or a finer one that is clearly more distinct."""
+    """Return the sharpest elbow among the trustworthy clusterings, or the next k if it only adds a small group."""
     stable = [trial for trial in trials if trial.stability >= STABLE]
     eligible = [trial for trial in stable if trial.beats_shuffled] or stable or trials
     best = max(eligible, key=lambda trial: trial.elbow)
-    for finer in eligible:  # a small group that stands apart hardly lowers the inertia
-        if finer.k == best.k + 1 and _lead(finer) > _lead(best) + _CLEARLY_WIDER:
-            best = finer
+    # A small group that stands apart hardly lowers the inertia, but only the split after it spoils the silhouette.
+    for finer, next_finer in pairwise(trials):
+        needed = max(_AS_DISTINCT * best.silhouette, next_finer.silhouette / _CLIFF)
+        if finer.k == best.k + 1 and finer in eligible and finer.silhouette > needed:
+            return finer
     return best
-
-
-def _lead(trial: Trial) -> float:
-    return trial.silhouette - trial.shuffled
 
 
 def verdict(best: Trial, trials: Sequence[Trial], columns: Sequence[Observed], labels: Ints) -> tuple[bool, str]:
