@@ -36,6 +36,11 @@ def with_coins(table, rng):
     return table.with_columns(**{f"coin{at}": rng.choice(["heads", "tails"], len(table)) for at in range(4)})
 
 
+def with_factor(table, rng):
+    size = rng.normal(size=len(table))
+    return table.with_columns(**{f"size{at}": size + 0.6 * rng.normal(size=len(table)) for at in range(15)})
+
+
 def with_missing(table, rng):
     return table.select(column.scatter(np.flatnonzero(rng.random(len(table)) < 0.08), None) for column in table.clone())
 
@@ -43,6 +48,7 @@ def with_missing(table, rng):
 NUISANCES = {
     "irrelevant numbers": with_noise,
     "coin flips": with_coins,
+    "correlated noise": with_factor,
     "repeated noise": with_copies,
     "a repeated column": lambda table, _: table.with_columns(**{f"a{at}": table["a"] * at for at in range(1, 30)}),
     "skew": lambda table, _: table.select((pl.all() / 2).exp()),

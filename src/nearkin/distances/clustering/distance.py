@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from nearkin.distances.base import Distance
-from nearkin.distances.clustering.evidence import links, valleys
+from nearkin.distances.clustering.evidence import links, smooth_rivals, valleys
 from nearkin.distances.clustering.mixture import Mixture
 from nearkin.distances.clustering.sample import Sample, sampled
 from nearkin.distances.clustering.tails import Tails
@@ -23,6 +23,7 @@ _FLOOR = 0.01  # the weight of a column without groups, beside 1 for as much var
 _LABEL_FACTOR = 0.7  # a mode fits its rows worse than a mean does, so a split on a category seems to gain more
 _VALLEY_FACTOR = 6.0  # makes the area of a valley comparable to a correlation
 _LEAST_MISMATCHES = 0.2  # share of the pairs; a rare label is no farther from the others than at this
+_RIVAL_FACTOR = 0.1
 _FIRST_STEPS, _LAST_STEPS = 8, 3
 
 
@@ -81,9 +82,10 @@ def _learn(sample: Sample) -> tuple[dict[Name, float], dict[Name, Compress | Non
 
     cells = tails.cells(tails.forms_alone())
     peaked = np.append(valleys(cells, present), np.zeros(len(labels.present)))
-    support = np.maximum(linked.support, peaked > 0)
+    trust = np.where(smooth_rivals(cells, present, linked), _RIVAL_FACTOR, 1)
+    support = np.maximum(trust * linked.support, peaked > 0)
     mixture = Mixture(cells, present, labels, support / linked.copies)
-    memberships = mixture.seeded((linked.strength + _VALLEY_FACTOR * peaked) / linked.copies + 1e-6)
+    memberships = mixture.seeded((trust * linked.strength + _VALLEY_FACTOR * peaked) / linked.copies + 1e-6)
     memberships = mixture.improved(memberships, _FIRST_STEPS)
 
     forms = tails.forms_within(memberships, support[:count])

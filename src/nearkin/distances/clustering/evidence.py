@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 from scipy.special import chdtrc
 
 from nearkin.distances.clustering.sample import Sample, sampled
 from nearkin.distances.clustering.tails import Tails
-from nearkin.engine.plan import Floats, Ints
+from nearkin.engine.plan import Flags, Floats, Ints
 from nearkin.engine.threads import slices
 from nearkin.features.summary import Observed
 from nearkin.table import Name
@@ -32,12 +34,14 @@ class Links(NamedTuple):
         support: From 0 to 1, how surely it depends on a column that isn't much the same measurement.
         strength: How strongly it does, like a correlation.
         original: The position of the first column that is much the same measurement, which may be itself.
+        family: A number that it shares with the columns that it depends on, directly or through others.
     """
 
     copies: Floats
     support: Floats
     strength: Floats
     original: Ints
+    family: Ints
 
 
 def links(sample: Sample) -> Links:
@@ -56,6 +60,8 @@ def links(sample: Sample) -> Links:
     sizes = np.append(np.ones(count), labels.freedom)
     freedoms = sizes + (np.arange(len(present)) < count)
 
+    dependent = np.empty((len(present), len(present)), np.bool_)
+
     def of_block(block: slice) -> Floats:
         own, firsts = slice(starts[block.start], starts[block.stop]), starts[block] - starts[block.start]
         products, rows = (scores[own] @ scores.T) ** 2, np.maximum(present[block] @ present.T, 2)
@@ -68,12 +74,14 @@ def links(sample: Sample) -> Links:
         np.fill_diagonal(likeness[:, block], 1)
         alike, statistic = _ramp(likeness, *_ALIKE), chi_squared(products)
         freedom = np.outer(freedoms[block], freedoms)
-        news = (chdtrc(freedom, statistic) < _LEVEL / len(present)) * (1 - alike)
+        dependent[block] = chdtrc(freedom, statistic) < _LEVEL / len(present)
+        news = dependent[block] * (1 - alike)
         excess = news * (statistic - freedom) / most
         return np.vstack([np.sum([_ramp(likeness, *_COPIES), news, excess], axis=2), (alike == 1).argmax(axis=1)])
 
     copies, news, excess, original = np.hstack(list(map(of_block, slices(len(present), _COLUMNS_AT_ONCE))))
-    return Links(copies, np.minimum(news, 1), np.sqrt(excess), original.astype(np.int64))
+    family = connected_components(csr_array(dependent), directed=False)[1]
+    return Links(copies, np.minimum(news, 1), np.sqrt(excess), original.astype(np.int64), family)
 
 
 def originals(columns: Sequence[Observed]) -> dict[Name, Name]:
@@ -97,6 +105,24 @@ def valleys(cells: Floats, present: Floats) -> Floats:
     # The root of a count has a variance of 1/4, whatever its size.
     depths = (np.sqrt(filled) - np.sqrt(density)).max(axis=1) / np.sqrt((kernel[_BINS // 2] ** 2).sum() / 2)
     return (filled - density).sum(axis=1) / counts * (depths > _CLEAR_VALLEY)
+
+
+def smooth_rivals(cells: Floats, present: Floats, linked: Links) -> Flags:
+    """Mark the families of numbers that only vary smoothly together, if another family has peaks.
+
+    A mixture would cut such a family into slices, which hide the groups.
+    """
+    families = [np.flatnonzero(linked.family == name) for name in np.unique(linked.family[linked.support > 0])]
+    smooth, any_peaked = np.zeros(len(linked.family), np.bool_), False
+    if len(families) < 2:
+        return smooth
+    for family in families:
+        numbers = family[family < len(cells)]
+        own, known = cells[numbers], np.tile(present[numbers], (2, 1))
+        pooled = np.linalg.multi_dot([own, own.T, own])  # each with those it correlates with, so groups are clearer
+        peaked = bool(valleys(_standardised(np.vstack([own, pooled]) * known, known), known).any())
+        smooth[family], any_peaked = not peaked and len(numbers) == len(family), any_peaked or peaked
+    return smooth & any_peaked
 
 
 def has_peaks(column: Observed) -> bool:
