@@ -1,11 +1,13 @@
 """Time nearkin beside its peers. Run `make bench`, or `make bench ONLY="search sizes"`."""
 
 import os
-
-import llvmlite.binding
+import subprocess
+import sys
 
 # faiss brings an old OpenBLAS, which takes a CPU that it doesn't know for an ancient one, and then runs at half speed.
-_features = llvmlite.binding.get_host_cpu_features()
-if _features.get("avx2"):
-    os.environ["OPENBLAS_CORETYPE"] = "SkylakeX" if _features.get("avx512bw") else "Haswell"
+# The variable must be set before NumPy is loaded, so another process looks at the CPU.
+_ASK = "from nearkin.engine.runtime.forms import usable_forms; print(usable_forms()[-1])"
+_CORES = {"avx2": "Haswell", "avx512": "SkylakeX"}
+if _core := _CORES.get(subprocess.check_output([sys.executable, "-c", _ASK], text=True).strip()):
+    os.environ["OPENBLAS_CORETYPE"] = _core
     os.environ.pop("OPENBLAS_L2_SIZE", None)

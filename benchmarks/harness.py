@@ -5,24 +5,20 @@ import threading
 import time
 from importlib.metadata import version
 
-import llvmlite.binding
-import numba
 import psutil
-from numba.core import event
+
+from nearkin.engine.runtime.library import chosen_form
+from nearkin.engine.runtime.threads import thread_count
 
 
 def timed(work, budget=2.0, most=7):
     """Return the least time of some runs, and the last result. Runs repeat until the budget of seconds is spent."""
-    times, warmed = [], False
+    times = []
     while not times or (sum(times) < budget and len(times) < most):
         result = None  # so that no run is charged for freeing the last one's
-        with event.install_recorder("numba:compile") as compiled:
-            start = time.perf_counter()
-            result = work()
-            spent = time.perf_counter() - start
-        if not compiled.buffer or warmed:  # a first run that had to compile doesn't count
-            times.append(spent)
-        warmed = True
+        start = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - start)
     return min(times), result
 
 
@@ -81,8 +77,5 @@ def print_table(results):
 
 
 def describe_machine():
-    libraries = ", ".join(
-        f"{name} {version(name)}" for name in ("numba", "numpy", "scipy", "scikit-learn", "faiss-cpu")
-    )
-    cpu = numba.config.CPU_NAME or llvmlite.binding.get_host_cpu_name()
-    return f"{numba.config.NUMBA_NUM_THREADS} threads, {cpu}, Python {platform.python_version()}, {libraries}"
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "scikit-learn", "faiss-cpu"))
+    return f"{thread_count()} threads, {chosen_form()} kernels, Python {platform.python_version()}, {libraries}"

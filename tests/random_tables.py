@@ -41,7 +41,7 @@ class Case:
     p: float | None = None
     options: dict = field(default_factory=dict)
     shapes: tuple = (*NUMBERS, *CATEGORIES)
-    takes_gaps: bool = True
+    takes_missing: bool = True
 
     def sample(self, seed, rows, queries, width, gaps):
         """Return fitted rows with their classes, queries, and the distance's `kinds` and `weights`."""
@@ -53,7 +53,7 @@ class Case:
         for at, shape in enumerate(rng.choice(self.shapes, width)):
             name = f"{shape}{at}"
             values, kinds[name] = random_column(rng, shape, rows + queries)
-            missing = rng.random(len(values)) < gaps * rng.choice([0, 1, 2]) * self.takes_gaps
+            missing = rng.random(len(values)) < gaps * rng.choice([0, 1, 2]) * self.takes_missing
             missing[0] = False
             values = [None if missing[i] else values[i] for i in [0, *copies[1:]]]
             fitted[name], asked[name] = values[:rows], values[rows:]
@@ -83,10 +83,10 @@ CASES = {
         reference.coded_euclidean,
         2,
         shapes=(*NUMBERS, "many", "binary", "asymmetric"),
-        takes_gaps=False,
+        takes_missing=False,
     ),
     **{
-        f"minkowski-{p}": Case(partial(nk.Minkowski, p), reference.minkowski, p, shapes=NUMBERS, takes_gaps=False)
+        f"minkowski-{p}": Case(partial(nk.Minkowski, p), reference.minkowski, p, shapes=NUMBERS, takes_missing=False)
         for p in [*POWERS, 10]
     },
 }

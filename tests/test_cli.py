@@ -6,14 +6,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numba
 import numpy as np
 import openpyxl
 import polars as pl
 import pytest
 
 import nearkin as nk
-from nearkin.cli import run, startup, waiting
+from nearkin.cli import run
 from nearkin.cli.interface import program
 
 PEOPLE = """\
@@ -350,26 +349,6 @@ def test_help_loads_nothing_heavy():
     assert not {"numpy", "polars", "numba", "sklearn", "rich"} & set(loaded)
 
 
-def test_the_imports_that_are_put_off_still_work():
-    code = """
-import sys
-from nearkin.cli import run
-assert run(["neighbors", "all.csv", "-o", "out.csv"]) == 0
-assert not {"pandas", "scipy.stats"} & set(sys.modules)
-from sklearn.impute import SimpleImputer
-imputer = SimpleImputer(strategy="most_frequent").set_output(transform="pandas")  # uses both
-assert imputer.fit_transform([[1.0], [2.0], [2.0], [float("nan")]])["x0"].tolist() == [1, 2, 2, 2]
-"""
-    subprocess.run([sys.executable, "-c", code], check=True)
-
-
-def test_a_stand_in_gives_way_to_the_real_module(monkeypatch):
-    monkeypatch.setitem(sys.modules, "colorsys", startup._StandIn("colorsys"))
-    from colorsys import rgb_to_hsv
-
-    assert rgb_to_hsv is sys.modules["colorsys"].__dict__["rgb_to_hsv"]
-
-
 def test_a_terminal_gets_a_table_in_which_text_stays_text(capsys, monkeypatch):
     Path("t.csv").write_text("name,x\n[red]a[/b],1\n\x1b[2Jb,2\n" + "c,3\n" * 60)
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
@@ -385,18 +364,6 @@ def test_a_terminal_gets_both_ends_of_a_wide_table(capsys, monkeypatch):
     header, _, first, *_ = map(str.split, re.sub(r"\x1b\[\d*m", "", capsys.readouterr().out).splitlines())
     assert header[:3] + header[-2:] == ["row", "0", "1", "342", "343"]
     assert first[:2] == ["0", "0.000"]
-
-
-def test_the_first_compile_is_announced_once(capsys, monkeypatch):
-    monkeypatch.setattr(waiting._FIRST_COMPILE, "told", False)
-    compiled = numba.njit(lambda: 1)
-    compiled()
-    with waiting.working(None):
-        compiled()
-        assert not capsys.readouterr().err
-        numba.njit(lambda: 2)()
-        numba.njit(lambda: 3)()
-    assert re.fullmatch("Compiling .* set NUMBA_CACHE_DIR .*\n", capsys.readouterr().err)  # these aren't cached
 
 
 def test_as_a_process_between_two_pipes():

@@ -10,10 +10,9 @@ import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import nearkin as nk
-from nearkin.engine.clustering.centres import Centring
-from nearkin.engine.clustering.cloud import Cloud
+from nearkin.engine.clustering.centres import MEAN, Centring
 from nearkin.engine.clustering.gas import OnlineGas
-from nearkin.engine.clustering.minimisers import MEAN
+from nearkin.engine.clustering.points import Points
 
 ESTIMATORS = {
     "kmeans": nk.KMeans,
@@ -58,7 +57,7 @@ def test_mean_under_a_fractional_norm():
 
 def test_worked_online_step():
     rows = column(1)
-    cloud = Cloud(nk.Minkowski().fit(rows).plan_, rows, np.ones(1))
+    cloud = Points(nk.Minkowski().fit(rows).plan_, rows, np.ones(1))
     gas = OnlineGas(Centring(cloud, np.array([MEAN]), cloud.weights, 2), column(0, 3))
     gas.show(np.array([0]), np.array([0.5]), np.array([1.0]))
     assert gas.centres.ravel() == pytest.approx([0.5, 2.6321], abs=1e-4)

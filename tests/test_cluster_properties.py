@@ -8,7 +8,7 @@ from random_tables import CASES
 from sklearn.cluster import KMeans
 
 import nearkin as nk
-from nearkin.engine import pairs
+from nearkin.engine import pairwise
 
 
 def random_table(name, seed, rows=80):
@@ -21,7 +21,7 @@ def random_table(name, seed, rows=80):
 
 
 def costs(model, rows, centres):
-    return np.nan_to_num(pairs.pairwise(model.metric_.plan_, rows, centres), nan=1) ** model.metric_.plan_.p
+    return np.nan_to_num(pairwise.matrix(model.metric_.plan_, rows, centres), nan=1) ** model.metric_.plan_.p
 
 
 @pytest.mark.parametrize("seed", range(4))

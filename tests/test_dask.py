@@ -29,7 +29,7 @@ from nearkin.cli.scheduler import folder as folders
 from nearkin.distributed import survey
 from nearkin.distributed.tasks import task
 from nearkin.engine.plan import Term
-from nearkin.engine.threads import thread_count
+from nearkin.engine.runtime.threads import thread_count
 from nearkin.messages import NearkinWarning
 
 pytestmark = pytest.mark.xdist_group("dask")
@@ -361,7 +361,7 @@ def test_a_lazy_result_outlives_its_model(client):
 
 
 def test_a_task_uses_one_thread(client):
-    assert task(thread_count, None).compute() == 1
+    assert task(thread_count).compute() == 1
 
 
 def test_compare_runs_its_folds_on_the_cluster(client):
@@ -427,7 +427,7 @@ def shell(tmp_path, monkeypatch, capsysbinary):
         code = run(line.split())
         out, said = (stream.decode() for stream in capsysbinary.readouterr())
         assert code == status, said
-        local = "Compiling", "Wrote", "No fitted row has the label"  # a worker's warnings go to its own log
+        local = "Wrote", "No fitted row has the label"  # a worker's warnings go to its own log
         return out, sorted(line for line in said.splitlines() if not line.startswith(local))
 
     return call

@@ -9,10 +9,6 @@ from random_tables import CASES
 from sklearn.base import clone
 
 import nearkin as nk
-from nearkin.engine.emit import WIDTH
-from nearkin.engine.jit import kernel
-from nearkin.engine.lanes import load, store
-from nearkin.engine.power import below_power
 from nearkin.features.recode import Curve
 
 each_distance = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
@@ -95,23 +91,6 @@ def test_large_tables_go_through_threads_in_blocks():
 def test_powers_are_accurate_over_the_whole_range(p):
     gaps = np.concatenate([[0, 1], 10.0 ** np.random.default_rng(0).uniform(-140, 140, 500)])[:, None]
     assert_allclose(nk.Minkowski(p).fit(gaps).pairwise([[0]], gaps)[0], gaps[:, 0], rtol=1e-12)
-
-
-@kernel
-def low_powers(values, p):
-    for start in range(0, values.shape[1], WIDTH):
-        store(values, 0, start, below_power(load(values, 0, start), p))
-
-
-@pytest.mark.parametrize("p", [0.001, 0.3, 0.99, 1.5, 10, 1000])
-def test_rough_powers_are_never_too_high(p):
-    rng = np.random.default_rng(0)
-    values = np.concatenate([[0, 5e-324] * 8, 2 ** rng.uniform(-2, 2, 2**15), 2 ** rng.uniform(-1070, 1020, 2**15)])
-    with np.errstate(over="ignore"):
-        exact, rough = values**p, values[None].copy()
-    low_powers(rough, p)
-    assert (rough[0] <= np.maximum(exact, 1e-307)).all()
-    assert (rough[0] >= exact * 0.93 ** (1 + p))[(exact > 1e-200) & (exact < 1e200) & (values > 1e-200)].all()
 
 
 @pytest.mark.parametrize("metric", [nk.Gower, nk.HEOM])

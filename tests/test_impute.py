@@ -107,7 +107,7 @@ def test_dates_and_empty_query_columns(frame):
 
 
 def test_identifiers_and_other_columns_pass_through():
-    table = pd.DataFrame({"id": range(25), "x": [np.nan, *range(24)], "y": np.arange(25.0)}, index=range(100, 125))
+    table = pd.DataFrame({"id": range(25), "x": [np.nan, *range(24)], "y": np.arange(25) / 2}, index=range(100, 125))
     with pytest.warns(nk.NearkinWarning, match="'id'"):
         imputer = nk.KNNImputer(1).fit(table)
     shuffled = table[["y", "x", "id"]].assign(note="n")

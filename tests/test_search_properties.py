@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from random_tables import CASES
 
 import nearkin as nk
-from nearkin.engine.emit import CPU_FEATURES
-from nearkin.engine.search import Groups, Index
+from nearkin.engine.runtime.forms import usable_forms
+from nearkin.engine.search.index import Groups, Index
 
 each_distance = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 
@@ -85,25 +85,25 @@ def wide_numbers(form, rng, rows):
     "form", ["ties", "outliers", "near twins", "one step", "constant columns", "tiny", "huge", "far out"]
 )
 @pytest.mark.parametrize("k", [3, 40])
-def test_wide_tables_on_the_grid(form, k):
+def test_wide_tables_as_int16(form, k):
     rng = np.random.default_rng(0)
     rows, queries = wide_numbers(form, rng, 2000), wide_numbers(form, rng, 50)
     queries = np.vstack([queries, 3 * queries, rows[:50]])
     search = nk.NearestNeighbors(k, metric=nk.Minkowski(weights=rng.uniform(0.5, 2, 37))).fit(rows)
-    assert len(search._index.shard.index.grid.points)
+    assert len(search._index.shard.index.int16.points)
     distances, positions = reference.ranking(search.metric_.pairwise(queries, rows))
     assert_array_equal(search.kneighbors(queries)[0], distances[:, :k])
     assert_array_equal(search.kneighbors(queries)[1], positions[:, :k])
 
 
-def test_the_grid_takes_categories_and_queries_with_gaps():
+def test_int16_takes_categories_and_queries_with_gaps():
     rng = np.random.default_rng(0)
     rows, queries = rng.random((1500, 41)), rng.random((200, 41))
     labels = [2] * 9 + [5]
     rows[:, :10], queries[:, :10] = rng.integers(labels, size=(1500, 10)), rng.integers(3, size=(200, 10))
     queries[rng.random(queries.shape) < 0.01] = np.nan
     search = nk.NearestNeighbors(metric=nk.HEOM(kinds=dict.fromkeys(range(10), "nominal"))).fit(rows)
-    assert len(search._index.shard.index.grid.points)
+    assert len(search._index.shard.index.int16.points)
     assert_array_equal(
         search.kneighbors(queries)[1], reference.ranking(search.metric_.pairwise(queries, rows))[1][:, :5]
     )
@@ -124,7 +124,7 @@ def narrow_numbers(form, rng, rows):
 
 @pytest.mark.parametrize("form", ["ties", "near ties", "far clumps", "gaps", "tiny", "huge"])
 @pytest.mark.parametrize("k", [1, 16, 17, 120])
-def test_the_sketch_loses_no_neighbour(form, k):
+def test_the_float32_prefilter_loses_no_neighbour(form, k):
     rng = np.random.default_rng(0)
     rows, queries = narrow_numbers(form, rng, 1500), narrow_numbers(form, rng, 200)
     queries[:20] *= 1e20
@@ -132,7 +132,7 @@ def test_the_sketch_loses_no_neighbour(form, k):
     metrics = [nk.Gower(weights=weights), nk.EstabrookRogers(reach=0.5), *map(nk.HEOM, [0.5, 1, 2, np.inf])]
     for metric in metrics + [nk.Minkowski(p, weights=weights) for p in (1, 2) if form != "gaps"]:
         search = nk.NearestNeighbors(k, metric=metric, min_overlap=0).fit(rows)
-        assert len(search._index.shard.index.sketch.axes)
+        assert len(search._index.shard.index.tree32.axes)
         distances, positions = reference.ranking(search.metric_.pairwise(queries, rows))
         assert_array_equal(search.kneighbors(queries)[0], distances[:, :k], repr(metric))
         assert_array_equal(search.kneighbors(queries)[1], positions[:, :k], repr(metric))
@@ -151,7 +151,7 @@ def test_queries_skip_the_rows_of_their_group(form, k):
 
 
 @pytest.mark.parametrize("metric", [nk.Gower(), nk.HEOM(0.3), nk.HEOM(1), nk.HEOM(2)], ids=repr)
-def test_cells_of_several_strips(metric):
+def test_features_of_several_subquantizers(metric):
     rng = np.random.default_rng(0)
     rows = rng.random((1800, 70)).round(2)
     rows[:, ::2] = np.where(rng.random((1800, 35)) < 0.02, np.nan, rows[:, ::2])
@@ -163,7 +163,7 @@ def test_cells_of_several_strips(metric):
 
 
 @pytest.mark.parametrize("metric", [nk.Gower(), nk.HEOM(0.3), nk.HEOM(2), nk.HEOM(np.inf)], ids=repr)
-def test_cells_that_share_a_strip(metric):
+def test_features_that_share_a_subquantizer(metric):
     rng = np.random.default_rng(0)
     rows = rng.integers([2, 3, 4, 7] * 15, size=(3000, 60)) * 1.0
     rows[rng.integers(3000, size=20), rng.integers(60, size=20)] = 9  # values that a sample misses
@@ -198,15 +198,13 @@ def test_sorted_rows_with_tiny_gaps_make_a_shallow_tree():
     assert search._index.shard.index.tree.depth < 12
 
 
-@pytest.mark.skipif("NUMBA_CPU_NAME" in os.environ, reason="this is the inner run")
-@pytest.mark.parametrize(
-    ("cpu", "features"), [("generic", ""), ("x86-64", "+ssse3"), ("x86-64-v3", "+avx2")], ids=["plain", "ssse3", "avx2"]
-)
-def test_other_instruction_sets(cpu, features):
-    if features and features not in CPU_FEATURES:
-        pytest.skip(f"needs a CPU with {features}")
-    chosen = "sorted_matrix and (podani or heom or hvdm-1 or rogers-paper) or references or grid or strip or sketch"
+@pytest.mark.skipif("NEARKIN_KERNELS" in os.environ, reason="this is the inner run")
+@pytest.mark.parametrize("form", usable_forms()[:-1])
+def test_other_instruction_sets(form):
+    chosen = (
+        "sorted_matrix and (podani or heom or hvdm-1 or rogers-paper) or references or int16 or quantizer or float32"
+    )
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", chosen]
-    environment = {**os.environ, "NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features}
+    environment = os.environ | {"NEARKIN_KERNELS": form}
     run = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     assert run.returncode == 0, run.stdout

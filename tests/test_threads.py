@@ -3,18 +3,20 @@
 import signal
 import threading
 
+import joblib
 import numpy as np
 import pytest
 
-from nearkin.engine.memory import touch
-from nearkin.engine.threads import dwindling, limited_to, run_blocks, thread_count, watching
+from nearkin.engine.runtime import memory, threads
+from nearkin.engine.runtime.memory import prefault
+from nearkin.engine.runtime.threads import limited_to, run_blocks, shrinking_slices, thread_count, watching
 
 
 @pytest.mark.parametrize("n_jobs", [1, 3])
 def test_results_come_in_order_and_progress_ends_complete(n_jobs):
     told = []
-    with watching(lambda *counts: told.append(counts)):
-        found = run_blocks(lambda block: sum(run_blocks(abs, range(block), 1)), range(9), n_jobs)
+    with limited_to(n_jobs), watching(lambda *counts: told.append(counts)):
+        found = run_blocks(lambda block: sum(run_blocks(abs, range(block))), range(9))
     assert found == [sum(range(block)) for block in range(9)]
     assert len(told) == 9
     assert max(told) == (9, 9)
@@ -27,8 +29,8 @@ def test_the_first_error_is_raised_and_no_further_block_starts():
         started.append(block)
         return 1 / (block - 2)
 
-    with pytest.raises(ZeroDivisionError):
-        run_blocks(work, range(9), 1)
+    with limited_to(1), pytest.raises(ZeroDivisionError):
+        run_blocks(work, range(9))
     assert started == [0, 1, 2]
 
 
@@ -47,34 +49,63 @@ def test_ctrl_c_abandons_long_blocks(ctrl_c_raises):
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         abandoned.wait(30)
 
-    with pytest.raises(KeyboardInterrupt):
-        run_blocks(work, range(9), 1, abandoned.set)
+    with limited_to(1), pytest.raises(KeyboardInterrupt):
+        run_blocks(work, range(9), abandoned.set)
     assert abandoned.is_set()
     assert started == [0]
 
 
 def test_an_error_abandons_the_other_blocks():
     abandoned = threading.Event()
-    with pytest.raises(ZeroDivisionError):
-        run_blocks(lambda block: 1 / block and abandoned.wait(30), [1, 0], 2, abandoned.set)
+    with limited_to(2), pytest.raises(ZeroDivisionError):
+        run_blocks(lambda block: 1 / block and abandoned.wait(30), [1, 0], abandoned.set)
     assert abandoned.is_set()
 
 
-def test_blocks_keep_the_limit_on_threads():
+def test_work_within_a_block_stays_on_its_thread():
     with limited_to(7):
-        assert run_blocks(lambda _: thread_count(None), range(4), 2) == [7] * 4
+        assert run_blocks(lambda _: thread_count(), range(4)) == [1] * 4
+        assert run_blocks(lambda _: thread_count(), range(1)) == [7]
+
+
+def test_the_default_follows_the_environment(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "5,2")
+    assert thread_count() == 5
+    with limited_to(3):
+        assert thread_count() == 3
+
+
+def test_the_default_respects_a_quota(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr(threads, "_cores", threads._cores.__wrapped__)
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # which joblib counts along with a container's quota
+    assert thread_count() == 1
+
+
+@pytest.mark.parametrize("backend", ["threading", "loky"])
+def test_joblibs_workers_share_the_cores(monkeypatch, backend):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    counts = joblib.Parallel(2, backend=backend)(joblib.delayed(thread_count)() for _ in range(2))
+    assert max(counts) <= max(1, joblib.cpu_count() // 2)
+
+
+def test_memory_that_a_container_has_used_is_not_free(monkeypatch, tmp_path):
+    for name, text in {"max": "1000", "current": "900", "stat": "anon 700\ninactive_file 150\n"}.items():
+        (tmp_path / f"memory.{name}").write_text(text)
+    monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
+    assert memory.free_bytes() == 250
 
 
 def test_touching_memory_is_no_step_of_progress():
     told = []
     with watching(lambda *counts: told.append(counts)):
-        touch([np.empty(1 << 21)], 2)
+        prefault([np.empty(1 << 21)])
     assert not told
 
 
 @pytest.mark.parametrize("count", [1, 16, 1000, 123_457])
 def test_dwindling_blocks_cover_all_and_never_grow(count):
-    blocks = dwindling(count, 40, 9000, 16, 3)
+    blocks = shrinking_slices(count, 40, 9000, 16)
     sizes = [block.stop - block.start for block in blocks]
     assert [at for block in blocks for at in range(count)[block]] == list(range(count))
     assert sizes == sorted(sizes, reverse=True)

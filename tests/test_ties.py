@@ -56,7 +56,7 @@ def test_shuffling_changes_no_answer(metric, rows):
         if not one.metric_.needs_y:
             one, other = both_orders(nk.KNeighborsRegressor(k, weights=weights, metric=metric), table, numbers, groups)
             assert_allclose(one.predict(queries), other.predict(queries), atol=1e-12)
-    if one.metric_.takes_gaps:
+    if one.metric_.takes_missing:
         one, other = both_orders(nk.KNNImputer(4, metric=metric), table, classes)
         assert_frame_equal(one.transform(queries), other.transform(queries), rtol=1e-12)
 
@@ -91,13 +91,12 @@ def test_holding_equal_rows_once_changes_nothing(monkeypatch, weights):
         regressor = nk.KNeighborsRegressor(**options).fit(table, numbers)
         arrays = [method(X) for method in (classifier.predict_proba, regressor.predict) for X in (table, None)]
         frames = nk.KNNImputer(**options).fit_transform(table), classifier.explain(table), regressor.explain(table)
-        return classifier._index.shard.sizes, [*arrays, *classifier.kneighbors(table)], frames
+        return len(classifier._index.shard.values), [*arrays, *classifier.kneighbors(table)], frames
 
-    sizes, arrays, frames = answers()
+    slots, arrays, frames = answers()
     monkeypatch.setattr(distinct, "_FEW_ROWS", 2000)
-    no_sizes, plain_arrays, plain_frames = answers()
-    assert sizes.max() > 1
-    assert no_sizes is None
+    rows, plain_arrays, plain_frames = answers()
+    assert slots < rows == len(table)
     for one, other in zip(arrays, plain_arrays, strict=True):
         assert_allclose(one, other, atol=1e-12)
     for one, other in zip(frames, plain_frames, strict=True):

@@ -123,15 +123,6 @@ COMMANDS = {
     "compare all.csv --target y --metric gower -k 3": ({"faiss": VOTE + COMPARE}, same_accuracy),
 }
 
-# The least that a command can take, and what `cli/startup.py` saves. As in a command, no garbage is collected.
-IMPORTS = {
-    "Polars and Numba": "import polars, numba",
-    "those and `sklearn.base`, as a command loads it": (
-        "import polars, numba, nearkin.cli.startup as s; s.load_estimator_base()"
-    ),
-    "those and `sklearn.base`, as usual": "import polars, numba, sklearn.base",
-}
-
 
 def write_files(folder, name):
     """Write the files that the commands read, and return the number of rows in each."""
@@ -157,7 +148,6 @@ def time_commands(folder, name):
     for line, (peers, agree) in COMMANDS.items():
         command, *words = line.split()
         arguments = "-m", "nearkin", command, *words, "-o", "ours.csv"
-        process(folder, *arguments, budget=0)  # fills the compile cache
         ours, theirs = process(folder, *arguments), {}
         for peer, script in peers.items():
             theirs[peer] = process(folder, "-c", PRELUDE + script, budget=2)
@@ -201,7 +191,4 @@ def run():
         for line, most in {"--help": 0.3, "predict --help": 0.3, "describe all.csv --target y": None}.items():
             time = process(folder, "-m", "nearkin", *line.split())
             yield {"without a peer": f"`{line}`", "nearkin": seconds(time), "target": verdict(time, None, most, " s")}
-        for what, code in IMPORTS.items():
-            time = process(folder, "-c", f"import gc; gc.disable(); {code}; gc.freeze()")
-            yield {"imports alone": what, "time": seconds(time)}
         yield from time_reading(folder)

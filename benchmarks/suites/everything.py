@@ -67,7 +67,7 @@ def searches(metric, X, y):
     theirs = min(peers(found[:, -1] * unit if plan.plain else None).values())
     yield "10 nearest", lead(time, theirs)
 
-    if metric.takes_gaps:
+    if metric.takes_missing:
         gappy = tables.with_gaps(X, 0.05)
         yield "with gaps", lead(quickly(lambda: nearest.fit(gappy, y).kneighbors())[0], theirs)
     else:
@@ -88,7 +88,7 @@ def others(metric, X, y):
     """Yield the times of what no peer does under most distances, where they take the distance."""
     gappy, cases = tables.with_gaps(X, 0.05), len(X) // 20
     for name, usable, work in [
-        ("imputer", metric.takes_gaps, lambda: nk.KNNImputer(metric=metric).fit_transform(gappy, y)),
+        ("imputer", metric.takes_missing, lambda: nk.KNNImputer(metric=metric).fit_transform(gappy, y)),
         ("KMeans", not metric.needs_y, lambda: nk.KMeans(5, metric=metric, n_init=1, random_state=0).fit(X, y)),
         (
             "KMedoids",

@@ -1,4 +1,4 @@
-"""The search on lesser CPUs: with AVX2, with 16-byte shuffles only, and plain"""
+"""The search in each form of the kernels"""
 
 import os
 import subprocess
@@ -9,14 +9,10 @@ from benchmarks import tables
 from benchmarks.harness import seconds, timed, verdict
 from benchmarks.search_peers import one_hot, time_peers
 from benchmarks.suites.search import NORMS, search
+from nearkin.engine.runtime.forms import usable_forms
 
-# Numba compiles for the CPU that it is told of. The peers keep all that the real one has.
-FORMS = {
-    "this CPU": {},
-    "AVX2": {"NUMBA_CPU_NAME": "x86-64-v3", "NUMBA_CPU_FEATURES": "+avx2"},
-    "SSE4": {"NUMBA_CPU_NAME": "x86-64-v2", "NUMBA_CPU_FEATURES": "+ssse3,+sse4.1,+sse4.2,+popcnt"},
-    "plain": {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""},
-}
+# The peers keep all the instructions that this CPU has.
+FORMS = {form: {"NEARKIN_KERNELS": form} for form in reversed(usable_forms())}
 
 
 def mixed_tables():

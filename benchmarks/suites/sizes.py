@@ -1,9 +1,5 @@
 """One row, small tables, growth with the rows, and start-up"""
 
-import os
-import subprocess
-import sys
-import tempfile
 import tracemalloc
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -21,9 +17,6 @@ from benchmarks import tables
 from benchmarks.harness import peak_memory, race, seconds, timed, verdict
 from benchmarks.search_peers import one_hot
 from benchmarks.suites.search import search
-
-IMPORTS = "import nearkin as nk; search, table = nk.NearestNeighbors(), nk.datasets.load_penguins()"
-FIRST_SEARCH = f"{IMPORTS}; search.fit(table).kneighbors()"
 
 
 def each_row(kneighbors, rows):
@@ -68,11 +61,6 @@ def afresh(work):
         return pool.submit(work).result()
 
 
-def process(code, runs=5, **environment):
-    start = partial(subprocess.run, [sys.executable, "-c", code], check=True, env=os.environ | environment)
-    return timed(start, budget=20, most=runs)[0]
-
-
 def limit(what, value, shown, at_most, unit):
     return {"what": what, "measured": shown, "target": verdict(value, at_most=at_most, unit=unit)}
 
@@ -92,11 +80,3 @@ def run():
     yield limit(
         f"working memory for a million flights ({seconds(time)})", memory / 1e9, f"{memory / 1e9:.2f} GB", 1, " GB"
     )
-
-    with tempfile.TemporaryDirectory() as cache:
-        first, second = (process(FIRST_SEARCH, runs, NUMBA_CACHE_DIR=cache) for runs in (1, 5))
-    loading = process(IMPORTS)
-    yield limit("a process that imports nearkin", 0, seconds(process("import nearkin")), None, "")
-    yield limit("one that also loads an estimator, with scikit-learn and Numba", 0, seconds(loading), None, "")
-    yield limit("the very first search, on top of that", first - loading, seconds(first - loading), 10, " s")
-    yield limit("the same search in the next process", 0, seconds(second - loading), None, "")

@@ -5,6 +5,8 @@ import numbers
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
 from nearkin.messages import NearkinError
 
 
@@ -29,6 +31,15 @@ def check_overlap(min_overlap: Any) -> float:
     if check_positive("min_overlap", min_overlap, zero=True) > 1:
         raise NearkinError(f"min_overlap is a share, from 0 to 1, not {min_overlap!r}.")
     return float(min_overlap)
+
+
+def draw_seed(random_state: Any, size: int | None = None) -> Any:
+    """Draw a seed from a `random_state` as scikit-learn has them: None, a whole number or a `RandomState`."""
+    if isinstance(random_state, numbers.Integral):
+        random_state = np.random.RandomState(int(random_state))
+    if not (random_state is None or isinstance(random_state, np.random.RandomState)):
+        raise NearkinError(f"random_state must be None, a whole number or a RandomState, not {random_state!r}.")
+    return (random_state or np.random).randint(2**31, size=size)
 
 
 def as_list(given: Any) -> list[Any]:

@@ -9,9 +9,9 @@ from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 
+from nearkin.arrays import Floats
 from nearkin.distances import METRICS, Metric, fit_metric, make_metric
-from nearkin.distances.conventions import check_fitted, takes_tables
-from nearkin.engine.plan import Floats
+from nearkin.distances.conventions import check_fitted
 from nearkin.messages import NearkinError, NearkinTypeError
 from nearkin.rows import Rows
 from nearkin.table import TableLike
@@ -54,5 +54,7 @@ class MetricEstimator(BaseEstimator):
         return self
 
     def __sklearn_tags__(self) -> Tags:
-        named = METRICS.get(self.metric) if isinstance(self.metric, str) else None
-        return takes_tables(super().__sklearn_tags__(), getattr(named() if named else self.metric, "takes_gaps", True))
+        tags, named = super().__sklearn_tags__(), METRICS.get(self.metric) if isinstance(self.metric, str) else None
+        tags.input_tags.allow_nan = getattr(named() if named else self.metric, "takes_missing", True)
+        tags.input_tags.string = True
+        return tags

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.arrays import Floats
 from nearkin.checks import check_count
 from nearkin.distances import Gower
-from nearkin.engine import pairs
-from nearkin.engine.memory import require_memory
-from nearkin.engine.plan import Floats, Plan
-from nearkin.engine.threads import run_blocks, slices
+from nearkin.engine import pairwise
+from nearkin.engine.plan import Plan
+from nearkin.engine.runtime.memory import require_memory
+from nearkin.engine.runtime.threads import run_blocks, slices
 from nearkin.messages import NearkinError, NearkinTypeError, listing
 from nearkin.table import Field, Name, Table, TableLike, as_table, stack
 from nearkin.table.columns import Column, Numbers
@@ -47,13 +48,13 @@ def gower_matrix(
         """Fill some columns. Within one table, start at the diagonal and mirror them."""
         first = strip.start if right is left else 0
         below, height = matrix[first:, strip], _CELLS_AT_ONCE // (strip.stop - strip.start)
-        tiles = pairs.chunks(plan, left[first:], right[strip], height, n_jobs=1)
+        tiles = pairwise.chunks(plan, left[first:], right[strip], height)
         for part, tile in zip(slices(len(below), height), tiles, strict=True):
             below[part] = tile
             if right is left:
                 matrix[strip, first:][:, part] = below[part].T
 
-    run_blocks(work, slices(len(right), max(_STRIP, _CELLS_AT_ONCE // max(1, len(left)))), None)
+    run_blocks(work, slices(len(right), max(_STRIP, _CELLS_AT_ONCE // max(1, len(left)))))
     return matrix
 
 
@@ -69,7 +70,7 @@ def gower_topn(
         raise NearkinError("`data_x` has no rows. Give the row whose neighbours are wanted.")
     if check_count("n", n) > len(right):
         raise NearkinError(f"n = {n} is more than the {len(right)} rows to choose from. Ask for fewer.")
-    distances = np.nan_to_num(pairs.pairwise(plan, left[:1], right)[0], nan=1.0)
+    distances = np.nan_to_num(pairwise.matrix(plan, left[:1], right)[0], nan=1.0)
     near = np.flatnonzero(distances <= np.partition(distances, n - 1)[n - 1])
     index = near[np.argsort(distances[near], kind="stable")[:n]]
     return {"index": index, "values": distances[index].astype(np.float32)}

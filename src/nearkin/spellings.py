@@ -76,7 +76,7 @@ class Tally(NamedTuple):
         if not self.words:
             return "doubtful" if may_be_counts and self.says_none else "quantities"
         is_an_answer = (
-            self.distinct_quantities <= 2 * FEW_NUMBERS and self.quantities / 10 + 1 < self.words < self.quantities
+            self.distinct_quantities <= 2 * FEW_NUMBERS and self.quantities / 10 + 1 < self.words < 10 * self.quantities
         )
         if may_be_counts or is_an_answer:  # as "some" is, beside years of experience
             return "doubtful" if self.words > max(1, self.quantities // 50) else "slips"

@@ -59,7 +59,7 @@ def _add_silhouettes(page: Page, job: Job, document: Document, model: Any) -> No
     if not 1 < len(np.unique(labels)) < len(rows):
         return
     with working("Judging the clusters"):
-        widths = silhouette_samples(document.values[rows], labels, metric=model.metric_, n_jobs=job.options.jobs)
+        widths = silhouette_samples(document.values[rows], labels, metric=model.metric_)
     page.heading("How distinct the clusters are")
     caption = "A row's silhouette is near 1 deep inside its cluster, and near 0 between two."
     caption += f" These are {len(rows):,} rows, chosen at random." * (len(rows) < len(document))

@@ -1,6 +1,8 @@
 """The commands as the user sees them: their arguments, options and help."""
 
 import importlib
+import os
+import sys
 from collections.abc import Callable
 from dataclasses import fields
 from functools import wraps
@@ -11,7 +13,6 @@ import click
 
 import nearkin
 from nearkin.cli.options import COUNT, Shared, option, repeated
-from nearkin.cli.startup import limit_threads, load_estimator_base
 
 _FILE = click.argument("file")
 _TASK = option("--task", "NAME", "classification or regression. By default, the target decides.", default="auto")
@@ -54,11 +55,13 @@ def _command(declaration: Callable[[], None]) -> None:
     @wraps(declaration)
     def command(**given: Any) -> None:
         shared = Shared(**{field.name: given.pop(field.name) for field in fields(Shared)})
-        limit_threads(shared.jobs)
-        load_estimator_base()
+        if shared.jobs and "polars" not in sys.modules:  # libraries size their thread pools as they load
+            os.environ |= dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS"), str(shared.jobs))
         from nearkin.cli.job import Job
+        from nearkin.engine.runtime.threads import limited_to
 
-        importlib.import_module(f"nearkin.cli.commands.{declaration.__name__}").run(Job(shared), **given)
+        with limited_to(shared.jobs):
+            importlib.import_module(f"nearkin.cli.commands.{declaration.__name__}").run(Job(shared), **given)
 
     for field in fields(Shared):
         _, add_option = get_args(field.type)

@@ -5,11 +5,11 @@ from typing import Any
 
 import polars as pl
 
+from nearkin.arrays import Floats
 from nearkin.cli.fitting import make_distance, neighbour_count
 from nearkin.cli.job import Job
 from nearkin.cli.notes import counted, say
 from nearkin.cli.source import Source
-from nearkin.engine.plan import Floats
 from nearkin.files import Document
 from nearkin.messages import NearkinError
 from nearkin.neighbors import KNeighborsClassifier, KNeighborsRegressor
@@ -31,7 +31,7 @@ def is_regression(values: pl.Series, rows: int, task: str) -> bool:
 
 def make_predictor(job: Job, document: Document, regression: bool, k: int | None, rows: int) -> Any:
     """Return the unfitted model that the options ask for."""
-    model = (KNeighborsRegressor if regression else KNeighborsClassifier)(n_jobs=job.options.jobs)
+    model = (KNeighborsRegressor if regression else KNeighborsClassifier)()
     model.set_params(metric=make_distance(job, document, str(model.metric)))
     return model.set_params(n_neighbors=neighbour_count(k, rows)) if k else model
 

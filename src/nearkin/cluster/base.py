@@ -9,14 +9,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 
+from nearkin.arrays import Floats, Ints
 from nearkin.checks import check_count
 from nearkin.cluster.inputs import as_fitted, generators, read_weights
 from nearkin.distances import Distance, Metric
 from nearkin.distances.conventions import all_or_nothing, check_fitted
-from nearkin.engine.clustering.cloud import Cloud
 from nearkin.engine.clustering.lloyd import Clustering, cost_of
+from nearkin.engine.clustering.points import Points
 from nearkin.engine.clustering.seeds import Space, TooFewRowsError, random_rows, spread_rows
-from nearkin.engine.plan import Floats, Ints, Plan, has_gaps
+from nearkin.engine.plan import Plan, any_missing
+from nearkin.engine.runtime.threads import limited_to
 from nearkin.estimator import MetricEstimator, output_container
 from nearkin.messages import NearkinError, Option, check_choice, listing
 from nearkin.rows import Parts, Rows
@@ -74,8 +76,8 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         self._fit_metric(rows, y)
         self._sampled = None if rows.in_memory else self._sample(rows)
         table = rows.take(self._sampled)
-        cloud = self._cloud(self.metric_, self._encoder()(table))
-        self._fit_space(replace(cloud, weights=np.array(weights if self._sampled is None else weights[self._sampled])))
+        points = self._points(self.metric_, self._encoder()(table))
+        self._fit_space(replace(points, weights=np.array(weights if self._sampled is None else weights[self._sampled])))
         self._values = self._centre_values(table)
         self.cluster_centers_ = self._centre_table()
         if self._sampled is not None:
@@ -112,9 +114,9 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         fields, values = zip(*(columns[position] for position in sorted(columns)), strict=True)
         return replace(schema, fields=fields).build({f.name: v for f, v in zip(fields, values, strict=True)})
 
-    def _cloud(self, distance: Distance, rows: Floats, centres: Floats | None = None) -> Cloud:
-        gaps = distance.takes_gaps and (has_gaps(rows) or (centres is not None and has_gaps(centres)))
-        return Cloud(self._plan(distance).given(gaps), rows, np.ones(len(rows)), self.n_jobs, self._min_overlap())
+    def _points(self, distance: Distance, rows: Floats, centres: Floats | None = None) -> Points:
+        gaps = distance.takes_missing and (any_missing(rows) or (centres is not None and any_missing(centres)))
+        return Points(self._plan(distance).with_missing(gaps), rows, np.ones(len(rows)), self._min_overlap())
 
     def _streams(self) -> list[np.random.Generator]:
         """Return a random stream for each start."""
@@ -132,19 +134,22 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
 
     def predict(self, X: TableLike, metric: Metric | None = None) -> Ints:
         """Return the cluster of each row's nearest centre, under the model's distance or another fitted one."""
-        rows = self._rows_of(X, metric)
-        return rows.map(partial(self._for(rows)._nearest, metric=metric)).joined(np.empty(0, np.int64))
+        with limited_to(self.n_jobs):
+            rows = self._rows_of(X, metric)
+            return rows.map(partial(self._for(rows)._nearest, metric=metric)).joined(np.empty(0, np.int64))
 
     def transform(self, X: TableLike) -> Floats:
         """Return the distance from each row to each centre. A pair with nothing to compare counts as 1."""
-        rows = self._rows_of(X)
         output_container(self, X)
-        return rows.map(self._for(rows)._distances).joined(np.empty((0, self._n_features_out)))
+        with limited_to(self.n_jobs):
+            rows = self._rows_of(X)
+            return rows.map(self._for(rows)._distances).joined(np.empty((0, self._n_features_out)))
 
     def score(self, X: TableLike, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the inertia of these rows."""
-        rows = self._rows_of(X)
-        return -self._assigned(rows, _read_weights(sample_weight, rows)).map(_inertia_of).reduce(math.fsum)
+        with limited_to(self.n_jobs):
+            rows = self._rows_of(X)
+            return -self._assigned(rows, _read_weights(sample_weight, rows)).map(_inertia_of).reduce(math.fsum)
 
     def _rows_of(self, X: TableLike, metric: Metric | None = None) -> Rows:
         check_fitted(self, "labels_")
@@ -153,20 +158,20 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         return rows
 
     def _for(self, rows: Rows) -> Self:
-        """Return the model for work on these rows. Workers get a copy without the labels, and use their own threads."""
+        """Return the model for work on these rows. Workers get a copy without the labels, which may be long."""
         if rows.in_memory:
             return self
         twin = copy.copy(self)
-        twin.labels_ = twin.n_jobs = None
+        twin.labels_ = None
         return twin
 
     def _nearest(self, table: Table, metric: Metric | None) -> Ints:
-        cloud, centres = self._beside_centres(table, metric)
-        return cloud.nearest(centres)
+        points, centres = self._beside_centres(table, metric)
+        return points.nearest(centres)
 
     def _distances(self, table: Table) -> Floats:
-        cloud, centres = self._beside_centres(table)
-        return cloud.from_centres(centres).T
+        points, centres = self._beside_centres(table)
+        return points.from_centres(centres).T
 
     def _assigned(self, rows: Rows, weights: Floats) -> Parts[tuple[Ints, float]]:
         """Return the clusters of each partition's rows, and their inertia."""
@@ -175,21 +180,21 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         return rows.map(self._for(rows)._assign, rows.beside("sample_weight", weights))
 
     def _assign(self, table: Table, weights: Floats) -> tuple[Ints, float]:
-        cloud, centres = self._beside_centres(table)
-        found = cloud.to_own(centres, labels := cloud.nearest(centres))
+        points, centres = self._beside_centres(table)
+        found = points.to_own(centres, labels := points.nearest(centres))
         return labels, cost_of(found, np.full(len(found), weights), self._power())
 
     def _beside_centres(self, X: Table, metric: Metric | None = None) -> tuple[Any, Any]:
         if metric is None or as_fitted(metric) is self.metric_:
-            centres = self._centres.copy()  # joblib may have made them read-only, and kernels would compile anew
-            return self._cloud(self.metric_, self._encoder()(X), centres), centres
+            centres = self._centres
+            return self._points(self.metric_, self._encoder()(X), centres), centres
         if (distance := as_fitted(metric)) is None:
             raise NearkinError(
                 f"predict takes a fitted distance, such as HEOM(p=0.5).fit(table), not {metric!r}. Fitting it on "
                 "the rows to predict would make each row's cluster depend on the others."
             )
         centres = self._centres_under(distance)
-        return self._cloud(distance, distance.encode(X, owner=type(self).__name__), centres), centres
+        return self._points(distance, distance.encode(X, owner=type(self).__name__), centres), centres
 
     def _centres_under(self, distance: Distance) -> Floats:
         """Return the centres as another distance's cells."""

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
+from nearkin.arrays import Floats, Ints
 from nearkin.checks import check_count
 from nearkin.cluster.base import Clusterer
 from nearkin.cluster.inputs import as_fitted, generators, is_precomputed
@@ -21,7 +22,7 @@ from nearkin.cluster.weighting import weights_in_words
 from nearkin.distances import Distance, Metric, fit_metric
 from nearkin.distances.clustering.evidence import originals
 from nearkin.engine.clustering.seeds import TooFewRowsError
-from nearkin.engine.plan import Floats, Ints
+from nearkin.engine.runtime.threads import limited_to
 from nearkin.features.summary import Observed
 from nearkin.messages import NearkinError, NearkinTypeError, listing, warn
 from nearkin.table import Table, TableLike, as_table, build_table
@@ -104,16 +105,23 @@ def choose_k(
     ks, table = _read_ks(ks), as_table(X)
     seeding, sampling, *streams = generators(random_state, 2 + check_count("repeats", repeats))
     template = _template(estimator, metric, n_jobs, seeding)
-    distance = as_fitted(template.metric) or fit_metric(template.metric, table, y)
-    models = _fit_each(template, distance, table, ks)
+    with limited_to(template.n_jobs):
+        distance = as_fitted(template.metric) or fit_metric(template.metric, table, y)
+        models = _fit_each(template, distance, table, ks)
+        return _judged(models, distance, table, sample_size, [seeding, sampling, *streams])
 
-    cloud, ids = template._cloud(distance, distance.encode(table)), sampled(len(table), sample_size, sampling)
+
+def _judged(
+    models: dict[int, Clusterer], distance: Distance, table: Table, sample_size: int | None, rngs: list[Any]
+) -> KChoice:
+    (seeding, sampling, *streams), template = rngs, next(iter(models.values()))
+    points, ids = template._points(distance, distance.encode(table)), sampled(len(table), sample_size, sampling)
     fields = [rule.field for rule in distance.rules_]
     columns = list(map(Observed, fields, distance.schema_.values(table.take(ids), fields)))
-    sample, sources = cloud.subset(ids), originals(columns)
-    halves = [cloud.subset(sampled(len(table), min(len(ids), (len(table) + 1) // 2), rng)) for rng in streams]
+    sample, sources = points.subset(ids), originals(columns)
+    halves = [points.subset(sampled(len(table), min(len(ids), (len(table) + 1) // 2), rng)) for rng in streams]
     copies = [shuffled(sample, distance, sources, rng) for rng in streams]
-    judge = Trials(models[ks[0]], sample, halves, copies, seeding).judge
+    judge = Trials(template, sample, halves, copies, seeding).judge
     trials = [judge(model, model.labels_[ids]) for model in models.values()]
 
     best = best_of(trials)

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import check_random_state
 
+from nearkin.arrays import Floats, Ints
+from nearkin.checks import draw_seed
 from nearkin.distances import Distance, Metric
-from nearkin.engine.plan import Floats, Ints
 from nearkin.messages import NearkinError, NearkinTypeError
 from nearkin.table import read_classes
 from nearkin.table.targets import read_beside
@@ -50,7 +50,7 @@ def generators(random_state: Any, count: int) -> list[np.random.Generator]:
     """Return independent streams, so that no start depends on which others ran before it."""
     if isinstance(random_state, np.random.Generator):
         return random_state.spawn(count)
-    return np.random.default_rng(check_random_state(random_state).randint(2**31, size=4)).spawn(count)
+    return np.random.default_rng(draw_seed(random_state, size=4)).spawn(count)
 
 
 def as_fitted(metric: Metric) -> Distance | None:

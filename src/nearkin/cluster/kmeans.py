@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.arrays import Ints
 from nearkin.checks import check_count, check_positive
 from nearkin.cluster.centred import CentredClusterer
 from nearkin.distances import Metric
-from nearkin.engine.clustering.cloud import Cloud
 from nearkin.engine.clustering.lloyd import Clustering, cost_of, lloyd
-from nearkin.engine.plan import Ints
+from nearkin.engine.clustering.points import Points
 from nearkin.messages import check_choice
 
 
@@ -25,7 +25,7 @@ class KMeans(CentredClusterer):
         max_iter: The most times that the centres are moved in one start.
         tol: Stop early once the centres hardly move, as scikit-learn does. At 0, stop when no label changes.
         random_state: The seed of the starts.
-        n_jobs: The number of threads. None follows `NUMBA_NUM_THREADS`. No result depends on it.
+        n_jobs: The number of threads. None is all cores that the process may use. No result depends on it.
 
     Attributes:
         cluster_centers_: The centres, as a table like the fitted one.
@@ -66,14 +66,14 @@ class KMeans(CentredClusterer):
         check_count("max_iter", self.max_iter)
         check_positive("tol", self.tol, zero=True)
 
-    def _cluster(self, space: Cloud, kept: Ints) -> Clustering:
-        cloud, centring, given = self._prepare(space.subset(kept), means=self.centers == "mean")
+    def _cluster(self, space: Points, kept: Ints) -> Clustering:
+        points, centring, given = self._prepare(space.subset(kept), means=self.centers == "mean")
         tolerance = 0.0
         if self.tol:
-            spread = cloud.to_own(centring.overall(self.n_jobs)[None], np.zeros(len(cloud), np.int64))
-            tolerance = self.tol * cost_of(spread, 1.0, cloud.plan.p) / cloud.rows.size
+            spread = points.to_own(centring.overall()[None], np.zeros(len(points), np.int64))
+            tolerance = self.tol * cost_of(spread, 1.0, points.plan.p) / points.rows.size
 
-        def start(cloud: Cloud, rng: np.random.Generator) -> Clustering:
-            return lloyd(cloud, centring, self._first_centres(cloud, given, rng), self.max_iter, tolerance)
+        def start(points: Points, rng: np.random.Generator) -> Clustering:
+            return lloyd(points, centring, self._first_centres(points, given, rng), self.max_iter, tolerance)
 
-        return self._best_start(cloud, start)
+        return self._best_start(points, start)

@@ -6,18 +6,19 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import Tags
 
+from nearkin.arrays import Floats, Ints
 from nearkin.checks import check_count, check_overlap
 from nearkin.cluster.base import Clusterer
 from nearkin.cluster.inputs import is_precomputed, read_matrix, read_weights
 from nearkin.distances import Metric
 from nearkin.distances.conventions import all_or_nothing
-from nearkin.engine.clustering.cloud import Cloud
 from nearkin.engine.clustering.lloyd import Clustering
 from nearkin.engine.clustering.pam import Medoids
+from nearkin.engine.clustering.points import Points
 from nearkin.engine.clustering.precomputed import Precomputed
 from nearkin.engine.clustering.seeds import Space, sample_rows
-from nearkin.engine.plan import Floats, Ints, has_gaps
-from nearkin.engine.threads import run_blocks
+from nearkin.engine.plan import any_missing
+from nearkin.engine.runtime.threads import run_blocks
 from nearkin.messages import NearkinError, NearkinTypeError
 from nearkin.rows import Rows
 from nearkin.table import Field, Table, TableLike
@@ -44,7 +45,7 @@ class KMedoids(Clusterer):
         min_overlap: Where a distance skips gaps, a medoid that has under this share of a row's observed weight has
             nothing to compare with it. Without that, a nearly empty row would be close to all.
         random_state: The seed of the starts and samples.
-        n_jobs: The number of threads. None follows `NUMBA_NUM_THREADS`. No result depends on it.
+        n_jobs: The number of threads. None is all cores that the process may use. No result depends on it.
 
     Attributes:
         medoid_indices_: The position of each cluster's medoid.
@@ -110,7 +111,7 @@ class KMedoids(Clusterer):
             raise NearkinTypeError("Precomputed distances must be in memory. For a Dask table, name a distance.")
         self._check_parameters()
         matrix, self._sampled = read_matrix(X), None
-        self._fit_space(Precomputed(matrix, read_weights(sample_weight, len(matrix)), self.n_jobs))
+        self._fit_space(Precomputed(matrix, read_weights(sample_weight, len(matrix))))
         self.cluster_centers_, self.n_features_in_ = None, len(matrix)
         for stale in ("metric_", "feature_names_in_"):  # of an earlier fit on a table
             self.__dict__.pop(stale, None)
@@ -128,7 +129,7 @@ class KMedoids(Clusterer):
         rows = space.subset(kept)
         whole = len(rows) <= (self.sample_size or max(_WHOLE_MATRIX_UP_TO, self._sample_size()))
         result = self._from_matrix(rows, given) if whole else self._from_samples(rows, given)
-        if isinstance(rows, Cloud) and has_gaps(rows.rows):
+        if isinstance(rows, Points) and any_missing(rows.rows):
             result = self._completed(rows, result, whole)
         self.medoid_indices_ = kept[result.centres]
         return result._replace(centres=space.centres_at(self.medoid_indices_))
@@ -152,27 +153,27 @@ class KMedoids(Clusterer):
         return medoids, medoids.descend(matrix, self.max_iter)
 
     def _from_matrix(self, space: Space, given: Ints | None) -> Clustering:
-        matrix, serial = space.from_rows(np.arange(len(space))), replace(space, n_jobs=1)
-        starts = run_blocks(lambda rng: self._descend(serial, matrix, given, rng), self._streams(), self.n_jobs)
+        matrix = space.from_rows(np.arange(len(space)))
+        starts = run_blocks(lambda rng: self._descend(space, matrix, given, rng), self._streams())
         best, rounds = min(starts, key=lambda start: start[0].loss)
         return best.result(rounds)
 
     def _from_samples(self, space: Space, given: Ints | None) -> Clustering:
         def start(rng: np.random.Generator) -> Ints:
             ids, weights = sample_rows(space, self._sample_size(), rng, given)
-            sample = replace(space.subset(ids), weights=weights, n_jobs=1)
+            sample = replace(space.subset(ids), weights=weights)
             first = None if given is None else np.searchsorted(ids, given)
             return ids[self._descend(sample, sample.from_rows(np.arange(len(ids))), first, rng)[0].positions]
 
         streams = self._streams()
-        found = run_blocks(start, streams, self.n_jobs)
+        found = run_blocks(start, streams)
         best = min((Medoids(space, medoids) for medoids in found), key=lambda medoids: medoids.loss)
         best.try_rows(np.unique(found))
         return best.result(best.refine(self._sample_size(), streams[0], self.max_iter))
 
-    def _completed(self, cloud: Cloud, found: Clustering, whole: bool) -> Clustering:
+    def _completed(self, points: Points, found: Clustering, whole: bool) -> Clustering:
         """Search again among the most complete rows, if need be. A row with few values differs from few others."""
-        missing, eligible = np.isnan(cloud.rows).sum(axis=1), np.zeros(len(cloud), np.bool_)
+        missing, eligible = np.isnan(points.rows).sum(axis=1), np.zeros(len(points), np.bool_)
         firsts = found.centres.copy()
         for cluster in range(self.n_clusters):
             rows = np.flatnonzero(found.labels == cluster)
@@ -180,9 +181,9 @@ class KMedoids(Clusterer):
             eligible[rows], firsts[cluster] = True, rows[found.distances[rows].argmin()]
         if eligible[found.centres].all():
             return found
-        medoids = Medoids(cloud, firsts, eligible)
+        medoids = Medoids(points, firsts, eligible)
         if whole:
-            rounds = medoids.descend(cloud.from_rows(np.flatnonzero(eligible)), self.max_iter)
+            rounds = medoids.descend(points.from_rows(np.flatnonzero(eligible)), self.max_iter)
         else:
             rounds = medoids.refine(self._sample_size(), self._streams()[0], self.max_iter)
         return medoids.result(rounds)

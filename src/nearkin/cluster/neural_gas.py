@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.arrays import Floats, Ints
 from nearkin.checks import check_count, check_positive
 from nearkin.cluster.centred import CentredClusterer
 from nearkin.distances import Metric
 from nearkin.engine.clustering.centres import Centring
-from nearkin.engine.clustering.cloud import Assignment, Cloud
 from nearkin.engine.clustering.gas import OnlineGas, batch_epoch, decay
-from nearkin.engine.clustering.lloyd import Clustering, settle
+from nearkin.engine.clustering.lloyd import Clustering, assign_nonempty
+from nearkin.engine.clustering.points import Assignment, Points
 from nearkin.engine.clustering.seeds import draw
-from nearkin.engine.plan import Floats, Ints
 from nearkin.messages import NearkinError, check_choice
 
 
@@ -31,7 +31,7 @@ class NeuralGas(CentredClusterer):
         init: "random" rows, "k-means++", or a table of prototypes.
         n_init: The number of starts, of which the best is kept. "auto" is 1.
         random_state: The seed of the starts and of the draws.
-        n_jobs: The number of threads. None follows `NUMBA_NUM_THREADS`. No result depends on it.
+        n_jobs: The number of threads. None is all cores that the process may use. No result depends on it.
 
     Attributes:
         cluster_centers_: The prototypes, as a table like the fitted one.
@@ -86,23 +86,23 @@ class NeuralGas(CentredClusterer):
     def _reaches(self) -> tuple[float, float]:
         return (self.n_clusters / 2, 0.01) if self.neighborhood is None else _ends("neighborhood", self.neighborhood)
 
-    def _cluster(self, space: Cloud, kept: Ints) -> Clustering:
-        cloud, centring, given = self._prepare(space.subset(kept), means=True)
+    def _cluster(self, space: Points, kept: Ints) -> Clustering:
+        points, centring, given = self._prepare(space.subset(kept), means=True)
 
-        def start(cloud: Cloud, rng: np.random.Generator) -> Clustering:
-            centres = self._first_centres(cloud, given, rng)
+        def start(points: Points, rng: np.random.Generator) -> Clustering:
+            centres = self._first_centres(points, given, rng)
             if self.algorithm == "online":
-                centres = self._online(cloud, centring, centres, rng)
+                centres = self._online(points, centring, centres, rng)
             else:
                 for reach in decay(self._reaches(), self._steps()):
-                    centres = batch_epoch(cloud, centring, centres, reach)
-            assignment = Assignment.empty(len(cloud), len(centres))
-            centres = settle(cloud, centres, assignment)
-            return Clustering(centres, assignment.labels, cloud.to_own(centres, assignment.labels), self._steps())
+                    centres = batch_epoch(points, centring, centres, reach)
+            assignment = Assignment.empty(len(points), len(centres))
+            centres = assign_nonempty(points, centres, assignment)
+            return Clustering(centres, assignment.labels, points.to_own(centres, assignment.labels), self._steps())
 
-        return self._best_start(cloud, start)
+        return self._best_start(points, start)
 
-    def _online(self, cloud: Cloud, centring: Centring, centres: Floats, rng: np.random.Generator) -> Floats:
+    def _online(self, points: Points, centring: Centring, centres: Floats, rng: np.random.Generator) -> Floats:
         gas, steps, running = OnlineGas(centring, centres), self._steps(), np.cumsum(centring.masses)
         for block in gas.blocks(steps):
             rates, reaches = decay(self.learning_rate, steps, block), decay(self._reaches(), steps, block)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.arrays import Ints
 from nearkin.cluster.inputs import read_labels
-from nearkin.engine.memory import require_memory
-from nearkin.engine.plan import Ints
+from nearkin.engine.runtime.memory import require_memory
 from nearkin.messages import NearkinError, check_choice
 
 

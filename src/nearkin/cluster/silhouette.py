@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.arrays import Floats, Ints
 from nearkin.checks import check_count
 from nearkin.cluster.inputs import as_fitted, generators, is_precomputed, read_labels, read_matrix
 from nearkin.distances import Metric, fit_metric
 from nearkin.engine.clustering.silhouette import given_mean_distances, mean_distances
-from nearkin.engine.plan import Floats, Ints, Plan
-from nearkin.engine.threads import limited_to
+from nearkin.engine.plan import Plan
+from nearkin.engine.runtime.threads import limited_to
 from nearkin.messages import NearkinError
 from nearkin.table import TableLike, as_table
 
@@ -26,10 +27,11 @@ def silhouette_samples(
         labels: Each row's cluster, as numbers or names.
         metric: A distance or its name. A fitted one, such as a model's `metric_`, is used as it is.
         y: The classes, for a distance that is fitted here and needs them.
-        n_jobs: The number of threads. None follows `NUMBA_NUM_THREADS`.
+        n_jobs: The number of threads. None is all cores that the process may use.
     """
-    plan, rows = _read(X, metric, y, n_jobs)
-    return silhouettes(plan, rows, read_labels(labels, len(rows))[1], n_jobs)
+    with limited_to(n_jobs):
+        plan, rows = _read(X, metric, y)
+        return silhouettes(plan, rows, read_labels(labels, len(rows))[1])
 
 
 def silhouette_score(
@@ -43,12 +45,13 @@ def silhouette_score(
     n_jobs: int | None = None,
 ) -> float:
     """Return the mean of `silhouette_samples`, or with a `sample_size` that within a random sample of the rows."""
-    plan, rows = _read(X, metric, y, n_jobs)
-    codes = read_labels(labels, len(rows))[1]
-    ids = sampled(len(rows), sample_size, generators(random_state, 1)[0])
-    if len(ids) < len(rows):
-        rows, codes = rows[ids] if plan else rows[np.ix_(ids, ids)], codes[ids]
-    return float(silhouettes(plan, rows, codes, n_jobs).mean())
+    with limited_to(n_jobs):
+        plan, rows = _read(X, metric, y)
+        codes = read_labels(labels, len(rows))[1]
+        ids = sampled(len(rows), sample_size, generators(random_state, 1)[0])
+        if len(ids) < len(rows):
+            rows, codes = rows[ids] if plan else rows[np.ix_(ids, ids)], codes[ids]
+        return float(silhouettes(plan, rows, codes).mean())
 
 
 def sampled(rows: int, sample_size: int | None, rng: np.random.Generator) -> Ints:
@@ -58,7 +61,7 @@ def sampled(rows: int, sample_size: int | None, rng: np.random.Generator) -> Int
     return np.sort(rng.choice(rows, sample_size, replace=False))
 
 
-def silhouettes(plan: Plan | None, rows: Floats, labels: Ints, n_jobs: int | None) -> Floats:
+def silhouettes(plan: Plan | None, rows: Floats, labels: Ints) -> Floats:
     """Return the silhouettes of rows of cells, or without a plan those of a matrix of distances."""
     clusters, labels = np.unique(labels, return_inverse=True)
     if not 1 < len(clusters) < len(rows):
@@ -66,15 +69,14 @@ def silhouettes(plan: Plan | None, rows: Floats, labels: Ints, n_jobs: int | Non
             f"A silhouette needs at least 2 clusters, and fewer clusters than rows, but {len(rows):,} rows are in "
             f"{len(clusters):,}."
         )
-    own, other = mean_distances(plan, rows, labels, n_jobs) if plan else given_mean_distances(rows, labels)
+    own, other = mean_distances(plan, rows, labels) if plan else given_mean_distances(rows, labels)
     with np.errstate(invalid="ignore"):
         return np.nan_to_num((other - own) / np.maximum(own, other))
 
 
-def _read(X: TableLike, metric: Metric, y: Any, n_jobs: int | None) -> tuple[Plan | None, Floats]:
+def _read(X: TableLike, metric: Metric, y: Any) -> tuple[Plan | None, Floats]:
     if is_precomputed(metric):
         return None, read_matrix(X)
     table = as_table(X)
-    with limited_to(n_jobs):
-        distance = as_fitted(metric) or fit_metric(metric, table, y)
-        return distance.plan_, distance.encode(table)
+    distance = as_fitted(metric) or fit_metric(metric, table, y)
+    return distance.plan_, distance.encode(table)

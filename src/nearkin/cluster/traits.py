@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.engine.plan import Floats, Ints
+from nearkin.arrays import Floats, Ints
 from nearkin.table import Field, Name
 from nearkin.table.columns import DAY, from_quantity
 

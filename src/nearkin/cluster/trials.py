@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearkin.arrays import Ints
 from nearkin.cluster.base import Clusterer
 from nearkin.cluster.silhouette import silhouettes
 from nearkin.distances import Distance
-from nearkin.engine.clustering.cloud import Cloud
+from nearkin.engine.clustering.points import Points
 from nearkin.engine.clustering.seeds import TooFewRowsError
-from nearkin.engine.plan import Ints
 from nearkin.table import Name
 
 _CHANCE = 1.2  # over the root of the rows: how much tighter than shuffled columns noise may come out
@@ -31,18 +31,18 @@ class Trial(NamedTuple):
     beats_shuffled: bool
 
 
-def shuffled(cloud: Cloud, distance: Distance, originals: dict[Name, Name], rng: np.random.Generator) -> Cloud:
+def shuffled(points: Points, distance: Distance, originals: dict[Name, Name], rng: np.random.Generator) -> Points:
     """Return the rows with each column in an order of its own. A column that repeats another moves with it."""
     sources = [originals.get(rule.field.name, rule.field.name) for rule in distance.rules_ for _ in rule.terms]
-    orders = {source: rng.permutation(len(cloud)) for source in dict.fromkeys(sources)}
-    return replace(cloud, rows=np.column_stack([cloud.rows[orders[source], at] for at, source in enumerate(sources)]))
+    orders = {source: rng.permutation(len(points)) for source in dict.fromkeys(sources)}
+    return replace(points, rows=np.column_stack([points.rows[orders[source], at] for at, source in enumerate(sources)]))
 
 
 class Trials:
     """A sample of rows, with the halves and shuffled copies that it is compared with."""
 
     def __init__(
-        self, template: Clusterer, sample: Cloud, halves: list[Cloud], copies: list[Cloud], rng: np.random.Generator
+        self, template: Clusterer, sample: Points, halves: list[Points], copies: list[Points], rng: np.random.Generator
     ) -> None:
         self._template, self._sample, self._halves, self._copies = template, sample, halves, copies
         self._rng, self._inertias = rng, dict[int, float]()
@@ -76,7 +76,7 @@ class Trials:
         """Return that of the inertia, which is 0 where each distinct row has a cluster."""
         return math.log(max(model.inertia_ if model else 0, 1e-100))
 
-    def _fit(self, k: int, rows: Cloud) -> Clusterer | None:
+    def _fit(self, k: int, rows: Points) -> Clusterer | None:
         model = copy.copy(self._template)
         model.n_clusters, model.random_state = k, int(self._rng.integers(2**31))
         try:
@@ -85,7 +85,7 @@ class Trials:
             return None
         return model
 
-    def _width(self, rows: Cloud, labels: Ints) -> float:
+    def _width(self, rows: Points, labels: Ints) -> float:
         if not 1 < len(np.unique(labels)) < len(labels):
             return 0.0
-        return float(silhouettes(rows.plan, rows.rows, labels, self._template.n_jobs).mean())
+        return float(silhouettes(rows.plan, rows.rows, labels).mean())

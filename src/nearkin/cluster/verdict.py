@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from nearkin.arrays import Ints
 from nearkin.cluster.trials import Trial
 from nearkin.distances.clustering.evidence import has_peaks
-from nearkin.engine.plan import Ints
 from nearkin.features.summary import Observed
 
 STABLE = 0.75  # adjusted Rand index

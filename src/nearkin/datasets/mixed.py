@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import check_random_state
 
 from nearkin.checks import check_positive
-from nearkin.engine.memory import require_memory
+from nearkin.engine.runtime.memory import require_memory
 from nearkin.messages import NearkinError
 from nearkin.table import TableLike, build_table
 
@@ -56,6 +55,8 @@ def make_mixed(
         raise NearkinError(f"missing is a share of the cells, below 1, not {missing!r}.")
     check_positive("separation", separation, zero=True)
     require_memory(32 * n_rows * sum(counts.values()), f"A table of {n_rows:,} rows", "Ask for fewer.")
+
+    from sklearn.utils import check_random_state  # slow to import, and the penguins do without
 
     random = check_random_state(random_state)
     y = random.permutation(n_rows) % n_classes

@@ -4,7 +4,7 @@ from nearkin.distances.base import Distance
 from nearkin.distances.clustering import ClusterDistance
 from nearkin.distances.learned import LearnedDistance
 from nearkin.distances.means import EstabrookRogers, Gower
-from nearkin.distances.names import METRICS, Metric, fit_metric, make_metric
+from nearkin.distances.names import METRICS, Metric, fit_metric, frozen_distance, make_metric
 from nearkin.distances.norms import HEOM, CodedEuclidean, IchinoYaguchi, Minkowski
 from nearkin.distances.value_difference import DVDM, HVDM, IVDM, WVDM
 
@@ -25,5 +25,6 @@ __all__ = [
     "Metric",
     "Minkowski",
     "fit_metric",
+    "frozen_distance",
     "make_metric",
 ]

@@ -3,21 +3,22 @@
 import math
 import operator
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import takewhile
+from contextvars import copy_context
+from itertools import starmap, takewhile
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
-from sklearn.utils import Tags
 
-from nearkin.distances.conventions import all_or_nothing, check_fitted, takes_tables
+from nearkin.arrays import Floats, Ints
+from nearkin.distances.conventions import all_or_nothing, check_fitted
+from nearkin.distances.parameters import Parameters
 from nearkin.distances.scales import Scale, check_scale, scaled
 from nearkin.distances.weights import Weights, balanced_weights, given_weights, mean_term
-from nearkin.engine import pairs
-from nearkin.engine.layout import all_within, as_rows, by_row
-from nearkin.engine.memory import require_memory
-from nearkin.engine.plan import SCALED, Floats, Ints, Plan, Term
-from nearkin.engine.threads import limited_to, run_blocks
+from nearkin.engine import pairwise
+from nearkin.engine.plan import SCALED, Plan, Term
+from nearkin.engine.runtime.layout import all_within, as_rows, by_row
+from nearkin.engine.runtime.memory import require_memory
+from nearkin.engine.runtime.threads import limited_to, run_blocks
 from nearkin.features.summary import ColumnSummary, Rule, observe
 from nearkin.messages import NearkinError, Option
 from nearkin.rows import Rows, Targets
@@ -35,7 +36,7 @@ def _is_mismatch(rule: Rule) -> bool:
     return rule.field.is_category and not (rule.steps or others) and term.form == SCALED and term.scale >= term.cap
 
 
-class Distance(BaseEstimator):
+class Distance(Parameters):
     """A term for each column, combined by sum or maximum, then finished. A subclass gives each column's `_rule`.
 
     Attributes:
@@ -47,7 +48,7 @@ class Distance(BaseEstimator):
     """
 
     needs_y: ClassVar[bool] = False
-    takes_gaps: ClassVar[bool] = True
+    takes_missing: ClassVar[bool] = True
     weighting: ClassVar[str] = "uniform"  # of the neighbours' votes, unless the user chooses
     _averaged: ClassVar[bool] = False
     _published_scale: ClassVar[str | None] = "range"
@@ -103,7 +104,7 @@ class Distance(BaseEstimator):
         if not self.needs_y:
             return self
         others = np.delete(np.arange(len(table)), rows)
-        return clone(self).fit_columns(self.schema_, observe(self.schema_, table.take(others), target.take(others)))
+        return self.unfitted().fit_columns(self.schema_, observe(self.schema_, table.take(others), target.take(others)))
 
     def fit_columns(self, schema: Schema, columns: Sequence[ColumnSummary]) -> Self:
         """Fit on what was observed of each used column."""
@@ -111,7 +112,7 @@ class Distance(BaseEstimator):
         self._check_scales(schema)
         weights = given_weights(self.weights, schema)
         for column in columns:
-            if weights[column.field.name] and not self.takes_gaps and column.has_missing:
+            if weights[column.field.name] and not self.takes_missing and column.has_missing:
                 self._check_gaps(column.field.name, column.values)
         rules = [self._rule(column.on_its_scale()) for column in columns if weights[column.field.name]]
         if isinstance(self.weights, str):
@@ -147,7 +148,7 @@ class Distance(BaseEstimator):
             check_scale(f"scale for column {name!r}:", chosen)
 
     def _check_gaps(self, name: Name, values: Floats) -> None:
-        if not self.takes_gaps and np.isnan(values).any():
+        if not self.takes_missing and np.isnan(values).any():
             raise NearkinError(
                 f"Column {name!r} has a missing value (NaN) in row {np.isnan(values).argmax()}, for which "
                 f"{type(self).__name__} is undefined. Use ",
@@ -182,7 +183,7 @@ class Distance(BaseEstimator):
             return rule.cells(values)
 
         recoded = len(table) >= _LONG_TABLE and any(rule.steps for rule in self.rules_)
-        columns = run_blocks(lambda pair: cells_of(*pair), pending, None if recoded else 1)
+        columns = run_blocks(lambda pair: cells_of(*pair), pending) if recoded else starmap(cells_of, pending)
         return by_row([values for cells in columns for values in cells])
 
     def _are_cells(self, floats: Floats) -> bool:
@@ -196,15 +197,12 @@ class Distance(BaseEstimator):
             and all_within(floats, LARGEST)
         )
 
-    def _encode_both(
-        self, a: TableLike, b: TableLike | None, n_jobs: int | None, copy: bool = False
-    ) -> tuple[Floats, Floats]:
-        with limited_to(n_jobs):
-            rows = self._encode(a, copy=copy)
-            return rows, rows if b is None or b is a else self._encode(b, copy=copy)
+    def _encode_both(self, a: TableLike, b: TableLike | None, copy: bool = False) -> tuple[Floats, Floats]:
+        rows = self._encode(a, copy=copy)
+        return rows, rows if b is None or b is a else self._encode(b, copy=copy)
 
-    def _encode_pairs(self, a: TableLike, b: TableLike, n_jobs: int | None = None) -> tuple[Floats, Floats]:
-        left, right = self._encode_both(a, b, n_jobs)
+    def _encode_pairs(self, a: TableLike, b: TableLike) -> tuple[Floats, Floats]:
+        left, right = self._encode_both(a, b)
         if len(left) != len(right):
             raise NearkinError(
                 f"Paired tables need the same number of rows, not {len(left)} and {len(right)}. "
@@ -214,27 +212,34 @@ class Distance(BaseEstimator):
 
     def pairwise(self, a: TableLike, b: TableLike | None = None, *, n_jobs: int | None = None) -> Floats:
         """Return the matrix of distances from the rows of a to those of b, or of a. NaN is nothing to compare."""
-        left, right = self._encode_both(a, b, n_jobs)
-        return pairs.pairwise(self.plan_, left, right, n_jobs)
+        with limited_to(n_jobs):
+            left, right = self._encode_both(a, b)
+            return pairwise.matrix(self.plan_, left, right)
 
     def condensed(self, a: TableLike, *, n_jobs: int | None = None) -> Floats:
         """Return the distance between each two rows, in the order of SciPy's `pdist`."""
-        rows, _ = self._encode_both(a, None, n_jobs)
-        return pairs.condensed(self.plan_, rows, n_jobs)
+        with limited_to(n_jobs):
+            rows = self._encode(a)
+            return pairwise.condensed(self.plan_, rows)
 
     def paired(self, a: TableLike, b: TableLike, *, n_jobs: int | None = None) -> Floats:
         """Return the distance from each row of a to the row of b at the same position."""
-        left, right = self._encode_pairs(a, b, n_jobs)
-        return pairs.paired(self.plan_, left, right, n_jobs)
+        with limited_to(n_jobs):
+            left, right = self._encode_pairs(a, b)
+            return pairwise.paired(self.plan_, left, right)
 
     def chunks(
         self, a: TableLike, b: TableLike | None = None, *, size: int | None = None, n_jobs: int | None = None
     ) -> Iterator[Floats]:
         """Yield the matrix of `pairwise` from top to bottom, `size` rows at a time (by default, about 64 MB)."""
-        left, right = self._encode_both(a, b, n_jobs, copy=True)  # the tables may change meanwhile
+        with limited_to(n_jobs):
+            left, right = self._encode_both(a, b, copy=True)  # the tables may change meanwhile
+            context = copy_context()  # so that the limit holds while a chunk is made, and not between chunks
         if size is not None and operator.index(size) < 1:
             raise NearkinError(f"A chunk's size must be at least 1 row, not {size}.")
-        return pairs.chunks(self.plan_, left, right, size or _CHUNK_CELLS // max(1, len(right)), n_jobs)
+        size = size or max(1, _CHUNK_CELLS // max(1, len(right)))
+        chunks = pairwise.chunks(self.plan_, left, right, size)
+        return (context.run(next, chunks) for _ in range(0, len(left), size))
 
     def explain(self, a: TableLike, b: TableLike) -> TableLike:
         """Return each column's part of the distance between paired rows, as a table of a's type.
@@ -244,11 +249,11 @@ class Distance(BaseEstimator):
         """
         table = as_table(a)
         left, right = self._encode_pairs(table, b)
-        distances, p = pairs.paired(self.plan_, left, right), self.plan_.p
+        distances, p = pairwise.paired(self.plan_, left, right), self.plan_.p
         sizes, at = np.empty((len(self.rules_), len(left))), 0
         for size, rule in zip(sizes, self.rules_, strict=True):
             cells = slice(at, at := at + len(rule.terms))
-            size[:] = pairs.paired(self._plan([rule], {}), left[:, cells].copy(), right[:, cells].copy())
+            size[:] = pairwise.paired(self._plan([rule], {}), left[:, cells].copy(), right[:, cells].copy())
         weights = np.array([[self.weights_[rule.field.name]] for rule in self.rules_])
         with np.errstate(invalid="ignore"):
             sizes = np.nan_to_num(sizes / np.fmax.reduce(sizes))  # relative to the largest, so no power overflows
@@ -257,7 +262,8 @@ class Distance(BaseEstimator):
         by_name = {rule.field.name: part for rule, part in zip(self.rules_, parts, strict=True)}
         return build_table({name: by_name.get(name, distances * 0) for name in self.weights_}, table.library, table)
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = takes_tables(super().__sklearn_tags__(), self.takes_gaps)
-        tags.target_tags.required = self.needs_y
-        return tags
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, Tags, TargetTags
+
+        inputs = InputTags(allow_nan=self.takes_missing, string=True)
+        return Tags(estimator_type=None, target_tags=TargetTags(required=self.needs_y), input_tags=inputs)

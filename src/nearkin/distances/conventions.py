@@ -4,11 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
-from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags
-
-from nearkin.engine.threads import limited_to
+from nearkin.engine.runtime.threads import limited_to
 
 Fit = TypeVar("Fit", bound=Callable[..., Any])
 
@@ -29,14 +25,9 @@ def all_or_nothing(fit: Fit) -> Fit:
     return cast(Fit, guarded)
 
 
-def check_fitted(estimator: BaseEstimator, attribute: str) -> None:
+def check_fitted(estimator: object, attribute: str) -> None:
     """Raise scikit-learn's error if an estimator lacks a fitted attribute. Its own check is slow for one row."""
     if not hasattr(estimator, attribute):
+        from sklearn.exceptions import NotFittedError
+
         raise NotFittedError(f"This {type(estimator).__name__} is not fitted yet. Call fit with a table first.")
-
-
-def takes_tables(tags: Tags, gaps: bool = True) -> Tags:
-    """Tell scikit-learn that an estimator takes text and, usually, gaps."""
-    tags.input_tags.allow_nan = gaps
-    tags.input_tags.string = True
-    return tags

@@ -62,7 +62,7 @@ class IchinoYaguchi(_Norm):
 class Minkowski(_Norm):
     """The p-norm of the gaps between numbers, fractional p included. Takes the options of `HEOM`, but no gaps."""
 
-    takes_gaps = False
+    takes_missing = False
     _published_scale = None
 
     def __init__(self, p: float = 2, *, kinds: Kinds = None, weights: Weights = None, scale: Scale = None) -> None:
@@ -89,7 +89,7 @@ class CodedEuclidean(Distance):
     `scale` as `HEOM` does, but no gaps.
     """
 
-    takes_gaps = False
+    takes_missing = False
     _published_scale = "4std"
 
     def __init__(self, *, kinds: Kinds = None, weights: Weights = None, scale: Scale = "4std") -> None:

@@ -7,10 +7,11 @@ import math
 
 import numpy as np
 
+from nearkin.arrays import Floats
 from nearkin.distances.base import Distance
 from nearkin.distances.scales import Scale
 from nearkin.distances.weights import Weights
-from nearkin.engine.plan import ADDEND, SUMMED, Floats, Term
+from nearkin.engine.plan import ADDEND, SUMMED, Term
 from nearkin.features.recode import EDGE_TOLERANCE, Curve, Curves, EqualBins, Lookup
 from nearkin.features.summary import ColumnSummary, Rule
 from nearkin.messages import check_choice

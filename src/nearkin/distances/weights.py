@@ -7,9 +7,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.arrays import Floats, Ints
 from nearkin.checks import check_positive
-from nearkin.engine import pairs
-from nearkin.engine.plan import Floats, Ints, Plan
+from nearkin.engine import pairwise
+from nearkin.engine.plan import Plan
 from nearkin.features.summary import Rule
 from nearkin.messages import NearkinError, check_choice
 from nearkin.table import Name, Schema, per_column
@@ -63,7 +64,7 @@ def _grouped(values: Floats, counts: Ints) -> tuple[Floats, Floats]:
 def mean_term(plan: Plan, rule: Rule, values: Floats, counts: Ints, rows: int) -> float:
     """Return the mean term of a column's own plan over pairs of rows, given how many have each distinct value."""
     present, p = float(counts.sum()), plan.p if plan.p < math.inf else 1.0
-    simple = plan.plain and len(plan.terms) == 1 and len(values) > 2
+    simple = plan.all_scaled and len(plan.terms) == 1 and len(values) > 2
     if simple and (total := _sum_over_pairs(plan.terms[0], p, rule.cells(values)[0], counts)) is not None:
         compared = present * (present - 1)
         with_gaps = 0.0 if plan.averaged else rows * (rows - 1) - compared
@@ -73,7 +74,7 @@ def mean_term(plan: Plan, rule: Rule, values: Floats, counts: Ints, rows: int) -
     if rule.field.is_category and len(points) < len(values):  # codes have no means
         points = values[np.searchsorted(np.cumsum(counts), np.cumsum(sizes) - sizes / 2)]
     cells, sizes = rule.cells(np.append(points, math.nan)).T.copy(), np.append(sizes, rows - present)
-    gaps = pairs.pairwise(plan, cells, cells)
+    gaps = pairwise.matrix(plan, cells, cells)
     pair_counts = (np.outer(sizes, sizes) - np.diag(sizes)) * ~np.isnan(gaps)
     with np.errstate(over="ignore"):
         return float(_dot(np.nan_to_num(gaps) ** p, pair_counts) / max(pair_counts.sum(), 1))

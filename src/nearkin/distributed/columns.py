@@ -8,11 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from nearkin.arrays import Floats, Ints
 from nearkin.distributed.moments import Moments, join_moments
 from nearkin.distributed.partitions import Partitions
 from nearkin.distributed.parts import Tasks
-from nearkin.engine.memory import require_memory
-from nearkin.engine.plan import Floats, Ints
+from nearkin.engine.runtime.memory import require_memory
 from nearkin.features.recode import Recode
 from nearkin.features.summary import ColumnSummary, Observed, observe
 from nearkin.features.sums import joined_counts

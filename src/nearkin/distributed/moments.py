@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from nearkin.engine.plan import Floats
+from nearkin.arrays import Floats
 
 
 class Moments(NamedTuple):

@@ -12,11 +12,11 @@ import dask.dataframe as dd
 import numpy as np
 from dask.dataframe.dispatch import make_meta
 
+from nearkin.arrays import Ints
 from nearkin.distributed.parts import Tasks, in_partition
 from nearkin.distributed.pieces import count_rows, pieces_of
 from nearkin.distributed.tasks import name_of, shared, task
 from nearkin.distributed.workers import Workers, homes, running_on
-from nearkin.engine.plan import Ints
 from nearkin.messages import NearkinError
 from nearkin.rows.protocols import Result
 from nearkin.table import Name, Table, as_table

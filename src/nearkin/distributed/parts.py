@@ -9,9 +9,9 @@ import dask.array as da
 from dask.delayed import optimize
 from dask.highlevelgraph import HighLevelGraph
 
+from nearkin.arrays import Ints
 from nearkin.distributed.pieces import bounds_of, fetch, joined
 from nearkin.distributed.tasks import Task, computed, kept, merged, name_of, new_key, shared, task
-from nearkin.engine.plan import Ints
 from nearkin.messages import NearkinError
 from nearkin.rows.protocols import Parts, Result, Value
 

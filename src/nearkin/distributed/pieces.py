@@ -13,8 +13,8 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 
+from nearkin.arrays import Ints
 from nearkin.distributed.tasks import Task, computed, task
-from nearkin.engine.plan import Ints
 
 
 def pieces_of(collection: Any) -> list[Task]:

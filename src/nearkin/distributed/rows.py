@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from nearkin.arrays import Floats, Ints
 from nearkin.distributed.columns import MergedColumn, merged_columns
 from nearkin.distributed.moments import Moments
 from nearkin.distributed.partitions import Partitions
@@ -17,7 +18,6 @@ from nearkin.distributed.pieces import bounds_of, count_rows, pieces_of, recut, 
 from nearkin.distributed.shards import Shards
 from nearkin.distributed.survey import survey
 from nearkin.distributed.tasks import shared
-from nearkin.engine.plan import Floats, Ints
 from nearkin.rows import Parts, Rows, Shard
 from nearkin.table import Kinds, Name, Schema, Table, TableLike
 from nearkin.table.frames import is_dask

@@ -15,13 +15,13 @@ import numpy as np
 from dask.utils import parse_bytes
 from numpy.typing import NDArray
 
+from nearkin.arrays import Floats
 from nearkin.distributed.partitions import Partitions
 from nearkin.distributed.parts import Tasks
 from nearkin.distributed.pieces import bounds_of, joined, recut
 from nearkin.distributed.tasks import Task, merged, shared, task
 from nearkin.distributed.workers import Workers, finished, homes, running_on
-from nearkin.engine.plan import Floats
-from nearkin.engine.threads import slices
+from nearkin.engine.runtime.threads import slices
 from nearkin.messages import NearkinError
 from nearkin.rows import NeighborIndex, Queries, Rows, Search, Shard
 from nearkin.table import Table

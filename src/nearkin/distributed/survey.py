@@ -13,12 +13,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearkin.arrays import Ints
 from nearkin.distributed.moments import Moments, join_moments
 from nearkin.distributed.partitions import Partitions, table_of
 from nearkin.messages import NearkinError, Option
 from nearkin.spellings import MISSING
 from nearkin.table import Kinds, Name, Schema, Table, per_column, stack
-from nearkin.table.columns import Column, Ints, Labels, Numbers
+from nearkin.table.columns import Column, Labels, Numbers
 from nearkin.table.fields import require_rows
 from nearkin.table.infer import settle_kinds, without_missing_words
 from nearkin.table.keys import Census

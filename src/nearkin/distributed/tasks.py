@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from dask.base import compute, persist
 from dask.delayed import delayed
 
-from nearkin.engine.threads import limited_to
+from nearkin.engine.runtime.threads import limited_to
 
 Task: TypeAlias = Any  # a `dask.delayed` result
 

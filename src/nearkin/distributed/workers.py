@@ -9,7 +9,7 @@ from dask.system import CPU_COUNT
 from distributed import get_client, wait
 
 from nearkin.distributed.tasks import Task, kept
-from nearkin.engine.memory import free_bytes
+from nearkin.engine.runtime.memory import free_bytes
 
 _SHARE_OF_MEMORY = 1 / 32  # building or moving a result takes several times its size, between spills
 

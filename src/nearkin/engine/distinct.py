@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.engine.plan import Ints
+from nearkin.arrays import Ints
 
 _FEW_ROWS = 512  # among which ties are cheap anyway
 _WORTH_IT = 0.5  # other copies of the average row

@@ -1,90 +1,132 @@
 """A fitted distance as plain arrays: all that the engine knows about it.
 
-Rows reach the engine as float64 *cells*, with NaN for a gap. A column takes one cell, or one for each class if it
-is a class profile. Each cell has a term, `weight * gap ** p`, and the terms are added (at p = inf, the largest
-counts) and finished: by the p-th root, or by dividing by the weight that was comparable.
+Rows reach the engine as float64 *features*, with NaN for a missing value. A column takes one feature, or one for each
+class if it is a class profile. Each feature has a term, `weight * diff ** p`. The terms are added (at p = inf, the
+largest counts) and finished: by the p-th root, or by dividing by the weight that was comparable.
 """
 
+import functools
 import math
+import operator
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
-Flags = NDArray[np.bool_]
-Arrays = TypeVar("Arrays", bound=tuple[Any, ...])
+from nearkin.arrays import Floats, Floats1D, Layout, Records
 
-# The forms of a gap between cells a and b. None falls as b moves away from a, which is what bounds rely on.
+# The forms of a gap between features a and b. None falls as b moves away from a, which is what bounds rely on.
 SCALED = 0  # min(|a - b| * scale, cap); on category codes, with a scale and cap of 1, this is a mismatch
 ASYMMETRIC = 1  # the same, but 0 and 0 are not comparable
 REACH = 2  # Estabrook and Rogers' curve over |a - b| * scale steps, and 1 beyond `extent` steps
 BETWEEN = 3  # Podani's count of the fitted rows between two levels, from the `extent` counts at `offset`
-SUMMED = 4  # the sum of |a - b| over the `extent` cells from here on
-ADDEND = 5  # a later cell of such a sum
+SUMMED = 4  # the sum of |a - b| over the `extent` features from here on
+ADDEND = 5  # a later feature of such a sum
 
 
 class Term(NamedTuple):
-    """How one cell enters a distance."""
+    """How one feature enters a distance."""
 
     form: int = SCALED
     scale: float = 1.0
     cap: float = math.inf
     weight: float = 1.0
-    missing: float = 0.0  # the gap when either cell is missing; averaged plans skip the term instead
+    missing: float = 0.0  # the gap when either feature is missing; averaged plans skip the term instead
     extent: float = 0.0
     offset: int = 0
 
 
 _TERM = np.dtype([(name, np.int64 if kind is int else np.float64) for name, kind in Term.__annotations__.items()])
 
+# Sums of powers are trusted between these; beyond them, terms may have overflowed or underflowed.
+TINY, HUGE = 1e-200, 1e200
+SLACK = 1 + 2.0**-30  # far more than rounding can move a sum, so that no bound is too tight
+
+_SIMPLE_POWERS = 0.5, 1, 2, math.inf  # which need no `pow`
+_FLOAT32_WEIGHTS = 1e-9, 1e9
+
 
 class Plan(NamedTuple):
-    """The terms of a distance, and how they are combined."""
+    """The terms of a distance, and how they are combined.
 
-    terms: NDArray[np.void]
-    counts: Floats  # for the BETWEEN terms: running counts of the fitted rows by level
-    mismatches: int  # the first cells that are categories, with whole codes, so gaps are 0 or their cap
+    What the engine may assume of a distance is declared here alone. A new form of term has to be checked against
+    these properties, and nowhere else.
+    """
+
+    terms: Annotated[Records, Layout(_TERM, 1)]
+    counts: Floats1D  # for the BETWEEN terms: running counts of the fitted rows by level
+    mismatches: int  # the first features are categories with whole codes, whose diff is 0 or the cap
     p: float
-    averaged: bool  # a weighted mean of the comparable gaps (p = 1, none above 1), not a norm
+    averaged: bool  # a weighted mean of the comparable diffs (p = 1, none above 1), not a norm
     weight: float  # of all terms together
-    gappy: bool  # false is a promise that every pair of cells is comparable, which saves time
-    plain: bool  # whether all gaps are SCALED
-    bare: bool  # whether, besides, no term has a weight, p is 1 or 2, mismatches cost 1, and no square has a cap
-    packed: bool = False  # whether each byte of a mismatch's cell is a label; only for matrices
+    has_missing: bool  # false is a promise that every pair of values is comparable, which saves time
+    all_scaled: bool  # every term has the form SCALED
+    unweighted: bool  # besides, no term has a weight, p is 1 or 2, mismatches cost 1, and no square has a cap
+    fits_float32: bool  # the search's float32 prefilter has every term's form, and the range for its weight
 
     @classmethod
     def of(
         cls, terms: Sequence[Term], p: float, averaged: bool = False, counts: Sequence[float] = (), mismatches: int = 0
     ) -> Self:
         """Make a plan from its terms, which must have positive weights."""
-        table = np.array([tuple(term) for term in terms], _TERM)
-        weight = float(np.cumsum(table["weight"])[-1])  # in the kernels' order, so with their rounding
-        plain = not table["form"].any()
-        caps = table["cap"]
-        unit = (table["weight"] == 1).all() and (caps[:mismatches] == 1).all()
-        bare = bool(plain and unit and (p == 1 or (p == 2 and np.isinf(caps[mismatches:]).all())))
-        return cls(table, np.array(counts, np.float64), mismatches, float(p), averaged, weight, True, plain, bare)
+        forms, weights = {term.form for term in terms}, [term.weight for term in terms]
+        all_scaled, caps = forms == {SCALED}, [term.cap for term in terms]
+        unit = set(weights) == {1} and set(caps[:mismatches]) <= {1}
+        unweighted = all_scaled and unit and (p == 1 or (p == 2 and set(caps[mismatches:]) <= {math.inf}))
+        in_range = _FLOAT32_WEIGHTS[0] < min(weights) <= max(weights) < _FLOAT32_WEIGHTS[1]
+        fits_float32 = in_range and p in _SIMPLE_POWERS and (all_scaled or (p == 1 and forms <= {SCALED, REACH}))
+        weight = functools.reduce(operator.add, map(float, weights))  # in the kernels' order, so with their rounding
+        table, sums = np.array([tuple(term) for term in terms], _TERM), np.array(counts, np.float64)
+        return cls(table, sums, mismatches, float(p), averaged, weight, True, all_scaled, unweighted, fits_float32)
 
-    def given(self, gaps: bool) -> Self:
-        """Return the plan for rows that do or don't have gaps. The distances are the same."""
-        return writable(self)._replace(gappy=gaps or (not self.plain and ASYMMETRIC in self.terms["form"]))
+    def with_missing(self, has_missing: bool) -> Self:
+        """Return the plan for rows that do or don't have missing values. The distances are the same."""
+        has_missing = has_missing or (not self.all_scaled and ASYMMETRIC in self.terms["form"])
+        return self if has_missing == self.has_missing else self._replace(has_missing=has_missing)
+
+    def symmetric(self) -> Self:
+        """Return the plan in which two noes agree in an asymmetric feature, and are not skipped."""
+        if self.all_scaled:
+            return self
+        terms = (Term(*term) for term in self.terms.tolist())
+        terms = (term._replace(form=SCALED) if term.form == ASYMMETRIC else term for term in terms)
+        return self.of(list(terms), self.p, self.averaged, self.counts.tolist(), self.mismatches)
+
+    def check_rows(self, *tables: Floats) -> None:
+        """Raise a ValueError unless the rows have a feature for each term. Kernels would read past their ends."""
+        for rows in tables:
+            if rows.ndim != 2 or rows.shape[1] != len(self.terms):
+                raise ValueError(
+                    f"The plan needs rows of {len(self.terms)} features, not an array of shape {rows.shape}."
+                )
+
+    def for_rows(self, *tables: Floats) -> Self:
+        """Check some rows, and return the plan for them."""
+        self.check_rows(*tables)
+        return self.with_missing(any(map(any_missing, tables)))
 
     @property
-    def monotone(self) -> bool:
-        """Whether a box's bound is never above the distance to a row in it, not even by rounding."""
-        exact = self.p in (0.5, 1, 2, math.inf) and (self.plain or SUMMED not in self.terms["form"])
-        return exact and not (self.averaged and self.gappy)
+    def obeys_triangle(self) -> bool:
+        """Whether moving a row changes no distance by more than the move (below p = 1, in their p-th powers)."""
+        return self.all_scaled
+
+    @property
+    def is_capped_euclidean(self) -> bool:
+        """Whether the distance is Euclid's on scaled features, but for the caps on their diffs."""
+        return self.p == 2 and self.all_scaled and not self.has_missing
+
+    @property
+    def is_euclidean(self) -> bool:
+        """Whether the distance is Euclid's on scaled features."""
+        return self.is_capped_euclidean and bool(np.isinf(self.terms["cap"]).all())
+
+    @property
+    def has_exact_bounds(self) -> bool:
+        """Whether a box's lower bound is never above the distance to a row in it, not even by rounding."""
+        exact = self.p in _SIMPLE_POWERS and (self.all_scaled or SUMMED not in self.terms["form"])
+        return exact and not (self.averaged and self.has_missing)
 
 
-def writable(arrays: Arrays) -> Arrays:
-    """Copy the read-only arrays of a named tuple, as joblib hands them to workers, or kernels would compile anew."""
-    fields = (a.copy() if isinstance(a, np.ndarray) and not a.flags.writeable else a for a in arrays)
-    return type(arrays)(*fields)
-
-
-def has_gaps(rows: Floats) -> bool:
-    """Tell whether any cell is missing."""
+def any_missing(rows: Floats) -> bool:
+    """Tell whether any feature is missing."""
     return bool(rows.size) and math.isnan(rows.min())

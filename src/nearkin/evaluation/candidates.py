@@ -26,7 +26,7 @@ class OneHotEuclidean(Distance):
     As in scikit-learn's `StandardScaler`, the variance is over n, not n - 1.
     """
 
-    takes_gaps = False
+    takes_missing = False
 
     def __init__(self, *, kinds: Kinds = None, weights: Weights = None) -> None:
         self.kinds = kinds

@@ -10,9 +10,9 @@ from sklearn.base import clone, is_clusterer
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
+from nearkin.arrays import Floats, Ints
 from nearkin.distances import Metric, make_metric
-from nearkin.engine.plan import Floats, Ints
-from nearkin.engine.threads import limited_to
+from nearkin.engine.runtime.threads import limited_to
 from nearkin.evaluation.candidates import MAJORITY, MEAN, ONE_CLUSTER, ONE_HOT, needs_classes, with_kinds
 from nearkin.evaluation.folds import Fold
 from nearkin.evaluation.gaps import fill_gaps
@@ -87,7 +87,7 @@ def run_fold(setup: Setup, fold: Fold, threads: int) -> dict[str, Attempt | Near
     def attempt(metric: Metric) -> Attempt:
         if setup.problem.classes is None and needs_classes(metric):
             raise NearkinError("Class profiles need classes, and the target is a quantity.")
-        split = as_given if make_metric(metric).takes_gaps else complete
+        split = as_given if make_metric(metric).takes_missing else complete
         with limited_to(threads):
             # An estimator that chooses k has to refit the distance without the rows that it tries.
             metric = split.unfitted(metric) if setup.ks == [None] else split.fitted(metric)

@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 
 from nearkin.checks import check_count, check_positive
 from nearkin.distances import make_metric
-from nearkin.engine.threads import thread_count
+from nearkin.engine.runtime.threads import limited_to, thread_count
 from nearkin.evaluation.candidates import Metrics, name_candidates, settled_kinds
 from nearkin.evaluation.comparison import Comparison
 from nearkin.evaluation.crossval import Setup, run_fold
@@ -117,7 +117,8 @@ def compare(
     scorers = read_scoring(scoring, task)
 
     setups = [Setup(job.problem, steps, model, candidates, job.kinds, ks, scorers) for job in jobs]
-    trials = list(_run(jobs, setups, n_jobs, progress))
+    with limited_to(n_jobs):
+        trials = list(_run(jobs, setups, n_jobs is None, progress))
     return Comparison(trials, scorers, ks, ranked_at, correction, alpha, jobs[0].problem.table.frame_library)
 
 
@@ -167,19 +168,19 @@ def _read_columns(
     return problem, declared if movable else settled_kinds(schema, declared), describe_columns(table, schema, problem)
 
 
-def _worker_count(jobs: list[_Job], n_jobs: int | None) -> int:
+def _worker_count(jobs: list[_Job], may_choose: bool) -> int:
     """Return how many folds run at once. Those of small tables are mostly Python, so threads would only wait."""
-    if n_jobs is not None:
-        return thread_count(n_jobs)
+    if not may_choose:
+        return thread_count()
     small = all(len(job.problem.table) * len(job.columns) < _WORTH_THREADS for job in jobs)
-    return joblib.parallel.get_active_backend()[1] or (1 if small else thread_count(None))
+    return joblib.parallel.get_active_backend()[1] or (1 if small else thread_count())
 
 
-def _run(jobs: list[_Job], setups: list[Setup], n_jobs: int | None, progress: bool) -> Iterator[Trial]:
+def _run(jobs: list[_Job], setups: list[Setup], may_choose: bool, progress: bool) -> Iterator[Trial]:
     """Run the folds of all tables as one batch. Threads that no fold gets are left to the searches."""
     work = [(setup, fold) for job, setup in zip(jobs, setups, strict=True) for fold in job.folds]
-    workers = _worker_count(jobs, n_jobs)
-    threads = max(1, thread_count(n_jobs) // (1 if workers == 1 else len(work)))
+    workers = _worker_count(jobs, may_choose)
+    threads = max(1, thread_count() // (1 if workers == 1 else len(work)))
     with progress_bar("Comparing distances", len(work), show=progress) as advance, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Only one class is present")  # for each distance, k and fold; see the notes
         parallel = joblib.Parallel(workers, prefer="threads", return_as="generator")

@@ -10,8 +10,8 @@ import numpy as np
 from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit, StratifiedGroupKFold, StratifiedKFold
 from sklearn.utils import check_random_state
 
-from nearkin.engine.memory import require_memory
-from nearkin.engine.plan import Ints
+from nearkin.arrays import Ints
+from nearkin.engine.runtime.memory import require_memory
 from nearkin.evaluation.problem import Problem
 from nearkin.messages import NearkinError, listing
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nearkin.engine.plan import Floats, Ints
+from nearkin.arrays import Floats, Ints
 from nearkin.table import Field, Name, Table
 from nearkin.table.columns import Column
 

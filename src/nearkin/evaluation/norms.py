@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
+from nearkin.arrays import Floats
 from nearkin.checks import check_count, one_or_more
 from nearkin.distances import HEOM
-from nearkin.engine.plan import Floats
 from nearkin.evaluation.candidates import settled_kinds
 from nearkin.evaluation.problem import read_problem
 from nearkin.messages import NearkinError

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.arrays import Ints
 from nearkin.distances.base import MOST_CLASSES
-from nearkin.engine.plan import Ints
 from nearkin.messages import NearkinError, listing
 from nearkin.table import Name, Table, TableLike, Target, as_table, read_classes, read_groups
 from nearkin.table.columns import Column

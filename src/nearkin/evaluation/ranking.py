@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import rankdata
 
-from nearkin.engine.plan import Floats
+from nearkin.arrays import Floats
 from nearkin.evaluation import statistics
 from nearkin.evaluation.candidates import BLIND
 

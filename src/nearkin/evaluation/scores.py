@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.utils import Tags, get_tags
 
-from nearkin.engine.plan import Floats, Ints
+from nearkin.arrays import Floats, Ints
 from nearkin.evaluation.problem import Problem
 from nearkin.messages import NearkinError, check_choice
 

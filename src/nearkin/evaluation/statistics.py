@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special, stats
 
-from nearkin.engine.plan import Floats
+from nearkin.arrays import Floats
 from nearkin.messages import NearkinError, check_choice
 
 CORRECTIONS = "holm", "bonferroni", None

@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
-from nearkin.engine.plan import Floats
+from nearkin.arrays import Floats
 from nearkin.evaluation.crossval import Attempt, Setup
 from nearkin.evaluation.folds import Fold
 from nearkin.evaluation.problem import Problem

@@ -6,8 +6,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from nearkin.engine.curves import interpolated
-from nearkin.engine.plan import Floats
+from nearkin.arrays import Floats
+from nearkin.engine.interp import interpolated
 from nearkin.table.fields import UNSEEN
 
 Recode: TypeAlias = Callable[[Floats], Floats]

@@ -7,7 +7,8 @@ from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
-from nearkin.engine.plan import Floats, Ints, Term
+from nearkin.arrays import Floats, Ints
+from nearkin.engine.plan import Term
 from nearkin.features.recode import AfterKnown, Compress, Curve, Recode
 from nearkin.messages import NearkinError
 from nearkin.table import Field, Schema, Table, Target

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nearkin.engine.plan import Floats, Ints
+from nearkin.arrays import Floats, Ints
 
 
 def partial_sums(values: Floats) -> Floats:

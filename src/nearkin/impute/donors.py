@@ -8,13 +8,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from nearkin.engine.plan import Flags, Floats, Ints
-from nearkin.engine.search import Groups, Index
+from nearkin.arrays import Flags, Floats, Ints
+from nearkin.engine.search.index import Groups, Index
 from nearkin.impute.fillers import Filler
 from nearkin.neighbors.questions import Question
 from nearkin.neighbors.shard import IndexedRows
 from nearkin.neighbors.ties import Neighbors, merged, with_all_ties
-from nearkin.neighbors.votes import Weighting, vote_shares
+from nearkin.neighbors.votes import Weighting, ballot_of
 from nearkin.rows import Queries
 
 _DONORS_PER_QUERY = 20  # indexing this many rows takes about as long as a search loses without that
@@ -51,7 +51,7 @@ class Donation(Question):
         ):
             column[missing] = filler.overall
             for found in batches:
-                column[found.queries] = filler.fill(*vote_shares(found, self.width, self.weighting))
+                column[found.queries] = filler.fill(ballot_of(found, self.width, self.weighting), found.values)
         return values
 
     def _missing(self, queries: Queries) -> Flags:
@@ -84,7 +84,7 @@ class _Column:
         if complete.any():
             yield found.only(complete)
         if not complete.all() and len(self._donors):
-            yield from with_all_ties(self._search, ids[~complete], k, len(self._donors))
+            yield from with_all_ties(self._search, ids[~complete], k, len(self._donors), spare=4 * k + 8)
 
     def _search(self, ids: Ints, width: int) -> Neighbors:
         """Search past the rows that lack the value, or for many queries, in an index without them."""
@@ -98,8 +98,8 @@ class _Column:
         return self._neighbors(ids, distances, self._donors[found])
 
     def _neighbors(self, ids: Ints, distances: Floats, slots: Ints) -> Neighbors:
-        values, sizes = np.where(np.isnan(distances), 0.0, self.values[slots]), self.shard.sizes
-        return Neighbors(ids, distances, values, None if sizes is None else sizes[slots])
+        values = np.where(np.isnan(distances), 0.0, self.values[slots])
+        return Neighbors(ids, distances, values, self.shard.sizes_of(slots))
 
     @cached_property
     def _donors(self) -> Ints:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.engine.plan import Floats
+from nearkin.arrays import Floats
 from nearkin.table import Field
 
 _FEWEST_ROWS = 10
@@ -28,10 +28,10 @@ def find_exclusions(fields: Sequence[Field], values: Floats) -> list[Exclusion]:
     targets = np.flatnonzero([not field.is_quantity for field in fields])
     filled = ~np.isnan(values.T[targets])
     counts = filled.sum(axis=1)
-    gappy = (counts > 0) & (counts <= len(values) - _FEWEST_ROWS)
-    if not gappy.any():
+    has_missing = (counts > 0) & (counts <= len(values) - _FEWEST_ROWS)
+    if not has_missing.any():
         return []
-    targets, filled, counts = targets[gappy], filled[gappy], counts[gappy]
+    targets, filled, counts = targets[has_missing], filled[has_missing], counts[has_missing]
     best: dict[int, tuple[int, Exclusion]] = {}
     for cause, column in enumerate(values.T):
         distinct = np.unique(column[:1000])

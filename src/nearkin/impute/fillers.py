@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.engine.plan import Floats, Ints
+from nearkin.arrays import Floats, Ints
+from nearkin.engine.votes import NEARLY, Ballot, modes, weighted_means
 from nearkin.features.sums import exact_mean, joined_counts, partial_sums
-from nearkin.neighbors.ties import Neighbors
-from nearkin.neighbors.votes import NEARLY, weighted_means, winners
 from nearkin.rows import Parts
 from nearkin.table import Field
 from nearkin.table.columns import DAY
@@ -24,17 +23,15 @@ class Filler:
     share: float  # of the fitted rows that have a value
     overall: float  # the value without any donor: the mean, median or mode of the whole column
     grain: float = 0.0  # what all of a quantity's values are multiples of, if anything
-    commonness: Ints | None = None  # the number of rows in each category
+    commonness: Floats | None = None  # the number of rows in each category
 
-    def fill(self, found: Neighbors, shares: Floats) -> Floats:
+    def fill(self, ballot: Ballot, values: Floats) -> Floats:
         """Return the donors' mean, median or mode."""
         if self.field.is_quantity:
-            centres = _rounded(weighted_means(found, shares), self.grain)
-        elif self.commonness is None:
-            centres = _lower_medians(found.values, shares)
-        else:
-            centres = winners(found, shares, self.commonness).astype(np.float64)
-        return np.where(shares.any(axis=1), centres, self.overall)
+            return _rounded(weighted_means(ballot, values, self.overall), self.grain)
+        if self.commonness is None:
+            return np.where(ballot.lengths, _lower_medians(values, ballot.shares), self.overall)
+        return modes(ballot, values.astype(np.int64), self.commonness, self.overall)
 
 
 def _rounded(means: Floats, grain: float) -> Floats:
@@ -91,7 +88,7 @@ def fit_fillers(fields: Sequence[Field], values: Parts[Floats], rows: int) -> li
             return Filler(field, 0.0, np.nan)
         if field.kind == "ordinal":
             return Filler(field, counts.sum() / rows, _lower_medians(codes[None], counts[None] / counts.sum())[0])
-        commonness = np.bincount(codes.astype(np.int64), counts).astype(np.int64)
+        commonness = np.bincount(codes.astype(np.int64), counts).astype(np.float64)
         return Filler(field, counts.sum() / rows, float(commonness.argmax()), commonness=commonness)
 
     return list(map(filler, fields))

@@ -8,10 +8,10 @@ import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.frozen import FrozenEstimator
 
+from nearkin.arrays import Floats
 from nearkin.distances import Metric, make_metric
 from nearkin.distances.conventions import all_or_nothing
-from nearkin.engine.layout import by_row
-from nearkin.engine.plan import Floats
+from nearkin.engine.runtime.layout import by_row
 from nearkin.estimator import output_container
 from nearkin.impute.donors import Donation
 from nearkin.impute.exclusions import Exclusion, find_exclusions
@@ -40,7 +40,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Searcher):
         min_overlap: As for `NearestNeighbors`.
         fill_all: Whether to fill a category even where another column rules it out, as being alive rules out a cause
             of death.
-        n_jobs: The number of threads. None follows `NUMBA_NUM_THREADS`.
+        n_jobs: The number of threads. None is all cores that the process may use.
     """
 
     def __init__(
@@ -64,7 +64,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Searcher):
     def fit(self, X: TableLike, y: Any = None) -> Self:
         """Fit the distance and keep the rows as donors. Only some distances need y."""
         self._default_k()
-        if not (distance := make_metric(self.metric)).takes_gaps:
+        if not (distance := make_metric(self.metric)).takes_missing:
             raise NearkinError(
                 f"{type(distance).__name__} is undefined for missing values, so it can't fill them. Use ",
                 Option("metric", "gower"),

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.engine.plan import Floats, Ints
+from nearkin.arrays import Floats, Ints
 from nearkin.messages import Option, listing, warn
 from nearkin.table import Field, Name, Schema, Table
 from nearkin.table.columns import DAY, Column

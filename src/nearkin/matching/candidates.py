@@ -4,13 +4,13 @@ from functools import cached_property
 
 import numpy as np
 
-from nearkin.engine import pairs
-from nearkin.engine.matching.scan import Queries, Shelf, scan
-from nearkin.engine.memory import require_memory
-from nearkin.engine.plan import Flags, Floats, Ints, Plan, has_gaps
-from nearkin.engine.search import Groups, Index
-from nearkin.engine.terms import SLACK
-from nearkin.engine.tree import build_tree
+from nearkin.arrays import Flags, Floats, Ints
+from nearkin.engine import pairwise
+from nearkin.engine.matching.scan import Cases, PoolTiles, scan_pool
+from nearkin.engine.plan import SLACK, Plan, any_missing
+from nearkin.engine.runtime.memory import require_memory
+from nearkin.engine.search.index import Groups, Index
+from nearkin.engine.search.tree import build_tree
 from nearkin.matching.limits import Limits
 
 _WIDE = 512  # rows: a narrower window is scanned sooner than the index is searched
@@ -29,12 +29,17 @@ class Candidates:
     """
 
     def __init__(self, plan: Plan, rows: Floats, size: int, limits: Limits, min_overlap: float) -> None:
-        self.plan, self.min_overlap, self._rows, self._limits = plan.given(has_gaps(rows)), min_overlap, rows, limits
+        self.plan, self.min_overlap, self._rows, self._limits = (
+            plan.with_missing(any_missing(rows)),
+            min_overlap,
+            rows,
+            limits,
+        )
         _, persons, self._rows_by_person = np.unique(limits.persons[size:], return_inverse=True, return_counts=True)
         self.persons = np.append(persons, -1)  # of each pool row, and of the row -1
         self.cases, self.pool = rows[:size], rows[size:]
         self.case_strata, self.pool_strata = limits.strata[:size], limits.strata[size:]
-        self.case_gauges, self.pool_gauges = limits.gauges[:size], limits.gauges[size:]
+        self.case_gauges, self.pool_gauges = limits.caliper_values[:size], limits.caliper_values[size:]
         self.widths, self.radius = limits.widths, limits.radius
         self.limited = bool(len(limits.widths) or limits.strata.any())
         layouts = [self._windows(limits, at) for at in range(len(self.widths))] or [self._windows(limits, None)]
@@ -46,7 +51,7 @@ class Candidates:
         size = len(self.cases)
         keys, lowest, highest = self.pool_strata, self.case_strata, self.case_strata
         if gauge is not None:
-            values, width = limits.gauges[:, gauge], self.widths[gauge] * SLACK
+            values, width = limits.caliper_values[:, gauge], self.widths[gauge] * SLACK
             levels, ranks = np.unique(values[size:], return_inverse=True)
             span = len(levels) + 1
             keys = keys * span + ranks
@@ -61,8 +66,8 @@ class Candidates:
         return Index(self.plan, self.pool)
 
     @cached_property
-    def _shelf(self) -> Shelf:
-        return Shelf.of(self.pool, self.pool_gauges, self.order)
+    def _shelf(self) -> PoolTiles:
+        return PoolTiles.of(self.pool, self.pool_gauges, self.order)
 
     def arrange(self, places: Ints) -> Ints:
         """Return the rows at some places of the sorted pool, with neighbours together where no window is upset."""
@@ -94,7 +99,7 @@ class Candidates:
 
     def distances(self, cases: Ints, rows: Ints) -> Floats:
         """Return the distance from each of the cases to the pool row beside it."""
-        return pairs.paired(self.plan, self.cases[cases], self.pool[rows])
+        return pairwise.paired(self.plan, self.cases[cases], self.pool[rows])
 
     def nearest(self, cases: Ints, count: int, taken: Flags | None = None) -> tuple[Floats, Ints]:
         """Return the distances and positions of the nearest allowed rows whose persons are not taken."""
@@ -132,9 +137,11 @@ class Candidates:
         if done.any():
             distances[done], rows[done], done[done.copy()] = self._search(cases[done], count, taken)
         if not done.all():
-            shelf, queries = self._shelf, self.queries(cases[~done])
-            shelf.prices[0, : len(self.order)] = 0.0 if taken is None else np.where(taken[self.order], np.nan, 0.0)
-            distances[~done], rows[~done] = scan(self.plan, shelf, queries, count, None)
+            pool_tiles, queries = self._shelf, self.queries(cases[~done])
+            pool_tiles.pool_duals[0, : len(self.order)] = (
+                0.0 if taken is None else np.where(taken[self.order], np.nan, 0.0)
+            )
+            distances[~done], rows[~done] = scan_pool(self.plan, pool_tiles, queries, count)
         return distances, rows
 
     def _search(self, cases: Ints, count: int, taken: Flags | None) -> tuple[Floats, Ints, Flags]:
@@ -151,11 +158,11 @@ class Candidates:
             allowed &= np.abs(self.pool_gauges[rows, at] - self.case_gauges[cases, at, None]) <= width
         return _first_allowed(distances, rows, allowed, count)
 
-    def queries(self, cases: Ints) -> Queries:
+    def queries(self, cases: Ints) -> Cases:
         """Prepare some cases for scanning the whole pool."""
         cells, windows = self.cases[cases], (self.starts[cases], self.stops[cases])
         overlaps = (~np.isnan(cells) * self.plan.terms["weight"]).sum(axis=1) * (self.min_overlap / SLACK)
-        return Queries(cells, self.case_gauges[cases], *windows, overlaps, self.widths, self.radius)
+        return Cases(cells, self.case_gauges[cases], *windows, overlaps, self.widths, self.radius)
 
     def farthest(self) -> float:
         """Return a positive distance that no allowed pair exceeds."""
@@ -164,9 +171,9 @@ class Candidates:
             low, high = (
                 extreme(extreme.reduce(self.cases), extreme.reduce(self.pool)) for extreme in (np.fmin, np.fmax)
             )
-            across, gaps = pairs.paired(self.plan, np.array([low, low]), np.array([high, high * np.nan]))
+            across, gaps = pairwise.paired(self.plan, np.array([low, low]), np.array([high, high * np.nan]))
             # Each term is at most that between the extremes or that of a gap.
-            bound = max(across, gaps) * 2 ** (1 / self.plan.p) if self.plan.gappy else across
+            bound = max(across, gaps) * 2 ** (1 / self.plan.p) if self.plan.has_missing else across
         return min(bound, self.radius) or 1.0
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.engine.plan import Flags, Floats, Ints
+from nearkin.arrays import Flags, Floats, Ints
 from nearkin.spellings import truth_of
 from nearkin.table import Field, Schema, Table
 from nearkin.table.columns import Column, Labels, Numbers, from_quantity, to_quantity

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearkin.engine.plan import Flags, Ints
+from nearkin.arrays import Flags, Ints
 from nearkin.matching.candidates import Candidates
 
 _FIRST = 4  # candidates for each case, at the least

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.frozen import FrozenEstimator
 
-from nearkin.distances import Distance, Metric, make_metric
-from nearkin.engine.plan import Ints
+from nearkin.arrays import Ints
+from nearkin.distances import Distance, Metric, frozen_distance, make_metric
 from nearkin.messages import NearkinError, Option, listing, suggestion, warn
 from nearkin.table import Name, Table, TableLike, as_table, per_column, stack
 from nearkin.table.infer import identifiers_of, infer_kind
@@ -32,7 +31,7 @@ def position_of(what: str, name: Name, table: Table) -> int:
 def declared_kinds(metric: Metric, table: Table) -> dict[Name, Any]:
     """Return the kinds that a distance is given, or has if it is frozen."""
     distance = make_metric(metric)
-    if isinstance(metric, FrozenEstimator):
+    if frozen_distance(metric):
         return dict.fromkeys(table.names) | distance.kinds_
     return per_column("kinds", distance.kinds, table.names)
 
@@ -40,7 +39,7 @@ def declared_kinds(metric: Metric, table: Table) -> dict[Name, Any]:
 def fit_without_keys(metric: Metric, table: Table, sources: Sequence[Table], id: Name | None) -> Distance:
     """Return the distance, fitted on a table unless it is frozen. The identifiers of the sources are left out."""
     distance = make_metric(metric)
-    if isinstance(metric, FrozenEstimator):
+    if frozen_distance(metric):
         return distance
     if distance.needs_y:
         name = type(distance).__name__

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from nearkin.arrays import Floats, Ints
 from nearkin.checks import as_list, check_positive
-from nearkin.engine.plan import Floats, Ints
 from nearkin.matching.inputs import position_of
 from nearkin.messages import NearkinError, Option
 from nearkin.table import Field, Name, Schema, Table
@@ -24,14 +24,16 @@ class Limits(NamedTuple):
     """The limits on pairs of the rows of one table."""
 
     strata: Ints  # rows must have the same number; -1 has a gap where a limit needs a value, and matches nothing
-    gauges: Floats  # (row, column with a caliper)
+    caliper_values: Floats  # (row, column with a caliper)
     persons: Ints  # the rows that have the same number count as one
     widths: Floats
     radius: float
 
     def take(self, rows: Ints) -> "Limits":
         """Return the limits of some of the rows."""
-        return self._replace(strata=self.strata[rows], gauges=self.gauges[rows], persons=self.persons[rows])
+        return self._replace(
+            strata=self.strata[rows], caliper_values=self.caliper_values[rows], persons=self.persons[rows]
+        )
 
 
 def read_limits(table: Table, schema: Schema, exact: Name | Iterable[Name] | None, caliper: Caliper) -> Limits:
@@ -43,17 +45,17 @@ def read_limits(table: Table, schema: Schema, exact: Name | Iterable[Name] | Non
         else:
             radius = min(radius, check_positive("A caliper on the distance", part, zero=True, infinity=True))
 
-    gauges, widths = np.empty((len(table), len(by_column))), np.empty(len(by_column))
+    caliper_values, widths = np.empty((len(table), len(by_column))), np.empty(len(by_column))
     for at, (name, width) in enumerate(by_column.items()):
-        gauges[:, at], widths[at] = _gauge(table, schema, name, width)
+        caliper_values[:, at], widths[at] = _gauge(table, schema, name, width)
 
-    strata, usable = np.zeros(len(table), np.int64), ~np.isnan(gauges).any(axis=1)
+    strata, usable = np.zeros(len(table), np.int64), ~np.isnan(caliper_values).any(axis=1)
     for name in [] if exact is None else as_list(exact):
         values = _exact_values(table, schema, name)
         levels, codes = np.unique(values, return_inverse=True)
         strata = np.unique(strata * len(levels) + codes, return_inverse=True)[1]
         usable &= ~np.isnan(values)
-    return Limits(np.where(usable, strata, -1), gauges, np.arange(len(table)), widths, radius)
+    return Limits(np.where(usable, strata, -1), caliper_values, np.arange(len(table)), widths, radius)
 
 
 def _exact_values(table: Table, schema: Schema, name: Name) -> Floats:

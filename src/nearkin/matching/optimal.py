@@ -3,7 +3,7 @@
 A case has k *slots*, one for each turn. A slot is offered some candidates and a dummy, which stands for all farther
 rows and costs as much as the last candidate. No row is cheaper than its dummy, so an assignment that uses no dummy is
 the optimum over the whole pool. Cases that share no candidate are solved apart, and a *part* that uses a dummy is
-offered more. Where that is still not enough, many cases want the same rows, and `Crowd` takes them over.
+offered more. Where that is still not enough, many cases want the same rows, and `LazyAssignment` takes them over.
 """
 
 from typing import Any
@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, min_weight_full_bipartite_matching
 
-from nearkin.engine.matching.paths import TIE
-from nearkin.engine.plan import Flags, Floats, Ints
+from nearkin.arrays import Flags, Floats, Ints
+from nearkin.engine.matching.assignment import TIE
 from nearkin.matching.candidates import Candidates
-from nearkin.matching.crowd import Crowd
+from nearkin.matching.lazy_assignment import LazyAssignment
 
 _WIDTHS = 4, 16  # candidates for each slot
 _SLOTS_AT_ONCE = 256  # the solver's time grows with slots times rows
@@ -50,9 +50,9 @@ def match_optimally(candidates: Candidates, k: int) -> Ints:
         settled[solved] = True
 
     if len(cases := np.flatnonzero(~settled)):
-        crowd = Crowd(candidates, k)
+        assignment = LazyAssignment(candidates, k)
         while len(cases):
-            chosen[~settled] = crowd.admit(cases)[~settled]
+            chosen[~settled] = assignment.admit(cases)[~settled]
             cases = unsettle(chosen[~settled])
     return chosen
 

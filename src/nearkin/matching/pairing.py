@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import check_random_state
 
-from nearkin.checks import check_count, check_overlap
+from nearkin.arrays import Floats, Ints
+from nearkin.checks import check_count, check_overlap, draw_seed
 from nearkin.distances import Distance, Metric
-from nearkin.engine.memory import require_memory
-from nearkin.engine.plan import Floats, Ints
-from nearkin.engine.threads import limited_to
+from nearkin.engine.runtime.memory import require_memory
+from nearkin.engine.runtime.threads import limited_to
 from nearkin.matching.balance import balance_of, flag_imbalances
 from nearkin.matching.candidates import Candidates
 from nearkin.matching.greedy import match_greedily
@@ -92,7 +91,7 @@ def match(
         min_overlap: Where a distance skips gaps, a row that has under this share of a case's observed weight is
             no match for it.
         random_state: Picks among tied rows, and among equal cases that compete for them.
-        n_jobs: The number of threads. None follows `NUMBA_NUM_THREADS`.
+        n_jobs: The number of threads. None is all cores that the process may use.
     """
     check_choice("method", method, _METHODS)
     cases, pool = filled_table("cases", cases), filled_table("pool", pool)
@@ -145,7 +144,7 @@ def match(
 
 
 def _generator(random_state: Any) -> np.random.Generator:
-    return np.random.default_rng(check_random_state(random_state).randint(2**31))
+    return np.random.default_rng(draw_seed(random_state))
 
 
 def _persons(ids: Column) -> Ints:

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.arrays import Floats, Ints
 from nearkin.checks import check_overlap
 from nearkin.distances import Distance, Metric
-from nearkin.engine.plan import Floats, Ints
-from nearkin.engine.search import Index
-from nearkin.engine.threads import limited_to
+from nearkin.engine.runtime.threads import limited_to
+from nearkin.engine.search.index import Index
 from nearkin.matching.copies import find_originals, respelled
 from nearkin.matching.inputs import filled_table, fit_without_keys, ids_of, position_of
 from nearkin.table import Name, TableLike, build_table
@@ -68,7 +68,7 @@ def closest_records(
         metric: A distance or its name. It is fitted on `real` alone, so wild synthetic values can't stretch a range.
         min_overlap: Where a distance skips gaps, a record that has under this share of a synthetic row's observed
             weight is not compared with it.
-        n_jobs: The number of threads. None follows `NUMBA_NUM_THREADS`.
+        n_jobs: The number of threads. None is all cores that the process may use.
     """
     synthetic, real = filled_table("synthetic", synthetic), filled_table("real", real)
     min_overlap, real_ids = check_overlap(min_overlap), None if id is None else position_of("id", id, real)

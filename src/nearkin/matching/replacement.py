@@ -10,7 +10,7 @@ even steps from a random start (systematic sampling). Each stack then hands out 
 import numpy as np
 from numpy.random import Generator
 
-from nearkin.engine.plan import Flags, Floats, Ints
+from nearkin.arrays import Flags, Floats, Ints
 from nearkin.matching.candidates import Candidates
 
 _MOST_LISTED = 1 << 21  # stacks, over all cases: with more ties than this, a random part of the pool stands for it

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.special import betaln
 
-from nearkin.engine.plan import Floats
+from nearkin.arrays import Floats
 from nearkin.messages import NearkinError, Option, listing
 from nearkin.table import Field, Name, Schema, Table
 

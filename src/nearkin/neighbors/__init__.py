@@ -1,6 +1,8 @@
-"""Estimators that search for the nearest rows, and predict from them."""
+"""Estimators that search for the nearest rows, and predict from them.
 
-from nearkin.neighbors.predict import KNeighborsClassifier, KNeighborsRegressor
-from nearkin.neighbors.search import KNeighborsTransformer, NearestNeighbors
+The names in `__init__.pyi` are imported when they are first used, as the search beneath them needs no scikit-learn.
+"""
 
-__all__ = ["KNeighborsClassifier", "KNeighborsRegressor", "KNeighborsTransformer", "NearestNeighbors"]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

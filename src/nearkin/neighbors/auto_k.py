@@ -1,15 +1,17 @@
 """Choose the number of neighbours, and the smoothing of their vote, by predicting some fitted rows from the others."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
+from nearkin.arrays import Floats, Ints
 from nearkin.distances import Distance
 from nearkin.engine.distinct import row_hashes
-from nearkin.engine.plan import Floats, Ints
+from nearkin.engine.votes import NEARLY
 from nearkin.neighbors.shard import IndexedRows
 from nearkin.neighbors.ties import Neighbors
-from nearkin.neighbors.votes import NEARLY, Voting, vote_shares
+from nearkin.neighbors.votes import Voting
 from nearkin.table import Table, Target
 
 _CANDIDATES = 1, 2, 3, 5, 7, 11, 15, 21, 31, 45, 63, 91, 127, 181, 255
@@ -61,21 +63,17 @@ def _folds(cells: Floats, target: Target) -> list[Ints]:
 def best_voting(voting: Voting, batches: Sequence[Neighbors], target: Target) -> Voting:
     """Return the voting with the k of least squared error, and if it is smoothed, the smoothing of least log loss."""
     candidates = _candidates(target)
-    errors = np.zeros(len(candidates))
-    for found in batches:
-        truth = target.values[found.queries]
-        for at in reversed(range(len(candidates))):  # each k only needs the slots that voted for the next larger
-            found, shares = vote_shares(found, candidates[at], voting.weighting)
-            errors[at] += _squared_error(voting.tally(found, shares), truth)
+    errors = np.array([_loss(voting._replace(k=k), batches, target, _squared_error) for k in candidates])
     if voting.weighting == "softmax":  # far rows fade out by themselves, and steady the vote
         voting = voting._replace(k=candidates[np.flatnonzero(errors <= errors.min() * _AS_GOOD)[-1]])
     else:
         voting = voting._replace(k=candidates[np.argmax(errors * NEARLY <= errors.min())])
-    if not (voting.smoothing and batches):
-        return voting
-    ballots = [vote_shares(found, voting.k, voting.weighting) for found in batches]
-    choices = (voting._replace(smoothing=smoothing) for smoothing in _SMOOTHINGS)
-    return min(choices, key=lambda choice: sum(_log_loss(choice, *ballot, target) for ballot in ballots))
+    choices = [voting._replace(smoothing=smoothing) for smoothing in _SMOOTHINGS if voting.smoothing and batches]
+    return min(choices, key=lambda choice: _loss(choice, batches, target, _log_loss), default=voting)
+
+
+def _loss(voting: Voting, batches: Sequence[Neighbors], target: Target, loss: Callable[[Floats, Any], float]) -> float:
+    return sum(loss(voting.outcomes(found), target.values[found.queries]) for found in batches)
 
 
 def _squared_error(outcomes: Floats, truth: Floats | Ints) -> float:
@@ -85,7 +83,5 @@ def _squared_error(outcomes: Floats, truth: Floats | Ints) -> float:
     return float(np.square(outcomes).sum())
 
 
-def _log_loss(voting: Voting, found: Neighbors, shares: Floats, target: Target) -> float:
-    truth = target.values[found.queries]
-    votes = np.einsum("ij,ij->i", shares, found.values == truth[:, None])
-    return -float(np.log(votes + voting.base_shares(found, shares) * (voting.base[truth] - votes)).sum())
+def _log_loss(probabilities: Floats, truth: Ints) -> float:
+    return -float(np.log(probabilities[np.arange(len(truth)), truth]).sum())

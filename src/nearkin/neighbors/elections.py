@@ -8,12 +8,13 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.arrays import Ints
 from nearkin.engine.distinct import row_hashes
-from nearkin.engine.plan import Ints
+from nearkin.engine.votes import base_shares
 from nearkin.neighbors.questions import Question
 from nearkin.neighbors.shard import IndexedRows
 from nearkin.neighbors.ties import Neighbors, merged
-from nearkin.neighbors.votes import Voting, vote_shares
+from nearkin.neighbors.votes import Voting, ballot_of
 from nearkin.rows import Queries
 
 _RECORD = np.dtype([("position", int), ("hash", np.uint64), ("target", float)])
@@ -41,9 +42,13 @@ class Election(Question):
         return merged(answers, self.width)
 
     def finish(self, answer: Iterable[Neighbors], queries: Queries) -> NDArray[Any]:
+        counted = [(found.queries, self.count(found)) for found in answer]
+        if counted and len(counted[0][0]) == len(queries.cells):
+            return counted[0][1]
         outcomes = np.full((len(queries.cells), *self.default.shape), self.default)
-        for found in answer:
-            outcomes[slice(None) if len(found.queries) == len(outcomes) else found.queries] = self.count(found)
+        while counted:
+            ids, own = counted.pop()
+            outcomes[ids] = own
         return outcomes
 
 
@@ -67,10 +72,10 @@ class Explanation(Question):
         """Return each query's number of lines, and the lines."""
         base, smoothed = np.atleast_1d(self.voting.base), np.ones(len(queries.cells))
         parts = []
-        for batch in answer:
-            found, shares = vote_shares(batch, self.width, self.voting.weighting)
-            smoothed[found.queries] = self.voting.base_shares(found, shares)
-            parts.append(self._lines(found, shares * (1 - smoothed[found.queries, None])))
+        for found in answer:
+            ballot = ballot_of(found, self.width, self.voting.weighting)
+            smoothed[found.queries] = base_shares(ballot, self.voting.smoothing)
+            parts.append(self._lines(found, ballot.shares * (1 - smoothed[found.queries, None])))
         queries_at, classes = np.nonzero(np.outer(smoothed, np.ones(len(base))))
         targets, shares = (classes, base[classes]) if self.voting.base.ndim else (base[classes], np.ones(len(classes)))
         lines = np.concatenate([*parts, _table(queries_at, -1, np.nan, targets, 0, smoothed[queries_at] * shares)])
@@ -80,7 +85,7 @@ class Explanation(Question):
     def _lines(self, found: Neighbors, shares: NDArray[Any]) -> NDArray[np.void]:
         voting = found.within(self.width)
         records, queries = found.values[voting], np.repeat(found.queries, voting.sum(axis=1))
-        sizes = np.ones(len(queries)) if found.sizes is None else found.sizes[voting]
+        sizes = found.row_counts[voting]
         keys = row_hashes(queries, records["hash"], *[records["target"]] * self.voting.base.ndim)
         _, firsts, lines = np.unique(keys, return_index=True, return_inverse=True)
         counts, targets = np.bincount(lines, sizes), records["target"][firsts]

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.frozen import FrozenEstimator
 
+from nearkin.arrays import Floats
 from nearkin.checks import check_count
 from nearkin.distances import Metric
 from nearkin.distances.conventions import all_or_nothing, check_fitted
-from nearkin.engine.memory import require_memory
-from nearkin.engine.plan import Floats
+from nearkin.engine.runtime.memory import require_memory
 from nearkin.messages import NearkinError, NearkinTypeError, Option
 from nearkin.neighbors.auto_k import best_voting, held_out_neighbors
 from nearkin.neighbors.elections import Election, Explanation
@@ -110,7 +110,7 @@ class _Predictor(Searcher):
         self, X: TableLike | None, k: int, count: Callable[[Neighbors], Any], default: NDArray[Any]
     ) -> Parts[Any]:
         if X is not None and (X := rows_of(X)).in_memory:
-            require_memory(len(X) * default.nbytes, f"The results for {len(X):,} rows", "Ask for fewer at a time.")
+            require_memory(2 * len(X) * default.nbytes, f"The results for {len(X):,} rows", "Ask for fewer at a time.")
         return self._search(X, Election(*self._common(), k, self._base.size, count, default))
 
     def _outcomes(self, X: TableLike | None) -> Any:
@@ -168,7 +168,7 @@ class KNeighborsClassifier(ClassifierMixin, _Predictor):
             classes' shares of all rows, so that no probability is 0.
         metric: A distance or its name.
         min_overlap: As for `NearestNeighbors`.
-        n_jobs: The number of threads. None follows `NUMBA_NUM_THREADS`.
+        n_jobs: The number of threads. None is all cores that the process may use.
 
     Attributes:
         classes_: The sorted classes.

@@ -7,12 +7,14 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.engine.plan import Floats, Ints
-from nearkin.engine.search import Groups, fill_positions
-from nearkin.engine.shortlist import SHORT
+from nearkin.arrays import Floats, Ints
+from nearkin.engine.search.index import Groups, fill_positions
+from nearkin.engine.topk import IN_REGISTERS
 from nearkin.neighbors.shard import IndexedRows
 from nearkin.rows import Queries
 from nearkin.table import Table
+
+MIN_OVERLAP = 0.5
 
 Lists: TypeAlias = tuple[Floats, Ints]  # distances and positions, by (query, rank)
 SparseLists: TypeAlias = tuple[Floats, Ints, Ints]  # distances, positions and offsets, as in a CSR matrix
@@ -46,6 +48,11 @@ class Nearest(Question):
     width: int
     filled: bool  # whether positions at NaN are those that a stable sort would list, and not -1
 
+    @property
+    def example(self) -> Lists:
+        """The result for no queries."""
+        return np.empty((0, self.width)), np.empty((0, self.width), np.int64)
+
     def ask(self, shard: IndexedRows, queries: Queries) -> Lists:
         (cells, groups), k = _asking(shard, queries), min(self.width, len(shard.cells))
         distances, positions = shard.index.nearest(cells, k, min_overlap=self.min_overlap, groups=groups)
@@ -69,7 +76,7 @@ class Nearest(Question):
 class Within(Question):
     """The rows within a radius, by distance and then position."""
 
-    width: ClassVar[int] = SHORT
+    width: ClassVar[int] = IN_REGISTERS
 
     radius: float
     split: bool  # whether the result is an array for each query, and not `SparseLists`

@@ -1,6 +1,5 @@
 """Search for the nearest rows."""
 
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -8,19 +7,18 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
+from nearkin.arrays import Floats, Ints
 from nearkin.checks import check_count, check_overlap, check_positive
 from nearkin.distances import Metric
 from nearkin.distances.conventions import all_or_nothing, check_fitted
-from nearkin.engine.plan import Floats, Ints
-from nearkin.engine.threads import limited_to
+from nearkin.engine.runtime.threads import limited_to
 from nearkin.estimator import MetricEstimator
 from nearkin.messages import NearkinError, NearkinTypeError, Option, check_choice
 from nearkin.neighbors.questions import Nearest, Within
-from nearkin.neighbors.shard import IndexedRows
+from nearkin.neighbors.shard import index_rows
 from nearkin.rows import Parts, Rows, Search
 from nearkin.sources import rows_of
 from nearkin.table import TableLike, as_table
-from nearkin.table.fields import require_rows
 
 _MODES = "connectivity", "distance"
 
@@ -33,8 +31,7 @@ class Searcher(MetricEstimator):
 
     def _fit_index(self, rows: Rows, payload: Parts[NDArray[Any]] | None = None, averaged: bool = False) -> None:
         check_overlap(self.min_overlap)
-        require_rows(len(rows))
-        self._index = rows.index(self._encoder(), partial(IndexedRows, self.metric_.plan_, averaged), payload)
+        self._index = index_rows(rows, self.metric_, payload, averaged)
         self.n_samples_fit_ = len(rows)
 
     def _common(self) -> tuple[Any, float]:
@@ -78,8 +75,8 @@ class Searcher(MetricEstimator):
         Without X, each fitted row is searched against the others. Rows with nothing to compare come last, at NaN.
         """
         k = self._checked_k(X, n_neighbors)
-        example = np.empty((0, k)), np.empty((0, k), np.int64)
-        found = self._search(X, Nearest(*self._common(), k, filled=True)).joined(example)
+        search = Nearest(*self._common(), k, filled=True)
+        found = self._search(X, search).joined(search.example)
         return found if return_distance else found[1]
 
     def kneighbors_graph(
@@ -106,7 +103,7 @@ class NearestNeighbors(Searcher):
         metric: A distance or its name.
         min_overlap: Where a distance skips gaps, a row that has under this share of the query's observed weight
             counts as having nothing to compare.
-        n_jobs: The number of threads. None follows `NUMBA_NUM_THREADS`.
+        n_jobs: The number of threads. None is all cores that the process may use.
 
     Attributes:
         metric_: The fitted distance.

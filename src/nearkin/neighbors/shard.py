@@ -1,16 +1,29 @@
 """Fitted rows with their index and their payload: the targets or the values that they give to queries."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.arrays import Floats, Ints
+from nearkin.distances import Distance
 from nearkin.engine.distinct import distinct_rows
-from nearkin.engine.plan import Floats, Ints, Plan
-from nearkin.engine.search import Groups, Index
+from nearkin.engine.plan import Plan
+from nearkin.engine.search.index import Groups, Index
+from nearkin.engine.votes import SINGLE_ROWS
 from nearkin.neighbors.ties import Neighbors, with_all_ties
+from nearkin.rows import NeighborIndex, Parts, Rows
+from nearkin.table.fields import require_rows
+
+
+def index_rows(
+    rows: Rows, distance: Distance, payload: Parts[NDArray[Any]] | None = None, averaged: bool = False
+) -> NeighborIndex:
+    """Index a table where it is, under a fitted distance."""
+    require_rows(len(rows))
+    return rows.index(distance.encode, partial(IndexedRows, distance.plan_, averaged), payload)
 
 
 class IndexedRows:
@@ -19,7 +32,6 @@ class IndexedRows:
     Attributes:
         voters: The index of the slots.
         values: The payload of each slot.
-        sizes: The number of rows in each slot, or None if every row has its own.
     """
 
     def __init__(self, plan: Plan, averaged: bool, start: int, cells: Floats, payload: NDArray[Any] | None) -> None:
@@ -28,7 +40,6 @@ class IndexedRows:
         self._payload = payload = np.empty(0) if payload is None else payload
         self._distinct = distinct = distinct_rows(cells, *[payload] * (not averaged)) if len(payload) else None
         self.voters = Index(plan, cells[distinct.firsts] if distinct else cells)
-        self.sizes = distinct.sizes if distinct else None
         self.values = payload[distinct.firsts] if distinct else payload
         if distinct and averaged:  # counted from the first, so that equal targets give that very value
             self.values += np.bincount(distinct.inverse, payload - self.values[distinct.inverse]) / distinct.sizes
@@ -44,6 +55,10 @@ class IndexedRows:
     def positions(self, slots: Ints) -> Ints:
         """Return the position of each slot's first row in the whole table."""
         return self.start + (self._distinct.firsts[slots] if self._distinct else slots)
+
+    def sizes_of(self, slots: Ints) -> Ints:
+        """Return the number of rows in each of some slots."""
+        return self._distinct.sizes.take(slots) if self._distinct else SINGLE_ROWS
 
     def voters_of(
         self,
@@ -69,8 +84,7 @@ class IndexedRows:
             cells = queries if len(ids) == len(queries) else queries[ids]
             groups = None if own is None else self._without_lone_rows(own[ids])
             distances, slots = self.voters.nearest(cells, width, min_overlap=min_overlap, groups=groups)
-            sizes = None if self.sizes is None else self.sizes[slots]
-            found = Neighbors(ids, distances, (give or self.values.take)(slots), sizes)
+            found = Neighbors(ids, distances, (give or self.values.take)(slots), self.sizes_of(slots))
             if own is not None:
                 self._leave_out(own[ids], slots, found)
             return found
@@ -86,7 +100,7 @@ class IndexedRows:
 
     def _leave_out(self, rows: Ints, slots: Ints, found: Neighbors) -> None:
         """Take rows out of the slots that they share with others."""
-        if self._distinct and found.sizes is not None:
+        if self._distinct:
             at = np.nonzero(slots == self._distinct.inverse[rows, None])
             found.sizes[at] -= 1
             if self._averaged:

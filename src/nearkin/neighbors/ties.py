@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.engine.plan import Flags, Floats, Ints
-from nearkin.engine.threads import slices
+from nearkin.arrays import Flags, Floats, Ints
+from nearkin.engine.runtime.threads import slices
+from nearkin.engine.votes import kth_distances
 
 _SLOTS_AT_ONCE = 1 << 22  # each takes about 40 bytes while its vote is counted
 
@@ -18,44 +19,34 @@ class Neighbors(NamedTuple):
     queries: Ints  # their positions among all queries
     distances: Floats
     values: NDArray[Any]  # what the rows give: their targets, or a column's values
-    sizes: Ints | None  # the number of equal rows that each slot stands for, unless all stand for one
+    sizes: Ints  # the number of equal rows that each slot stands for, or `SINGLE_ROWS`
 
     @property
-    def width(self) -> int:
-        """The number of slots for each query."""
-        return self.distances.shape[1]
+    def row_counts(self) -> Ints:
+        """The number of rows in each slot."""
+        return self.sizes if len(self.sizes) else np.ones(self.distances.shape, np.int64)
 
     def only(self, chosen: Flags) -> "Neighbors":
         """Return the lists of some of the queries."""
         if chosen.all():
             return self
         kept = np.flatnonzero(chosen)
-        return Neighbors._make(None if array is None else array.take(kept, axis=0) for array in self)
-
-    def first(self, width: int) -> "Neighbors":
-        """Return the nearest slots."""
-        sizes = None if self.sizes is None else self.sizes[:, :width]
-        return Neighbors(self.queries, self.distances[:, :width], self.values[:, :width], sizes)
-
-    def kth_distance(self, k: int) -> Floats:
-        """Return the distance of each query's k-th row, or NaN if it has fewer."""
-        if self.sizes is None:
-            return self.distances[:, k - 1] if k <= self.width else np.full(len(self.queries), np.nan)
-        ranks = np.count_nonzero(self.sizes[:, :k].cumsum(axis=1) < k, axis=1)
-        found = self.distances[np.arange(len(ranks)), np.minimum(ranks, self.width - 1)]
-        return np.where(ranks < self.width, found, np.nan)
+        return Neighbors._make(array.take(kept, axis=0) if len(array) else array for array in self)
 
     def is_complete(self, k: int, horizon: Floats) -> Flags:
         """Tell which lists have all their ties, if they have every row nearer than the horizon (at NaN, every row)."""
-        return (self.kth_distance(k) < horizon) | np.isnan(horizon)
+        return (kth_distances(self.distances, self.sizes, k) < horizon) | np.isnan(horizon)
 
     def within(self, k: int) -> Flags:
         """Tell which slots are no farther than the k-th row."""
-        return self.distances <= np.nan_to_num(self.kth_distance(k), nan=np.inf, posinf=np.inf)[:, None]
+        return (
+            self.distances
+            <= np.nan_to_num(kth_distances(self.distances, self.sizes, k), nan=np.inf, posinf=np.inf)[:, None]
+        )
 
 
 def with_all_ties(
-    search: Callable[[Ints, int], Neighbors], queries: Ints, k: int, slots: int, least_width: int = 1
+    search: Callable[[Ints, int], Neighbors], queries: Ints, k: int, slots: int, least_width: int = 1, spare: int = 1
 ) -> Iterator[Neighbors]:
     """Yield complete lists in batches. Queries whose tie reaches the end of their list ask again for a longer one.
 
@@ -65,17 +56,19 @@ def with_all_ties(
         k: The number of rows that vote.
         slots: How many there are to find.
         least_width: What a query counts for in the size of a batch, if its result is wider than its list.
+        spare: How many slots beyond the k-th to ask for at first.
     """
-    spare = 1 + k // 32
+    spare += k // 32
     while len(queries):
         width, again = min(k + spare, slots), []
         for block in slices(len(queries), _SLOTS_AT_ONCE // max(width, least_width)):
             found = search(queries[block], width)
-            complete = found.is_complete(k, found.distances[:, -1]) | (width == slots)
-            again.append(found.queries[~complete])
-            if len(again[-1]) < len(complete):
-                yield found.only(complete)
-        queries, spare = np.concatenate(again), 4 * spare + 8 + k // 8
+            if width < slots and not (complete := found.is_complete(k, found.distances[:, -1])).all():
+                again.append(found.queries[~complete])
+                found = found.only(complete)
+            if len(found.queries):
+                yield found
+        queries, spare = np.concatenate(again) if again else queries[:0], 4 * spare + 8 + k // 8
 
 
 def merged(answers: Sequence[Iterable[Neighbors]], k: int) -> list[Neighbors]:
@@ -98,5 +91,4 @@ def merged(answers: Sequence[Iterable[Neighbors]], k: int) -> list[Neighbors]:
 def _flattened(found: Neighbors, k: int) -> tuple[Ints, Floats, NDArray[Any], Ints]:
     voting = found.within(k)
     queries = np.repeat(found.queries, voting.sum(axis=1))
-    sizes = np.ones(len(queries), np.int64) if found.sizes is None else found.sizes[voting]
-    return queries, found.distances[voting], found.values[voting], sizes
+    return queries, found.distances[voting], found.values[voting], found.row_counts[voting]

@@ -9,9 +9,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.arrays import Floats, Ints
 from nearkin.engine.distinct import distinct_rows
-from nearkin.engine.plan import Floats, Ints
-from nearkin.engine.threads import run_blocks
+from nearkin.engine.runtime.threads import run_blocks
 from nearkin.features.summary import Observed, observe
 from nearkin.rows.protocols import NeighborIndex, Parts, Queries, Result, Rows, Search, Shard, Value, concatenated
 from nearkin.table import Kinds, Schema, Table, TableLike, Target
@@ -80,7 +80,7 @@ class LocalRows(Rows):
     def fit_schema(self, kinds: Kinds) -> Schema:
         table = self.head
         if kinds is None and len(table) >= _READ_ON_THREADS_FROM and table.library not in FRAMELESS:
-            run_blocks(self._read, range(len(table.names)), None)
+            run_blocks(self._read, range(len(table.names)))
         return Schema.fit(table, kinds)
 
     def _read(self, position: int) -> None:

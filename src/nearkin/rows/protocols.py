@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.engine.plan import Floats, Ints
+from nearkin.arrays import Floats, Ints
 from nearkin.features.summary import ColumnSummary
 from nearkin.table import Kinds, Schema, Table, TableLike
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.engine.plan import Floats, Ints
+from nearkin.arrays import Floats, Ints
 from nearkin.features.sums import exact_mean, partial_sums
 from nearkin.rows.protocols import Parts, Rows
 from nearkin.table import Schema, Table, Target, read_classes, read_groups, read_numbers

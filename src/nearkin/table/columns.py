@@ -12,11 +12,9 @@ from typing import Any, Literal, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.arrays import Floats, Ints
 from nearkin.messages import NearkinError
 from nearkin.spellings import MISSING_QUANTITIES
-
-Floats: TypeAlias = NDArray[np.float64]
-Ints: TypeAlias = NDArray[np.int64]
 
 # Anything but a plain number is counted in seconds: since 1970 in UTC, in all, or since midnight.
 Unit: TypeAlias = Literal["number", "date", "duration", "time"]

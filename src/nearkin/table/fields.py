@@ -12,19 +12,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.arrays import Floats
 from nearkin.messages import NearkinError, Option, check_choice, listing, suggestion
 from nearkin.spellings import are_truths, missing_among, truth_of
-from nearkin.table.columns import (
-    Column,
-    Floats,
-    Labels,
-    Numbers,
-    Unit,
-    from_quantity,
-    plain_label,
-    sort_labels,
-    to_quantity,
-)
+from nearkin.table.columns import Column, Labels, Numbers, Unit, from_quantity, plain_label, sort_labels, to_quantity
 from nearkin.table.frames import Name, Table
 from nearkin.table.infer import Inferred, census_of, settle_kinds
 

@@ -8,8 +8,8 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from nearkin.arrays import Ints
 from nearkin.messages import NearkinError, NearkinTypeError, listing
-from nearkin.table.columns import Ints
 from nearkin.table.frames import Table, TableLike
 
 Cells = Mapping[int, tuple[Ints, list[Any]]]  # by column position: the rows, and their new values

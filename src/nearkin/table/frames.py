@@ -11,8 +11,9 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.arrays import Floats, Ints
 from nearkin.messages import NearkinError, NearkinTypeError, Option, listing
-from nearkin.table.columns import Column, Floats, Ints, Numbers, from_array, from_objects
+from nearkin.table.columns import Column, Numbers, from_array, from_objects
 from nearkin.table.series import from_pandas, from_series, read_column
 
 TableLike: TypeAlias = Any  # a pandas, Polars or PyArrow frame, a NumPy array, a list of rows or a dict of columns

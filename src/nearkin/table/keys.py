@@ -10,7 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
-from nearkin.table.columns import Column, Ints, Labels, Numbers
+from nearkin.arrays import Ints
+from nearkin.table.columns import Column, Labels, Numbers
 from nearkin.table.frames import Name
 
 _ENOUGH_ROWS = 20  # for distinct values to be more than chance

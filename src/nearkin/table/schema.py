@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from nearkin.arrays import Floats
 from nearkin.messages import NearkinError, listing, suggestion, warn
 from nearkin.table.building import build_table
-from nearkin.table.columns import Floats
 from nearkin.table.fields import Field, Kinds, fit_fields
 from nearkin.table.frames import Name, Table, TableLike
 from nearkin.table.infer import Group

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from nearkin.arrays import Ints
 from nearkin.messages import NearkinError, listing, suggestion
-from nearkin.table.columns import Column, Ints, Labels, Numbers
+from nearkin.table.columns import Column, Labels, Numbers
 from nearkin.table.frames import Name, Table, TableLike, as_table
 
 

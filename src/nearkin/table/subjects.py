@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearkin.arrays import Floats, Ints
 from nearkin.messages import Option, listing, warn
-from nearkin.table.columns import Floats, Ints
 from nearkin.table.frames import Table
 from nearkin.table.schema import Schema
 from nearkin.table.targets import Target, numbered_groups

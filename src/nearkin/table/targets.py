@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.exceptions import DataConversionWarning
 
+from nearkin.arrays import Floats, Ints
 from nearkin.messages import NearkinError, Option
-from nearkin.table.columns import Column, Floats, Ints, sort_labels
+from nearkin.table.columns import Column, sort_labels
 from nearkin.table.fields import LARGEST, as_numbers
 from nearkin.table.frames import as_table
 from nearkin.table.series import read_column
@@ -43,6 +43,8 @@ def read_beside(what: str, data: Any, rows: int) -> Column:
     table = as_table(data)
     if len(table.names) != 1:
         raise NearkinError(f"{what} should be a 1d array, but it has {len(table.names)} columns. Fit one at a time.")
+    from sklearn.exceptions import DataConversionWarning  # slow to import
+
     warnings.warn(
         f"A column-vector {what} was passed when a 1d array was expected.", DataConversionWarning, stacklevel=2
     )

@@ -53,7 +53,7 @@ def run(
 def _fit(job: Job, document: Source, estimator: Any, ks: list[int]) -> tuple[Any, KChoice | None]:
     distance, table = fit_distance(job, document, "auto")
     options = job.options
-    model = estimator(ks[0], metric=FrozenEstimator(distance), random_state=options.seed, n_jobs=options.jobs)
+    model = estimator(ks[0], metric=FrozenEstimator(distance), random_state=options.seed)
     if len(ks) == 1:
         say(weights_in_words(distance))
         with working("Clustering", measured=False):

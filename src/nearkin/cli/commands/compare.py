@@ -7,7 +7,6 @@ from nearkin.cli.job import Job, write_report
 from nearkin.cli.notes import say, spelled
 from nearkin.cli.options import Texts
 from nearkin.cli.parsing import split, whole_numbers
-from nearkin.cli.waiting import working
 from nearkin.evaluation import compare
 from nearkin.evaluation.candidates import ONE_HOT, name_candidates
 from nearkin.messages import NearkinError
@@ -26,20 +25,19 @@ def run(
 
     names = name_candidates(split(*options.metric) or None)
     tables = {each.name: (each.values, each.worded(targets(job, each))) for each in documents}
-    with working(None):
-        comparison = compare(
-            tables,
-            kinds={each.name: kinds_in(job, each) for each in documents},
-            groups={each.name: job.column(each, options.group) for each in documents} if options.group else None,
-            metrics={name: configured(job, name) for name in names if name != ONE_HOT},
-            n_neighbors=ks,
-            scoring=split(*score) or None,
-            cv=folds,
-            repeats=repeats,
-            task=task,
-            random_state=options.seed,
-            n_jobs=options.jobs,
-        )
+    comparison = compare(
+        tables,
+        kinds={each.name: kinds_in(job, each) for each in documents},
+        groups={each.name: job.column(each, options.group) for each in documents} if options.group else None,
+        metrics={name: configured(job, name) for name in names if name != ONE_HOT},
+        n_neighbors=ks,
+        scoring=split(*score) or None,
+        cv=folds,
+        repeats=repeats,
+        task=task,
+        random_state=options.seed,
+        n_jobs=options.jobs,
+    )
     comparison._spell = spelled
     for document in documents:
         own = comparison.columns.filter(table=document.name)

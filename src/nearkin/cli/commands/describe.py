@@ -9,7 +9,6 @@ import nearkin
 from nearkin.cli.fitting import fit_distance, targets
 from nearkin.cli.job import Job
 from nearkin.cli.source import with_null_gaps
-from nearkin.cli.waiting import working
 from nearkin.distances import Distance
 from nearkin.files import Document
 from nearkin.table import Table
@@ -25,8 +24,7 @@ def run(job: Job, file: str) -> None:
     (document,) = job.read(file)
 
     distance, table = fit_distance(job, document)
-    with working(None):
-        shares = _shares(distance, document, job.options.seed)
+    shares = _shares(distance, document, job.options.seed)
     links = _links(distance, table, targets(job, document)) if job.options.target else None
     lines = []
     for column in document.values:

@@ -21,7 +21,7 @@ def run(job: Job, file: str, donors: str | None, k: int | None, fill_all: bool) 
     distance, table = fit_distance(job, fitted)
     check_columns(distance, fitted, gappy)
     with working("Filling the gaps"):
-        imputer = KNNImputer(k, metric=FrozenEstimator(distance), fill_all=fill_all, n_jobs=job.options.jobs).fit(table)
+        imputer = KNNImputer(k, metric=FrozenEstimator(distance), fill_all=fill_all).fit(table)
         filled = imputer.transform(gappy.values if donors else table)
 
     columns, counts = [], {}

@@ -52,7 +52,6 @@ def run(
             id=job.options.id,
             metric=distance,
             random_state=job.options.seed,
-            n_jobs=job.options.jobs,
         )
     job.tell_kinds(cases, matching.metric.kinds_)
     unmatched = case_labels[matching.unmatched["case_row"]]

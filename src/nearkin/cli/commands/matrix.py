@@ -9,7 +9,7 @@ from nearkin.cli.job import Job
 from nearkin.cli.notes import ROWS_ON_SCREEN
 from nearkin.cli.source import Source
 from nearkin.cli.waiting import progress
-from nearkin.engine.memory import require_memory
+from nearkin.engine.runtime.memory import require_memory
 from nearkin.messages import NearkinError
 
 MOST_COLUMNS = 100_000
@@ -33,7 +33,7 @@ def run(job: Job, file: str, query: str | None) -> None:
     distance, table = fit_distance(job, fitted)
     check_columns(distance, fitted, queries)
     size_of_blocks = ROWS_ON_SCREEN if job.on_screen else None
-    chunks = distance.chunks(queries.values if query else table, table, size=size_of_blocks, n_jobs=job.options.jobs)
+    chunks = distance.chunks(queries.values if query else table, table, size=size_of_blocks)
 
     def blocks() -> Iterator[pl.DataFrame]:
         start = 0

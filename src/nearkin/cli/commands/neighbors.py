@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from sklearn.frozen import FrozenEstimator
 
 from nearkin.cli.fitting import check_columns, fit_distance, measured_by, neighbour_count
 from nearkin.cli.job import Job
 from nearkin.cli.notes import counted, say
 from nearkin.cli.source import Source, finished
 from nearkin.cli.waiting import working
-from nearkin.neighbors import NearestNeighbors
+from nearkin.neighbors.questions import MIN_OVERLAP, Nearest
+from nearkin.neighbors.shard import index_rows
+from nearkin.sources import rows_of
 
 
 def run(job: Job, file: str, query: str | None, k: int | None, scheduler: str | None) -> None:
@@ -27,8 +28,9 @@ def run(job: Job, file: str, query: str | None, k: int | None, scheduler: str | 
         distance, table = fit_distance(job, fitted)
         check_columns(distance, fitted, asked)
         with working("Searching", measured=not scheduler):
-            search = NearestNeighbors(k, metric=FrozenEstimator(distance), n_jobs=job.options.jobs).fit(table)
-            distances, positions = finished(*search.kneighbors(measured_by(distance, asked) if query else None))
+            index, search = index_rows(rows_of(table), distance), Nearest(distance.encode, MIN_OVERLAP, k, filled=False)
+            found = index.search(rows_of(measured_by(distance, asked)) if query else None, search)
+            distances, positions = finished(*found.joined(search.example))
         lacking = np.isnan(distances)
         if short := int(lacking[:, -1].sum()):
             say(f"{counted(short, 'row')} got fewer neighbours, as missing values left too little to compare.")

@@ -4,27 +4,16 @@ import math
 from collections.abc import Sequence
 from typing import Any, Self
 
-import numpy as np
-
 from nearkin.distances.base import Distance
-from nearkin.distances.clustering.evidence import links, smooth_rivals, valleys
-from nearkin.distances.clustering.mixture import Mixture
 from nearkin.distances.clustering.sample import Sample, sampled
-from nearkin.distances.clustering.tails import Tails
 from nearkin.distances.scales import reciprocal
 from nearkin.distances.weights import Weights, given_weights
 from nearkin.engine.plan import Term
-from nearkin.features.recode import Compress
 from nearkin.features.summary import Observed, Rule, observe
 from nearkin.rows import Rows
-from nearkin.table import Kinds, Name, Schema
+from nearkin.table import Kinds, Schema
 
-_FLOOR = 0.01  # the weight of a column without groups, beside 1 for as much variance between groups as within
-_LABEL_FACTOR = 0.7  # a mode fits its rows worse than a mean does, so a split on a category seems to gain more
-_VALLEY_FACTOR = 6.0  # makes the area of a valley comparable to a correlation
 _LEAST_MISMATCHES = 0.2  # share of the pairs; a rare label is no farther from the others than at this
-_RIVAL_FACTOR = 0.1
-_FIRST_STEPS, _LAST_STEPS = 8, 3
 
 
 class ClusterDistance(Distance):
@@ -51,14 +40,17 @@ class ClusterDistance(Distance):
 
     def fit_columns(self, schema: Schema, columns: Sequence[Any]) -> Self:
         """Learn from a sample of what was observed."""
+        # Imported here, as it loads SciPy, which the other distances do without.
+        from nearkin.distances.clustering.weights import FLOOR, learn_weights
+
         weights = given_weights(self.weights, schema)
         columns = [column.on_its_scale() for column in columns if weights[column.field.name]]
         sample = sampled(columns)
-        learned, steps = _learn(Sample.of(sample))
+        learned, steps = learn_weights(Sample.of(sample))
         rules = []
         for whole, column in zip(columns, sample, strict=True):
             name = column.field.name
-            weights[name] *= 1.0 if isinstance(self.weights, str) else learned.get(name, _FLOOR**2)
+            weights[name] *= 1.0 if isinstance(self.weights, str) else learned.get(name, FLOOR**2)
             rules.append(_rule(column.recoded(step) if (step := steps.get(name)) else column, whole))
         total = sum(weights.values())
         return self._freeze(schema, rules, {name: weight / total for name, weight in weights.items()})
@@ -71,26 +63,3 @@ def _rule(column: Observed, whole: Observed) -> Rule:
     mismatches = 1 - float(((column.distinct[1] / max(len(column.present), 1)) ** 2).sum())
     size = 1 / math.sqrt(max(mismatches, _LEAST_MISMATCHES))
     return column.rule(Term(scale=size, cap=size, missing=size * math.sqrt(mismatches)))
-
-
-def _learn(sample: Sample) -> tuple[dict[Name, float], dict[Name, Compress | None]]:
-    """Return the columns' weights, and the steps that draw in their tails."""
-    if not sample.names:
-        return {}, {}
-    present, labels, count = sample.numbers.present, sample.labels, len(sample.numbers.values)
-    tails, linked = Tails(sample.numbers), links(sample)
-
-    cells = tails.cells(tails.forms_alone())
-    peaked = np.append(valleys(cells, present), np.zeros(len(labels.present)))
-    trust = np.where(smooth_rivals(cells, present, linked), _RIVAL_FACTOR, 1)
-    support = np.maximum(trust * linked.support, peaked > 0)
-    mixture = Mixture(cells, present, labels, support / linked.copies)
-    memberships = mixture.seeded((trust * linked.strength + _VALLEY_FACTOR * peaked) / linked.copies + 1e-6)
-    memberships = mixture.improved(memberships, _FIRST_STEPS)
-
-    forms = tails.forms_within(memberships, support[:count])
-    mixture = Mixture(tails.cells(forms), present, labels, support / linked.copies)
-    weights = (support * mixture.separations(mixture.improved(memberships, _LAST_STEPS)) + _FLOOR) / linked.copies
-    weights[count:] *= _LABEL_FACTOR
-    rounded = [float(f"{weight:.3g}") for weight in weights]  # the last bits of a matrix product vary by machine
-    return dict(zip(sample.names, rounded, strict=True)), dict(zip(sample.names, tails.steps(forms), strict=False))

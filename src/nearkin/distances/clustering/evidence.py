@@ -8,10 +8,10 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 from scipy.special import chdtrc
 
+from nearkin.arrays import Flags, Floats, Ints
 from nearkin.distances.clustering.sample import Sample, sampled
 from nearkin.distances.clustering.tails import Tails
-from nearkin.engine.plan import Flags, Floats, Ints
-from nearkin.engine.threads import slices
+from nearkin.engine.runtime.threads import slices
 from nearkin.features.summary import Observed
 from nearkin.table import Name
 

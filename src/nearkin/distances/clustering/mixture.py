@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearkin.arrays import Floats
 from nearkin.distances.clustering.sample import Labels
 from nearkin.engine.clustering.seeds import draw
-from nearkin.engine.plan import Floats
 
 _GROUPS = 8
 _LEAST_VARIANCE = 0.05  # within groups, of a standardised number

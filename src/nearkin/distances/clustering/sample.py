@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from nearkin.engine.plan import Floats, Ints
+from nearkin.arrays import Floats, Ints
 from nearkin.features.summary import Observed
 from nearkin.table import Name
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from nearkin.arrays import Floats, Ints
 from nearkin.distances.clustering.sample import Numbers
-from nearkin.engine.plan import Floats, Ints
 from nearkin.features.recode import Compress
 
 # Each form is a landmark to start from, and a width as a share of the span of the landmarks. The first is straight.

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
+from nearkin.arrays import Floats, Ints
 from nearkin.distances.learned.profiles import outcomes
 from nearkin.distances.learned.warps import Warps
-from nearkin.engine.emit import WIDTH
-from nearkin.engine.learning.soft_neighbours import Sample, slopes
-from nearkin.engine.plan import Floats, Ints, Plan, Term
+from nearkin.engine.learning import Sample, slopes
+from nearkin.engine.plan import Plan, Term
+from nearkin.engine.runtime.layout import WIDTH
 from nearkin.table import Target
 
 # These constants, and those of the prior, come from experiments on the benchmark's tuning tables.
@@ -65,7 +66,7 @@ def descend(lesson: Lesson, rng: np.random.Generator) -> tuple[Floats, Floats]:
     columns, groups = np.empty((len(lesson.mismatches), padded(rows))), np.full((1, padded(rows)), math.nan)
     targets = np.resize(target.values if target.classes else outcomes(target), groups.shape).astype(np.float64)
     groups[0, :rows] = target.groups
-    plan = Plan.of([Term()] * len(columns), 1).given(gaps=False)
+    plan = Plan.of([Term()] * len(columns), 1).with_missing(False)
     members = [np.flatnonzero(lesson.folds == fold) for fold in range(len(lesson.fixed))]
 
     trust = expit(1.5 * (np.maximum(lesson.evidence, -9) - 2.5))
@@ -89,5 +90,5 @@ def descend(lesson: Lesson, rng: np.random.Generator) -> tuple[Floats, Floats]:
             variance += 0.2 * (max(2 * found.loss[0] / len(anchors), 1e-9) - variance)
         whole, rate = rows / len(anchors) / variance, _RATE * min(1.0, 1.6 * (1.1 - progress))
         log_scales.step(whole * found.scales + _prior_slope(log_scales.values, trust), rate)
-        curves.step(whole * lesson.warps.slopes(curves.values, found.cells) + curves.values, rate / 2)
+        curves.step(whole * lesson.warps.slopes(curves.values, found.features) + curves.values, rate / 2)
     return np.exp(log_scales.settled), curves.settled

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils import check_random_state
 
+from nearkin.arrays import Floats, Ints
+from nearkin.checks import draw_seed
 from nearkin.distances.base import Distance
-from nearkin.distances.learned.profiles import outcomes
-from nearkin.distances.learned.rules import CodeAndProfile, learn_rules
+from nearkin.distances.learned.profiles import CodeAndProfile, outcomes
 from nearkin.distances.weights import Weights, given_weights
-from nearkin.engine import pairs
-from nearkin.engine.plan import Floats, Ints
+from nearkin.engine import pairwise
 from nearkin.features.summary import Observed, Rule, observe
 from nearkin.messages import check_choice
 from nearkin.rows import Rows, Targets
@@ -61,10 +60,12 @@ class LearnedDistance(Distance):
 
     def fit_columns(self, schema: Schema, columns: Sequence[Any]) -> Self:
         """Learn from a sample of what was observed."""
+        from nearkin.distances.learned.rules import learn_rules  # loads SciPy, which the other distances do without
+
         weights, target = given_weights(self.weights, schema), columns[0].target
         assert target is not None
         columns = [column for column in columns if weights[column.field.name]]
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+        rng = np.random.default_rng(draw_seed(self.random_state))
         rows = rng.permutation(len(target.values))[:_SAMPLE]
         rules = learn_rules([column.on_its_scale() for column in columns], target, rows, rng)
 
@@ -81,7 +82,7 @@ class LearnedDistance(Distance):
 
     def _sampled_mean_term(self, rule: Rule, shuffled: Floats) -> float:
         cells = rule.cells(shuffled).T.astype(np.float64, order="C")
-        terms = pairs.paired(self._plan([rule], {}), cells, np.roll(cells, 1, axis=0))
+        terms = pairwise.paired(self._plan([rule], {}), cells, np.roll(cells, 1, axis=0))
         return max(float(terms.mean()), 1e-9)
 
     def unaware_of(self, rows: Ints, table: Table, target: Target) -> Self:

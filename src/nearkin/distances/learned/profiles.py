@@ -1,10 +1,12 @@
 """Place categories by the targets of their rows."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
-from nearkin.engine.plan import Floats, Ints
+from nearkin.arrays import Floats, Ints
+from nearkin.features.recode import Lookup
 from nearkin.table import Target
 
 _MOST_AXES = 4
@@ -59,3 +61,25 @@ class Profiler:
         """Return (axis, code) from these rows alone. A category that they lack is average, at 0."""
         counts, sums = _totals(codes, self.labels, outcomes)
         return self.axes @ ((sums - counts * outcomes.mean(axis=1, keepdims=True)) / (counts + self.smoothing))
+
+
+def label_codes(values: Floats, labels: int) -> Ints:
+    """Number the labels as `Lookup` does: an unseen one comes after the known ones, and a gap last."""
+    return np.nan_to_num(values, nan=labels + 1).astype(np.int64)
+
+
+@dataclass(frozen=True)
+class CodeAndProfile:
+    """The cells of a category: its own code, with gaps as one more label, and then its profile."""
+
+    profiler: Profiler
+    lookup: Lookup
+
+    @classmethod
+    def of(cls, profiler: Profiler, values: Floats, results: Floats) -> "CodeAndProfile":
+        """Take the profiles from some rows' values and outcomes."""
+        return cls(profiler, Lookup(profiler.profiles(label_codes(values, profiler.labels - 2), results)))
+
+    def __call__(self, values: Floats) -> Floats:
+        """Return (cell, row)."""
+        return np.vstack([np.nan_to_num(values, nan=-1), self.lookup(values)])

@@ -2,42 +2,21 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
+from nearkin.arrays import Floats, Ints
 from nearkin.distances.learned.descent import Lesson, descend, padded
-from nearkin.distances.learned.profiles import Profiler, evidence, outcomes
+from nearkin.distances.learned.profiles import CodeAndProfile, Profiler, evidence, label_codes, outcomes
 from nearkin.distances.learned.warps import Warps
-from nearkin.engine.plan import Floats, Ints, Term
-from nearkin.features.recode import Curves, Lookup
+from nearkin.engine.plan import Term
+from nearkin.features.recode import Curves
 from nearkin.features.summary import Observed, Rule
 from nearkin.table import Target
 
 _FOLDS = 5
 _BINS = 6  # of an ordered column, to see whether it tells anything alone
-
-
-def _codes(values: Floats, labels: int) -> Ints:
-    """Number the labels as `Lookup` does: an unseen one comes after the known ones, and a gap last."""
-    return np.nan_to_num(values, nan=labels + 1).astype(np.int64)
-
-
-@dataclass(frozen=True)
-class CodeAndProfile:
-    """The cells of a category: its own code, with gaps as one more label, and then its profile."""
-
-    profiler: Profiler
-    lookup: Lookup
-
-    @classmethod
-    def of(cls, profiler: Profiler, values: Floats, results: Floats) -> "CodeAndProfile":
-        """Take the profiles from some rows' values and outcomes."""
-        return cls(profiler, Lookup(profiler.profiles(_codes(values, profiler.labels - 2), results)))
-
-    def __call__(self, values: Floats) -> Floats:
-        """Return (cell, row)."""
-        return np.vstack([np.nan_to_num(values, nan=-1), self.lookup(values)])
 
 
 def _fixed_cells(column: Observed, profiler: Profiler | None, results: Floats, folds: Ints) -> Floats:
@@ -54,8 +33,8 @@ def _fixed_cells(column: Observed, profiler: Profiler | None, results: Floats, f
 
 def _evidence(column: Observed, results: Floats) -> float:
     if column.field.is_category:
-        return evidence(_codes(column.values, len(column.field.labels)), results)
-    return evidence(_codes(np.floor(column.ranked().values * _BINS / (len(column.present) + 1)), _BINS), results)
+        return evidence(label_codes(column.values, len(column.field.labels)), results)
+    return evidence(label_codes(np.floor(column.ranked().values * _BINS / (len(column.present) + 1)), _BINS), results)
 
 
 def _ordered_rule(column: Observed, scales: Sequence[float], curve: tuple[Floats, Floats] | None) -> Rule:
@@ -75,7 +54,7 @@ def learn_rules(columns: Sequence[Observed], target: Target, rows: Ints, rng: np
     results -= results.mean(axis=1, keepdims=True)
     sampled = [replace(column, values=column.values[rows]) for column in columns]
     profilers = {
-        at: Profiler(_codes(column.values, len(column.field.labels)), len(column.field.labels) + 2, all_results)
+        at: Profiler(label_codes(column.values, len(column.field.labels)), len(column.field.labels) + 2, all_results)
         for at, column in enumerate(columns)
         if column.field.is_category
     }

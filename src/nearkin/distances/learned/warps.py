@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import expit
 
-from nearkin.engine.plan import Floats
+from nearkin.arrays import Floats
 from nearkin.features.summary import Observed
 
 _KNOTS = 64

@@ -5,16 +5,15 @@ with every medoid at once.
 """
 
 import math
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearkin.arrays import Flags, Floats, Floats1D, Floats2D, Ints, Ints1D
 from nearkin.engine.clustering.lloyd import Clustering
 from nearkin.engine.clustering.seeds import Space, restarts, sample_rows
-from nearkin.engine.jit import inlined, kernel, step
-from nearkin.engine.plan import Flags, Floats, Ints
-from nearkin.engine.threads import run_blocks, slices
+from nearkin.engine.runtime.library import kernels
+from nearkin.engine.runtime.threads import run_blocks, slices
 
 _DISTANCES_AT_ONCE = 1 << 21
 _NOISE = 1e-12  # of the loss: a gain this small may be rounding, and taking it could go round in circles
@@ -24,14 +23,16 @@ _WORTH_A_ROUND = 2e-4  # of the loss
 _PATIENCE = 2  # rounds
 
 
-class _State(NamedTuple):
-    medoids: Ints
-    found: Floats  # (medoid, row)
-    weights: Floats
-    labels: Ints  # each row's nearest medoid, the first on a tie
-    nearest: Floats  # the distance to it
-    second: Floats  # and to the next one
-    losses: Floats  # room for what a swap with each medoid would add
+class MedoidState(NamedTuple):
+    """The medoids, and each row's two nearest."""
+
+    medoids: Ints1D
+    found: Floats2D  # (medoid, row)
+    weights: Floats1D
+    labels: Ints1D  # each row's nearest medoid, the first on a tie
+    nearest: Floats1D  # the distance to it
+    second: Floats1D  # and to the next one
+    losses: Floats1D  # room for what a swap with each medoid would add
 
 
 class Medoids:
@@ -41,10 +42,10 @@ class Medoids:
         self._space, rows = space, len(space)
         self._eligible = np.arange(rows) if eligible is None else np.flatnonzero(eligible)
         labels, nearest, second = np.empty(rows, np.int64), np.empty(rows), np.empty(rows)
-        self._state = _State(
+        self._state = MedoidState(
             medoids.copy(), space.from_rows(medoids), space.weights, labels, nearest, second, np.empty(len(medoids))
         )
-        _rank_all(self._state)
+        kernels.rank_medoids(self._state)
 
     @property
     def positions(self) -> Ints:
@@ -62,7 +63,7 @@ class Medoids:
         while rows := restarts(self._space, state.labels, len(state.medoids), state.nearest):
             state.medoids[list(rows)] = ids = np.array(list(rows.values()))
             state.found[list(rows)] = self._space.from_rows(ids)
-            _rank_all(state)
+            kernels.rank_medoids(state)
         return Clustering(state.medoids, state.labels, state.nearest, iterations)
 
     def descend(self, matrix: Floats, max_iter: int) -> int:
@@ -71,7 +72,7 @@ class Medoids:
         blocks = slices(len(ids), min(_DISTANCES_AT_ONCE // len(self._space), len(ids) // 8))
         for rounds in range(1, max_iter + 1):
             for block in blocks:
-                idle = 0 if _try_swaps(self._state, ids[block], matrix[block], self.loss * _NOISE) else idle + 1
+                idle = 0 if kernels.try_swaps(self._state, ids[block], matrix[block], self.loss * _NOISE) else idle + 1
                 if idle == len(blocks):
                     return rounds
         return max_iter
@@ -81,7 +82,7 @@ class Medoids:
         swaps = 0
         for block in slices(len(candidates), max(8, _DISTANCES_AT_ONCE // len(self._space))):
             ids = candidates[block]
-            swaps += _try_swaps(self._state, ids, self._space.from_rows(ids), self.loss * _NOISE)
+            swaps += kernels.try_swaps(self._state, ids, self._space.from_rows(ids), self.loss * _NOISE)
         return swaps > 0
 
     def refine(self, sample_size: int, rng: np.random.Generator, max_iter: int) -> int:
@@ -103,17 +104,17 @@ class Medoids:
             closest = _first_of_each(state.labels[candidates], state.nearest[candidates], half // len(state.medoids))
             candidates = candidates[np.union1d(closest, rng.integers(len(candidates), size=half))]
         ids, weights = sample_rows(space, sample_size, rng)
-        sample, changes = replace(space.measured_on(ids), n_jobs=1), np.empty(len(candidates))
+        sample, changes = space.measured_on(ids), np.empty(len(candidates))
         part = state._replace(
             weights=weights, labels=state.labels[ids], nearest=state.nearest[ids], second=state.second[ids]
         )
 
         def work(block: slice) -> None:
-            centres: Any = space.centres_at(candidates[block])  # cells or positions, as the space has them
+            centres: Any = space.centres_at(candidates[block])  # features or positions, as the space has them
             found = sample.from_centres(centres)
-            _price_swaps(part._replace(losses=state.losses.copy()), found, changes[block])
+            kernels.price_swaps(part._replace(losses=state.losses.copy()), found, changes[block])
 
-        run_blocks(work, slices(len(candidates), _DISTANCES_AT_ONCE // 8 // len(ids)), space.n_jobs)
+        run_blocks(work, slices(len(candidates), _DISTANCES_AT_ONCE // 8 // len(ids)))
         changes[np.isin(candidates, state.medoids)] = math.inf
         local = _first_of_each(state.labels[candidates], changes, max(4, _SHORTLIST // len(state.medoids)))
         best = np.union1d(local, _first_of_each(np.zeros_like(candidates), changes, _SHORTLIST))
@@ -127,59 +128,3 @@ def _first_of_each(groups: Ints, keys: Floats, count: int) -> Ints:
     new = np.append(True, (keys[1:] != keys[:-1]) | (groups[1:] != groups[:-1]))
     order, groups = order[new], groups[new]
     return order[np.arange(len(order)) - np.searchsorted(groups, groups) < count]
-
-
-@inlined
-def _rank_row(state: _State, row: int) -> None:
-    label, nearest, second = 0, math.inf, math.inf
-    for at in range(len(state.medoids)):
-        found = state.found[at, row]
-        label = at if found < nearest else label
-        nearest, second = min(found, nearest), min(max(found, nearest), second)
-    state.labels[row], state.nearest[row], state.second[row] = label, nearest, second
-
-
-@kernel
-def _rank_all(state: _State) -> None:
-    for row in range(len(state.labels)):
-        _rank_row(state, row)
-
-
-@step
-def _best_swap(state: _State, found: Floats) -> tuple[int, float]:
-    """Return the medoid that a candidate at these distances had best replace, and the change in the loss."""
-    losses, labels, weights, nearest, second = state.losses, state.labels, state.weights, state.nearest, state.second
-    for at in range(len(losses)):
-        losses[at] = 0.0
-    change = 0.0
-    for row in range(len(found)):
-        if_kept = min(found[row], nearest[row])
-        change += weights[row] * (if_kept - nearest[row])
-        losses[np.uint64(labels[row])] += weights[row] * (min(found[row], second[row]) - if_kept)
-    best = 0
-    for at in range(len(losses)):
-        if losses[at] < losses[best]:
-            best = at
-    return best, change + losses[best]
-
-
-@kernel
-def _price_swaps(state: _State, found: Floats, changes: Floats) -> None:
-    for at in range(len(found)):
-        changes[at] = _best_swap(state, found[at])[1]
-
-
-@kernel
-def _try_swaps(state: _State, candidates: Ints, found: Floats, least_gain: float) -> int:
-    swaps = 0
-    for at, candidate in enumerate(candidates):
-        medoid, change = _best_swap(state, found[at])
-        if change < -least_gain:
-            swaps += 1
-            state.medoids[medoid] = candidate
-            for row in range(found.shape[1]):
-                nearer = min(state.found[medoid, row], found[at, row])
-                state.found[medoid, row] = found[at, row]
-                if nearer <= state.second[row]:
-                    _rank_row(state, row)
-    return swaps

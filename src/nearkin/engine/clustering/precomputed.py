@@ -1,4 +1,4 @@
-"""A matrix of distances in the place of a `Cloud`, for the algorithms whose centres are rows."""
+"""A matrix of distances in the place of a `Points`, for the algorithms whose centres are rows."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from nearkin.engine.clustering.cloud import INCOMPARABLE
-from nearkin.engine.plan import Floats, Ints
+from nearkin.arrays import Floats, Ints
+from nearkin.engine.clustering.points import INCOMPARABLE
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,6 @@ class Precomputed:
 
     matrix: Floats
     weights: Floats
-    n_jobs: int | None = None
 
     def __len__(self) -> int:
         return len(self.matrix)

@@ -5,12 +5,12 @@ from typing import TypeAlias
 
 import numpy as np
 
-from nearkin.engine.clustering.cloud import Cloud
+from nearkin.arrays import Floats, Ints
+from nearkin.engine.clustering.points import Points
 from nearkin.engine.clustering.precomputed import Precomputed
-from nearkin.engine.plan import Floats, Ints
 from nearkin.messages import NearkinError, Option
 
-Space: TypeAlias = Cloud | Precomputed
+Space: TypeAlias = Points | Precomputed
 
 
 class TooFewRowsError(NearkinError):

@@ -1,0 +1,1 @@
+"""The kernels of the exact search. `kernel.py` is the way in."""

@@ -1,0 +1,70 @@
+"""The search kernel: gather queries into packets of sixteen, search for each packet, and write the answers."""
+
+import math
+
+from nearkin.arrays import Floats, Floats2D, Ints, Ints1D, Ints2D
+from nearkin.engine.compile.decorators import inlined, kernel
+from nearkin.engine.kernels import topk
+from nearkin.engine.kernels.search.traverse import search_packet
+from nearkin.engine.kernels.simd.scalar import nonneg, prefetch
+from nearkin.engine.runtime.layout import WIDTH
+from nearkin.engine.search.state import SearchState
+from nearkin.engine.topk import IN_REGISTERS, NO_ROW
+
+_REST = 7  # packets that go without the scout after one whose ties were too many for it
+
+
+@kernel
+def search_block(state: SearchState, members: Ints1D, homes: Ints1D, found: Floats2D, positions: Ints2D) -> None:
+    """Write the neighbours of the queries `members`, which are sorted by their `homes`, to their rows of the results.
+
+    Where a query has too few, the rest are NaN and -1. Equal queries that follow each other share a lane.
+    """
+    packet, stop, rest = state.packet, 0, 0
+    while stop < len(members) and not state.request.abandoned[0]:
+        start, size = stop, 0
+        while stop < len(members):
+            member, home = members[nonneg(stop)], nonneg(homes[nonneg(stop)])
+            if not (size and _are_equal(state, member, packet.members[nonneg(size - 1)])):
+                if size == WIDTH:
+                    break
+                packet.members[size], packet.home[size] = member, state.tree.nodes[home].start
+                size = nonneg(size + 1)
+            prefetch(state.request.queries, members[nonneg(min(stop + WIDTH, len(members) - 1))])
+            prefetch(state.request.query_groups, member)
+            prefetch(found, member)
+            prefetch(positions, member)
+            stop += 1
+        in_vain = search_packet(state, size, state.request.prefiltered and not rest)
+        rest = _REST if in_vain else max(rest - 1, 0)
+
+        lane = -1
+        for member in members[start:stop]:
+            if lane + 1 < size and member == packet.members[lane + 1]:
+                lane += 1
+                if state.request.k > IN_REGISTERS:
+                    count = packet.best_count[lane]
+                    topk.finalize(packet.best[lane], packet.best_positions[lane], count, state.request.k)
+            _write(state, nonneg(lane), nonneg(member), found[nonneg(member)], positions[nonneg(member)])
+
+
+@inlined
+def _are_equal(state: SearchState, a: int, b: int) -> bool:
+    queries, a, b = state.request.queries, nonneg(a), nonneg(b)
+    same = not len(state.request.row_groups)
+    for feature in range(queries.shape[1]):
+        x, y = queries[a, feature], queries[b, feature]
+        same &= (x == y) | (math.isnan(x) & math.isnan(y))
+    return same
+
+
+@inlined
+def _write(state: SearchState, lane: int, member: int, found: Floats, positions: Ints) -> None:
+    k, best, listed = state.request.k, state.packet.best[lane], state.packet.best_positions[lane]
+    has_spare = k > len(found)
+    own = state.request.query_groups[member] if has_spare else -1
+    skipped = 0
+    for rank in range(len(found)):
+        skipped |= listed[topk.slot_of(rank, k)] == own
+        slot = topk.slot_of(rank + skipped, k)
+        found[rank], positions[rank] = (best[slot], listed[slot]) if listed[slot] < NO_ROW else (math.nan, -1)

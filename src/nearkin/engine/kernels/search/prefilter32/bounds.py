@@ -1,0 +1,209 @@
+"""Add up the terms between sixteen queries and a row or a box in float32, in a few instructions for each feature.
+
+A float32 sum may fall short of the true one by any amount, which only costs time, but never exceeds the true one's
+`threshold_of`. It leaves out what a query's own missing values add to all its sums alike, which would drown their
+differences. In an averaged plan it is the mean times the weight that the query has observed.
+"""
+
+import math
+
+from nearkin.arrays import Float32s2D, Floats
+from nearkin.engine.compile.decorators import inlined, step
+from nearkin.engine.kernels.search.prefilter32.tree import coordinates
+from nearkin.engine.kernels.simd.f32 import Lanes32, load32, load_row32, splat32, store_row32, to_float32
+from nearkin.engine.kernels.simd.f64 import Lanes, load, movemask, splat, sqrt, vabs, vmax, vmin, where
+from nearkin.engine.kernels.simd.scalar import lowest_bit, nonneg, popcount
+from nearkin.engine.kernels.terms import combine
+from nearkin.engine.plan import SLACK, Plan
+from nearkin.engine.runtime.layout import WIDTH
+from nearkin.engine.search.candidates import Queries32
+from nearkin.engine.search.tree import LEAF_SIZE, Tree
+from nearkin.engine.search.tree32 import TAG_BITS, Tree32
+
+Pair = tuple[Lanes32, Lanes32]
+Form = tuple[float, bool, bool]  # p, and whether there may be bends and gaps
+Visit = tuple[int, int, int, Lanes32]  # a node, a bit for each row to try and each lane that needs it, and the reach
+
+_MARGIN = 2.0 ** (TAG_BITS - 23)  # as much as a tag changes a sum, and far more than adding up does
+_FEW_LANES = 5  # for more, testing a leaf lane by lane saves nothing
+_NEGLIGIBLE = 1e-20  # smaller sums may have underflowed
+
+
+@inlined
+def load_queries32(plan: Plan, tree32: Tree32, queries32: Queries32, features: Floats, needed: Lanes) -> Lanes:
+    """Place sixteen queries, given by column. Return what their rough sums leave out."""
+    observed, error, left_out = splat32(0.0), splat32(0.0), splat(0.0)
+    for feature in range(len(features)):
+        store_row32(queries32.points, feature, coordinates(tree32, feature, load(features, feature, 0)))
+        axis, size = tree32.axes[feature], vabs(load_row32(queries32.points, feature))
+        present = size <= math.inf
+        cap, weight = where(present, axis.cap, 0.0), where(present, axis.weight, 0.0)
+        if plan.p == math.inf:
+            cap = where(present, cap, axis.missing)
+        else:
+            left_out += where(load(features, feature, 0) < math.inf, 0.0, axis.missing)
+        store_row32(queries32.caps, 2 * feature, cap)
+        store_row32(queries32.caps, 2 * feature + 1, vmin(cap, axis.missing))
+        store_row32(queries32.weights, feature, weight)
+        observed += weight
+        stretch = (
+            plan.weight / axis.weight if plan.averaged and plan.has_missing else 1.0
+        )  # a mean may be of one feature
+        error += _to_power(where(present, size, 0.0) * axis.rounding, plan.p) * stretch
+    store_row32(queries32.observed, 0, observed)
+    store_row32(queries32.needed, 0, vmax(to_float32(needed) * (1 - _MARGIN), _NEGLIGIBLE))
+    store_row32(queries32.error, 0, sqrt(error) if plan.p == 2.0 else error)
+    store_row32(queries32.floor, 0, to_float32(left_out * (SLACK**4 - 1) + _NEGLIGIBLE))
+    return left_out
+
+
+@inlined
+def threshold_of(plan: Plan, queries32: Queries32, total: Lanes32, times: float) -> Lanes32:
+    """Return the most that a rough sum can be, given the true one, allowing for its errors some times over."""
+    total = total * (1 + times * _MARGIN) + load_row32(queries32.floor, 0) * times
+    error = load_row32(queries32.error, 0) * times
+    return _to_power(sqrt(vmax(total, 0.0)) + error, 2.0) if plan.p == 2.0 else total + error
+
+
+@inlined
+def threshold_of_bounds(plan: Plan, queries32: Queries32, limits: Lanes) -> Lanes32:
+    """Return the most that a rough sum can be, given each query's `sum_bound` less what is left out."""
+    weight = load_row32(queries32.observed, 0) if plan.averaged else splat32(1.0)
+    return threshold_of(plan, queries32, to_float32(limits) * weight, 1.0)
+
+
+@inlined
+def _to_power(diff: Lanes32, p: float) -> Lanes32:
+    return diff * diff if p == 2.0 else sqrt(vabs(diff)) if p == 0.5 else vabs(diff)
+
+
+@inlined
+def _term(tree32: Tree32, feature: int, diff: Lanes32, cap: Lanes32, form: Form) -> Lanes32:
+    p, bent, _ = form
+    term, bend = _to_power(diff, p), tree32.axes[feature].bend
+    return vmin(term / (term * bend + 1.0) if bent and bend else term, cap)  # a NaN gives the cap
+
+
+@inlined
+def _with_box(
+    tree: Tree, tree32: Tree32, queries32: Queries32, at: int, feature: int, total: Lanes32, form: Form
+) -> Lanes32:
+    p, _, has_missing = form
+    x, low, high = load_row32(queries32.points, feature), tree32.boxes[at, feature, 0], tree32.boxes[at, feature, 1]
+    cap = load_row32(queries32.caps, 2 * feature + (has_missing & tree.has_missing[at, feature]))
+    return combine(total, _term(tree32, feature, x - vmin(vmax(x, low), high), cap, form), p)
+
+
+@inlined
+def _with_row(tree32: Tree32, queries32: Queries32, row: int, feature: int, sums: Pair, form: Form) -> Pair:
+    (total, shared), (p, _, has_missing), y = sums, form, splat32(tree32.columns[feature, row])
+    term = _term(
+        tree32, feature, load_row32(queries32.points, feature) - y, load_row32(queries32.caps, 2 * feature), form
+    )
+    if has_missing:
+        term = where(y <= math.inf, term, load_row32(queries32.caps, 2 * feature + 1))
+        shared += where(y <= math.inf, load_row32(queries32.weights, feature), 0.0)
+    return combine(total, term, p), shared
+
+
+@step
+def box_bounds32(plan: Plan, tree: Tree, tree32: Tree32, queries32: Queries32, a: int, b: int) -> Pair:
+    """Return the least rough sums for any row of each of two nodes."""
+    # With constants for its options, the compiler makes a loop without branches for each common plan.
+    if plan.all_scaled and plan.p == 1.0:
+        return _add_boxes(tree, tree32, queries32, nonneg(a), nonneg(b), (1.0, False, True))
+    if plan.all_scaled and plan.p == 2.0:
+        return _add_boxes(tree, tree32, queries32, nonneg(a), nonneg(b), (2.0, False, True))
+    return _add_boxes(tree, tree32, queries32, nonneg(a), nonneg(b), (plan.p, True, True))
+
+
+@inlined
+def _add_boxes(tree: Tree, tree32: Tree32, queries32: Queries32, a: int, b: int, form: Form) -> Pair:
+    to_a = to_b = splat32(0.0)
+    for feature in range(len(tree32.axes)):
+        to_a = _with_box(tree, tree32, queries32, a, feature, to_a, form)
+        to_b = _with_box(tree, tree32, queries32, b, feature, to_b, form)
+    return to_a, to_b
+
+
+@inlined
+def row_sums32(plan: Plan, tree: Tree, tree32: Tree32, queries32: Queries32, visit: Visit, out: Float32s2D) -> int:
+    """Write the rough sums for those of a visit's rows that may be in reach, and return a bit for each of them."""
+    if plan.all_scaled and plan.p == 1.0 and plan.has_missing:
+        return _add_rows(plan, tree, tree32, queries32, visit, out, (1.0, False, True))
+    if plan.all_scaled and plan.p == 1.0:
+        return _add_rows(plan, tree, tree32, queries32, visit, out, (1.0, False, False))
+    if plan.all_scaled and plan.p == 2.0 and not plan.has_missing:
+        return _add_rows(plan, tree, tree32, queries32, visit, out, (2.0, False, False))
+    return _add_rows(plan, tree, tree32, queries32, visit, out, (plan.p, True, plan.has_missing))
+
+
+@inlined
+def _add_rows(
+    plan: Plan, tree: Tree, tree32: Tree32, queries32: Queries32, visit: Visit, out: Float32s2D, form: Form
+) -> int:
+    (at, rows, lanes, threshold), (_, _, has_missing) = visit, form
+    start, varying = nonneg(tree.nodes[at].start), tree.nodes[at].varying
+    total = shared = splat32(0.0)
+    features = ~varying & ((2 << (len(tree32.axes) - 1)) - 1)  # in two steps, as a shift by 64 is undefined
+    while features:  # these are the same in all rows
+        feature, features = lowest_bit(features), features & (features - 1)
+        total = _with_box(tree, tree32, queries32, at, feature, total, form)
+        shared += load_row32(queries32.weights, feature) * (0.0 if tree.has_missing[at, feature] else 1.0)
+    if not has_missing and popcount(lanes) <= _FEW_LANES:
+        store_row32(out, 0, total)
+        store_row32(out, 1, threshold)
+        rows &= _rows_in_reach(tree32, queries32, start, varying, lanes, out, form)
+
+    rest = rows
+    for slot in range(0, popcount(rows), 4):
+        first, rest = _next_row(start, rest)
+        second, rest = _next_row(start, rest)
+        third, rest = _next_row(start, rest)
+        fourth, rest = _next_row(start, rest)
+        a = b = c = d = total, shared
+        features = varying
+        while features:
+            feature, features = lowest_bit(features), features & (features - 1)
+            a = _with_row(tree32, queries32, first, feature, a, form)
+            b = _with_row(tree32, queries32, second, feature, b, form)
+            c = _with_row(tree32, queries32, third, feature, c, form)
+            d = _with_row(tree32, queries32, fourth, feature, d, form)
+        for offset, sums in enumerate((a, b, c, d)):
+            store_row32(out, slot + offset, _filled_up(queries32, sums) if has_missing and plan.averaged else sums[0])
+    return rows
+
+
+@inlined
+def _next_row(start: int, rows: int) -> tuple[int, int]:
+    return nonneg(start + lowest_bit(rows | 1 << LEAF_SIZE - 1)), rows & (rows - 1)
+
+
+@inlined
+def _rows_in_reach(
+    tree32: Tree32, queries32: Queries32, start: int, varying: int, lanes: int, known: Float32s2D, form: Form
+) -> int:
+    """Test a leaf for one query at a time, with the rows in the lanes. `known` has their sums so far, and reaches."""
+    (p, _, _), rows = form, 0
+    while lanes:
+        lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
+        low = high = splat32(known[0, lane])
+        features = varying
+        while features:
+            feature, features = lowest_bit(features), features & (features - 1)
+            x, cap = splat32(queries32.points[feature, lane]), splat32(queries32.caps[2 * feature, lane])
+            low = combine(low, _term(tree32, feature, x - load32(tree32.columns, feature, start), cap, form), p)
+            high = combine(
+                high, _term(tree32, feature, x - load32(tree32.columns, feature, start + WIDTH), cap, form), p
+            )
+        rows |= movemask(low <= known[1, lane]) | movemask(high <= known[1, lane]) << WIDTH
+    return rows
+
+
+@inlined
+def _filled_up(queries32: Queries32, sums: Pair) -> Lanes32:
+    """Return a sum as if the row had all that the query has, or infinity if it has too little of that."""
+    total, shared = sums
+    return where(
+        load_row32(queries32.needed, 0) <= shared, total * load_row32(queries32.observed, 0) / shared, math.inf
+    )

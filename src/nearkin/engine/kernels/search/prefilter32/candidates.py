@@ -1,0 +1,156 @@
+"""Keep each query's least float32 sums by a sorting network, and re-rank their rows exactly.
+
+Each step serves all sixteen queries at once.
+"""
+
+import math
+
+import numpy as np
+
+from nearkin.engine.compile.decorators import inlined, step
+from nearkin.engine.kernels.search.leaf import no_rows, update_sum_bounds
+from nearkin.engine.kernels.simd.f32 import (
+    Lanes32,
+    load_row32,
+    min_max,
+    store_row32,
+    tag_of,
+    tagged,
+    to_float32,
+    to_float64,
+)
+from nearkin.engine.kernels.simd.f64 import load, load_run, movemask, store, store_run, transpose, vabs, vmin, where
+from nearkin.engine.kernels.simd.scalar import lowest_bit, nonneg, popcount, prefetch
+from nearkin.engine.kernels.simd.sorted import lex_greater
+from nearkin.engine.kernels.terms import add_terms, exact_distances
+from nearkin.engine.kernels.topk import slot_of
+from nearkin.engine.runtime.layout import WIDTH
+from nearkin.engine.search.candidates import RING, Candidates
+from nearkin.engine.search.state import SearchState
+from nearkin.engine.topk import IN_REGISTERS, NO_ROW
+
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+@inlined
+def reset_candidates(state: SearchState) -> None:
+    """Forget the last packet's finds."""
+    for rank in range(len(state.candidates.least)):
+        store_row32(state.candidates.least, rank, math.inf)
+    for lane in range(WIDTH if len(state.request.row_groups) else 0):
+        state.candidates.groups[lane] = state.request.query_groups[state.packet.members[lane]]
+
+
+@inlined
+def keep_candidates(state: SearchState, at: int, rows: int, kept: int, threshold: Lanes32, everyone: int) -> int:
+    """Add those of a leaf's sums that are in reach of any query to the `kept` finds, and return their new number."""
+    candidates, positions = state.candidates, state.tree.positions[nonneg(state.tree.nodes[at].start) :]
+    groups = state.request.row_groups
+    for slot in range(popcount(rows)):
+        row, rows = lowest_bit(rows), rows & (rows - 1)
+        found, kept = load_row32(candidates.sums, slot), nonneg(kept)
+        if len(groups):
+            found += to_float32(where(load_run(candidates.groups, 0) == groups[positions[row]], math.inf, 0.0))
+        store_row32(candidates.recent, kept % RING, tagged(found, kept))
+        candidates.rows[kept] = positions[row]
+        kept += movemask(found <= threshold) & everyone != 0
+    return kept
+
+
+@step
+def merge_candidates(state: SearchState, first: int, stop: int) -> None:
+    """Sort some fours of finds into each query's least."""
+    recent, least = state.candidates.recent, state.candidates.least
+    for at in range(4 * nonneg(first), 4 * stop, 4):
+        for find in range(4):
+            prefetch(state.tree.rows, state.candidates.rows[nonneg(at + find)])
+        slot = nonneg(at) % RING
+        a, b, c, d = (
+            load_row32(recent, slot),
+            load_row32(recent, slot + 1),
+            load_row32(recent, slot + 2),
+            load_row32(recent, slot + 3),
+        )
+        for rank in range(min(at + 4, len(least))):
+            held, a = min_max(load_row32(least, rank), a)
+            held, b = min_max(held, b)
+            held, c = min_max(held, c)
+            held, d = min_max(held, d)
+            store_row32(least, rank, held)
+
+
+@inlined
+def candidate_sum(state: SearchState, rank: int) -> Lanes32:
+    """Return each query's rough sum of some rank, without its tag."""
+    return tagged(load_row32(state.candidates.least, rank), 0)
+
+
+@step
+def rerank(state: SearchState, kept: int, threshold: Lanes32, everyone: int) -> None:
+    """Fill the shortlists from the rows of the least finds."""
+    candidates = state.candidates
+    for spare in range(3):
+        store_row32(candidates.recent, nonneg(kept + spare) % RING, math.inf)
+    merge_candidates(state, kept // 4, (kept + 3) // 4)
+
+    count, threshold = 0, vmin(threshold, _LARGEST)
+    while count < len(candidates.least) and movemask(candidate_sum(state, count) <= threshold) & everyone:
+        for lane in range(WIDTH):
+            candidates.chosen[count, lane] = candidates.rows[tag_of(candidates.least, count, lane)]
+        count = nonneg(count + 1)
+    for rank in range(count):
+        _measure_rank(state, rank, everyone)
+    for rank in range(count, max(state.request.k, WIDTH)):
+        store(candidates.distances, rank, 0, state.request.radius)
+        store(candidates.positions, rank, 0, no_rows())
+    for rank in range(1, count):
+        _move_up(candidates, rank)
+    _hand_over(state)
+
+
+@inlined
+def _hand_over(state: SearchState) -> None:
+    """Turn the pairs by rank into each query's shortlist."""
+    packet, candidates, k = state.packet, state.candidates, nonneg(state.request.k)
+    ranks = candidates.ranks
+    for start in range(0, k, WIDTH):
+        for rank in range(start, start + WIDTH):
+            ranks[slot_of(rank, k) % WIDTH] = rank
+        transpose(candidates.distances, ranks, packet.best, start)
+        transpose(candidates.positions, ranks, packet.best_positions, start)
+    for lane in range(WIDTH):
+        count = k
+        while k > IN_REGISTERS and count and candidates.positions[nonneg(count - 1), lane] == NO_ROW:
+            count -= 1
+        packet.best_count[lane], packet.kth_position[lane] = count, candidates.positions[nonneg(k - 1), lane]
+    store_run(packet.kth_distance, 0, load(candidates.distances, k - 1, 0))
+    update_sum_bounds(state)
+
+
+@inlined
+def _measure_rank(state: SearchState, rank: int, everyone: int) -> None:
+    plan, packet, candidates, radius = state.plan, state.packet, state.candidates, state.request.radius
+    transpose(state.tree.rows, candidates.chosen[rank], packet.picked, 0)
+    total, compared = add_terms(plan, packet.features, packet.picked, 0)
+    found = vabs(exact_distances(plan, packet.features, packet.picked, 0, total, compared, everyone))
+    counts = (to_float64(load_row32(candidates.least, rank)) < math.inf) & (found <= radius)
+    if plan.averaged and plan.has_missing:
+        counts = counts & (compared >= load_run(packet.min_shared_weight, 0))
+    store(candidates.distances, rank, 0, where(counts, found, radius))
+    store(candidates.positions, rank, 0, where(counts, load(candidates.chosen, rank, 0), no_rows()))
+
+
+@inlined
+def _move_up(candidates: Candidates, rank: int) -> None:
+    """Put a pair in its place among those before it. As rough sums are in order, it seldom has far to go."""
+    found, position = load(candidates.distances, rank, 0), load(candidates.positions, rank, 0)
+    while rank:
+        before, its_position = load(candidates.distances, rank - 1, 0), load(candidates.positions, rank - 1, 0)
+        later = lex_greater(before, its_position, found, position)
+        if not movemask(later):
+            break
+        store(candidates.distances, rank, 0, where(later, before, found))
+        store(candidates.positions, rank, 0, where(later, its_position, position))
+        found, position, rank = where(later, found, before), where(later, position, its_position), rank - 1
+    store(candidates.distances, rank, 0, found)
+    store(candidates.positions, rank, 0, position)

@@ -1,0 +1,133 @@
+"""Split the nodes of a kd-tree, each at about the median of the feature that adds most to its rows' distances.
+
+Splits keep equal values together, so the categories of a real table soon part, and each keeps its rows in their order.
+"""
+
+import math
+
+from nearkin.arrays import Floats, Floats2D, Ints, Ints1D
+from nearkin.engine.compile.decorators import inlined, kernel, step
+from nearkin.engine.kernels.simd.f64 import load, movemask, reduce_add, reduce_min, splat, transpose, vabs, vmax, where
+from nearkin.engine.kernels.simd.scalar import lowest_bit, nonneg, popcount
+from nearkin.engine.kernels.terms import feature_diff
+from nearkin.engine.plan import Plan
+from nearkin.engine.runtime.layout import WIDTH
+from nearkin.engine.search.split import SAMPLE, Nodes, SplitScratch
+
+_LABELS_FIRST = 4.0  # a split of labels leaves their whole gap between its sides, and one of numbers only a part
+_OWN_BRANCH = 8  # this many rows that miss a split's feature get a branch of their own
+
+
+@kernel
+def split_nodes(plan: Plan, rows: Floats2D, order: Ints1D, nodes: Nodes, largest: int, scratch: SplitScratch) -> int:
+    """Split the first node down to `largest` rows, depth first to stay in the cache. Return the number of nodes."""
+    size, scratch.waiting[0], top = 1, 0, 1
+    while top:
+        top -= 1
+        node = nodes[scratch.waiting[top]]
+        members = order[node.start : node.stop]
+        node.first, node.left = members[0], 0
+        if len(members) <= largest:
+            continue
+        low = 0
+        if not math.isnan(node.pivot):  # or the parent's rows were all equal already
+            node.feature, node.pivot = _choose_split(plan, rows, members, scratch)
+            low = _partition(rows, members, nonneg(node.feature), node.pivot, scratch.spare)
+        if low == 0 or low == len(members):  # equal rows: halve them by position
+            low = len(members) // 2
+        for side, (start, stop) in enumerate(((node.start, node.start + low), (node.start + low, node.stop))):
+            child = nodes[size + side]
+            child.start, child.stop, child.depth, child.feature, child.pivot = (
+                start,
+                stop,
+                node.depth + 1,
+                0,
+                node.pivot,
+            )
+            scratch.waiting[top + 1 - side] = size + side
+        node.left, size, top = size, size + 2, top + 2
+    return size
+
+
+@inlined
+def _choose_split(plan: Plan, rows: Floats, members: Ints, scratch: SplitScratch) -> tuple[int, float]:
+    """Return the feature with the largest gaps between some pairs of the rows, and a value that halves them."""
+    size, features = 2 * WIDTH if len(members) < 2 * SAMPLE else SAMPLE, scratch.features
+    vectors, stride = size // WIDTH, len(members) / size
+    for vector in range(vectors):
+        for lane in range(WIDTH):
+            shuffled = nonneg(lane * (6 * vector + 1) + 5 * vector) % WIDTH  # so that pairs in sorted tables vary
+            scratch.sample[vector, shuffled] = members[nonneg(int((lane * vectors + vector) * stride))]
+        transpose(rows, scratch.sample[vector], features, vector * WIDTH)
+
+    best, widest = 0, 0.0
+    for feature in range(len(features)):
+        terms = splat(0.0)
+        for start in range(0, size, 2 * WIDTH):
+            diff = vmax(
+                feature_diff(plan, feature, load(features, feature, start), load(features, feature, start + WIDTH)), 0.0
+            )
+            terms += diff * diff  # whatever p is, large gaps help a bound most
+        weight = plan.terms[feature].weight
+        spread = reduce_add(terms) * (weight if 1.5 < plan.p < math.inf else weight * weight)
+        spread *= _LABELS_FIRST if feature < plan.mismatches else 1.0
+        best, widest = feature if spread > widest else best, max(widest, spread)
+    pivot = math.inf
+    if widest == 0.0:
+        best, pivot = _any_split(rows, members)
+        if not pivot < math.inf:
+            return best, pivot
+    present = _count_up_to(features, best, size, math.inf)
+    if (size - present) * stride >= _OWN_BRANCH:
+        return best, math.inf
+    return best, _halving_value(features, best, size, present, pivot)
+
+
+@inlined
+def _count_up_to(features: Floats, feature: int, size: int, value: float) -> int:
+    count = 0
+    for start in range(0, size, WIDTH):
+        count += popcount(movemask(load(features, feature, start) <= value))
+    return count
+
+
+@inlined
+def _halving_value(features: Floats, feature: int, size: int, present: int, otherwise: float) -> float:
+    """Return the value that has the nearest to half of the others at or below it, and some above."""
+    best, least_excess = otherwise, math.inf
+    for start in range(0, size, WIDTH):
+        values, low = load(features, feature, start), splat(0.0)
+        for other in range(size):
+            low += where(values >= features[nonneg(feature), other], 1.0, 0.0)
+        excess = where((low > 0.0) & (low < present), vabs(low + low - present), math.inf)
+        if reduce_min(excess) < least_excess:
+            least_excess = reduce_min(excess)
+            best = features[feature, start + lowest_bit(movemask(excess == least_excess))]
+    return best
+
+
+@step
+def _any_split(rows: Floats, members: Ints) -> tuple[int, float]:
+    """Find any way to part rows whose sample showed no difference."""
+    for member in members:
+        for feature in range(rows.shape[1]):
+            x, y = rows[members[0], feature], rows[member, feature]
+            if math.isnan(x) != math.isnan(y):
+                return feature, math.inf
+            if x < y or x > y:
+                return feature, x if x < y else y
+    return 0, math.nan
+
+
+@step
+def _partition(rows: Floats, members: Ints, feature: int, pivot: float, spare: Ints) -> int:
+    """Move the members whose feature is at most the pivot to the front, keeping their order, and count them."""
+    low = high = 0
+    for i in range(len(members)):
+        member = members[nonneg(low)] = spare[nonneg(high)] = members[i]
+        is_low = rows[nonneg(member), nonneg(feature)] <= pivot
+        low += is_low
+        high += not is_low
+    for i in range(high):
+        members[nonneg(low + i)] = spare[i]
+    return low

@@ -1,0 +1,148 @@
+"""Depth-first branch and bound (Friedman, Bentley and Finkel, 1977) for a packet of sixteen neighbouring queries.
+
+As in the packet traversal of ray tracing (Wald et al., 2001), one vector bounds a node for the whole packet. The
+queries that can't skip a leaf then measure its rows. The more rows a packet has had to measure, the larger the subtrees
+that it no longer enters but scans.
+"""
+
+import math
+
+from nearkin.engine.compile.decorators import inlined
+from nearkin.engine.kernels.search.leaf import measure, reset_topk, rows_to_measure, total_bound
+from nearkin.engine.kernels.search.prefilter32.traverse import prefilter
+from nearkin.engine.kernels.search.scan.driver import largest_scan, measure_waiting, scan
+from nearkin.engine.kernels.simd.f64 import load, load_run, movemask, splat, store_run, transpose, where
+from nearkin.engine.kernels.simd.scalar import nonneg, popcount
+from nearkin.engine.kernels.terms import box_lower_bound, finish_sum, is_simple
+from nearkin.engine.plan import HUGE, SLACK, TINY
+from nearkin.engine.runtime.layout import WIDTH
+from nearkin.engine.search.state import SearchState
+
+# These come from experiments.
+_SCAN_SHARE = 2.0  # a subtree is swept if it has under this many times the rows that each query has met so far
+_PASS_SHARE = 0.3  # and if under this share of those rows passed the sieve
+
+
+@inlined
+def search_packet(state: SearchState, size: int, prefiltered: bool) -> bool:
+    """Fill the shortlists of a packet's first lanes. Tell whether most of them were scouted in vain."""
+    everyone = start_packet(state, size, prefiltered)
+    top, homes = _stack_ways_home(state, everyone, size)
+    top, met, unsure = _stack_homes(state, everyone, top, homes, prefiltered), 0, 0
+    if prefiltered:
+        top, met, unsure = prefilter(state, everyone, top)
+    if top:
+        _search_tree(state, everyone, top, met * popcount(everyone))
+    return bool(4 * popcount(unsure) > 3 * size)
+
+
+@inlined
+def start_packet(state: SearchState, size: int, prefiltered: bool) -> int:
+    """Empty the shortlists, and return those of the first lanes whose queries have anything to compare."""
+    plan, request, packet = state.plan, state.request, state.packet
+    store_run(packet.kth_distance, 0, request.radius)
+    reset_topk(state, 0 if prefiltered else (1 << size) - 1)  # a scout fills them all
+    transpose(request.queries, packet.members, packet.features, 0)
+    observed = splat(0.0)
+    for feature in range(len(plan.terms)):
+        observed += where(load(packet.features, feature, 0) < math.inf, plan.terms[feature].weight, 0.0)
+    store_run(packet.min_shared_weight, 0, observed * (request.min_overlap / SLACK))
+    store_run(packet.table_bound, 0, math.inf)
+    store_run(packet.squared_norm, 0, -1.0)
+    return (movemask(observed > 0.0) if plan.averaged else -1) & ((1 << size) - 1)
+
+
+@inlined
+def _stack_shared_way(state: SearchState, everyone: int, size: int) -> tuple[int, int]:
+    """Stack the nodes beside the way to the last node that has all homes. Return that node, and their number."""
+    nodes, stack, homes = state.tree.nodes, state.packet.stack, state.packet.home
+    at, top, first, last = 0, 0, int(homes[0]), int(homes[nonneg(size - 1)])
+    while not rows_to_measure(state, at):  # this is mostly the last packet's way, so the CPU foresees it
+        left = nonneg(nodes[at].left)
+        if last < nodes[left].stop:
+            at, stack[top, 0] = left, left + 1
+        elif first >= nodes[left].stop:
+            at, stack[top, 0] = left + 1, left
+        else:
+            break
+        stack[top, 1], top = everyone, nonneg(top + 1)
+    return at, top
+
+
+@inlined
+def _stack_ways_home(state: SearchState, everyone: int, size: int) -> tuple[int, int]:
+    """Stack the nodes beside the queries' ways home, level by level. Return their number, and that of the homes."""
+    nodes, stack, ways, homes = state.tree.nodes, state.packet.stack, state.packet.ways, state.packet.homes
+    at, top = _stack_shared_way(state, everyone, size)
+    ways[0, 0], ways[0, 1] = at, everyone
+    done, known, count = 0, int(everyone != 0), 0
+    while done < known:
+        at, inside = nonneg(ways[done % (2 * WIDTH), 0]), ways[done % (2 * WIDTH), 1]
+        done += 1
+        if rows_to_measure(state, at):
+            homes[count, 0], homes[count, 1], count = at, inside, nonneg(count + 1)
+            continue
+        left = nonneg(nodes[at].left)
+        low = inside & movemask(load_run(state.packet.home, 0) < nodes[left].stop)
+        for child, lanes in (left, low), (left + 1, inside ^ low):  # each is written twice, but counts once
+            ways[known % (2 * WIDTH), 0], ways[known % (2 * WIDTH), 1] = child, lanes
+            stack[top, 0], stack[top, 1] = child, everyone
+            known, top = known + (lanes != 0), nonneg(top + (lanes == 0))
+    return top, count
+
+
+@inlined
+def _stack_homes(state: SearchState, everyone: int, top: int, count: int, together: bool) -> int:
+    """Stack the homes. Unless all queries go together, each comes to its own first, which gives it a limit."""
+    stack, homes = state.packet.stack, state.packet.homes
+    for turn in range(1 if together else 2):
+        for home in range(count):
+            lanes = everyone if together else homes[home, 1] if turn else everyone ^ homes[home, 1]
+            stack[top, 0], stack[top, 1], top = homes[home, 0], lanes, nonneg(top + (lanes != 0))
+    return top
+
+
+@inlined
+def _search_tree(state: SearchState, everyone: int, top: int, met: int) -> None:
+    tree, packet, stack = state.tree, state.packet, state.packet.stack
+    largest, passed = largest_scan(state), 0  # rows, over all queries
+    while top and not state.request.abandoned[0]:
+        top = nonneg(top - 1)
+        at = nonneg(stack[top, 0])
+        node, lanes = tree.nodes[at], lanes_in_reach(state, at, stack[top, 1])
+        size, rows = node.stop - node.start, rows_to_measure(state, at)
+        scanned = size <= largest and size * popcount(everyone) <= _SCAN_SHARE * met and passed <= _PASS_SHARE * met
+        if not lanes:
+            continue
+        if rows:
+            met += rows * popcount(lanes)
+            measure(state, lanes, tree.columns, tree.positions, node.start, (1 << rows) - 1)
+        elif scanned:
+            met += size * popcount(lanes)
+            passed += scan(state, lanes, node.start, node.stop) * is_simple(state.plan.p)  # with `pow`, it always pays
+        else:
+            low = movemask(load(packet.features, node.feature, 0) <= node.pivot) & lanes
+            right_first = 2 * popcount(low) < popcount(lanes) and not math.isnan(node.pivot)
+            stack[top, 0], stack[top + 1, 0] = node.left + (not right_first), node.left + right_first
+            stack[top, 1] = stack[top + 1, 1] = lanes
+            top += 2
+
+    measure_waiting(state)
+
+
+@inlined
+def lanes_in_reach(state: SearchState, at: int, lanes: int) -> int:
+    """Return those of the lanes for which a node may hold a better neighbour."""
+    plan, tree, packet = state.plan, state.tree, state.packet
+    worst = load_run(packet.kth_distance, 0)
+    bound = box_lower_bound(plan, packet.features, tree.boxes[at], tree.has_missing[at], worst)
+    lanes &= movemask(bound <= total_bound(plan, load_run(packet.sum_bound, 0)))
+
+    # Rows that can at best tie are no use if they all come later. Tables of categories are full of those.
+    later = movemask(load_run(packet.kth_position, 0) < tree.nodes[at].first) & lanes
+    if later:
+        nearest = splat(0.0)
+        if state.request.exact_bounds:
+            nearest = where((bound > TINY) & (bound < HUGE), finish_sum(plan, bound, splat(plan.weight)), 0.0)
+        lanes &= ~(later & movemask(nearest >= worst))
+    return lanes

@@ -1,0 +1,76 @@
+"""Build a kd-tree (Bentley, 1975) whose nodes have tight bounding boxes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.arrays import Flags2D, Floats, Floats2D, Floats3D, Ints, Ints1D
+from nearkin.engine.plan import Plan
+from nearkin.engine.runtime.layout import WIDTH, by_column
+from nearkin.engine.runtime.library import kernels
+from nearkin.engine.runtime.threads import run_blocks, slices
+from nearkin.engine.search.split import NODE, Nodes, split_rows
+
+LEAF_SIZE = 2 * WIDTH
+_VALUES_PER_THREAD = 1 << 16
+
+
+class Tree(NamedTuple):
+    """Rows, and the boxes that let a search skip most of them."""
+
+    rows: Floats2D
+    positions: Ints1D  # of the rows, leaf after leaf, padded so that a vector may start at any row
+    columns: Floats2D  # the rows in that order, by column
+    nodes: Nodes
+    depth: int
+    boxes: Floats3D  # (node, feature, lowest and highest value); NaN where no row has the feature
+    has_missing: Flags2D  # (node, feature): whether any row misses the feature
+
+    @property
+    def order(self) -> Ints:
+        """The positions of the rows, leaf after leaf."""
+        return self.positions[:-WIDTH]
+
+
+def build_tree(plan: Plan, rows: Floats) -> Tree:
+    """Build the tree for at least one row: its top first, and then its branches side by side."""
+    count, width = rows.shape
+    positions = np.arange(count + WIDTH)
+    order = positions[:count]
+
+    def grow_branch(tip: int) -> Nodes:
+        return split_rows(plan, rows, order, top["start"][tip], top["stop"][tip], top["depth"][tip], LEAF_SIZE)
+
+    threaded = rows.size > _VALUES_PER_THREAD
+    top = split_rows(plan, rows, order, 0, count, 0, max(LEAF_SIZE, count // 3) if threaded else LEAF_SIZE)
+    parts, branches, size = [top], [], len(top)
+    tips = np.flatnonzero((top["left"] == 0) & (top["stop"] - top["start"] > LEAF_SIZE))
+    tips = tips[np.argsort(top["start"][tips] - top["stop"][tips])]  # the largest first
+    for tip, branch in zip(tips, run_blocks(grow_branch, tips.tolist()), strict=True):
+        branch["left"][branch["left"] > 0] += size - 1
+        top[tip] = branch[0]
+        parts.append(branch[1:])
+        branches.append((size, size := size + len(branch) - 1))
+    nodes = np.concatenate([part.view(np.int64) for part in parts]).view(NODE)
+
+    boxes, has_missing = np.empty((size, width, 2)), np.empty((size, width), np.bool_)
+    tree = Tree(rows, positions, by_column(rows, order), nodes, int(nodes["depth"].max()), boxes, has_missing)
+    run_blocks(lambda branch: kernels.fit_boxes(tree, *branch), branches)
+    kernels.fit_boxes(tree, 0, len(top))
+    return tree
+
+
+def home_leaves(tree: Tree, queries: Floats) -> Ints:
+    """Return the leaf in which each query would have been put."""
+    leaves = np.zeros(len(queries), np.int64)
+    run_blocks(
+        lambda rows: kernels.find_home_leaves(tree.nodes, queries[rows], leaves[rows]), slices(len(leaves), 1 << 14)
+    )
+    return leaves
+
+
+def own_leaves(tree: Tree) -> Ints:
+    """Return the leaf of each of the tree's rows, in the tree's order."""
+    leaves = np.flatnonzero(tree.nodes["left"] == 0)
+    leaves = leaves[np.argsort(tree.nodes["start"][leaves])]
+    return np.repeat(leaves, tree.nodes["stop"][leaves] - tree.nodes["start"][leaves])

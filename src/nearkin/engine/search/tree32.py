@@ -1,0 +1,52 @@
+"""A kd-tree's rows and boxes in float32, for the prefilter."""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from nearkin.arrays import Float32s2D, Float32s3D, Layout, Records
+from nearkin.engine.plan import Plan
+from nearkin.engine.runtime.library import kernels
+from nearkin.engine.search.tree import LEAF_SIZE, Tree
+
+TAG_BITS = 11
+
+
+_WIDEST = 64  # features, each with a bit in a node's `varying`
+
+_AXIS = np.dtype(
+    [
+        ("centre", np.float64),  # a coordinate is (value - centre) * scale
+        ("scale", np.float64),
+        ("missing", np.float64),  # the term where a value is missing
+        ("cap", np.float32),  # of the term
+        ("weight", np.float32),
+        ("bend", np.float32),  # Estabrook and Rogers' curve is gap / (1 + bend * gap), up to its jump
+        ("rounding", np.float32),  # how far off a gap may be, as a share of the query's coordinate
+    ],
+    align=True,
+)
+
+
+class Tree32(NamedTuple):
+    """The rows and boxes of a tree as coordinates."""
+
+    axes: Annotated[Records, Layout(_AXIS, 1)]  # one for each feature; none if there is no sketch
+    columns: Float32s2D
+    boxes: Float32s3D
+
+
+_NO_TREE32 = Tree32(np.empty(0, _AXIS), np.empty((0, 0), np.float32), np.empty((0, 0, 0), np.float32))
+
+
+def build_tree32(plan: Plan, tree: Tree) -> Tree32:
+    """Sketch a tree, unless its plan has terms or weights that float32 would not do justice."""
+    if len(plan.terms) > _WIDEST or not plan.fits_float32:
+        return _NO_TREE32
+    columns = np.empty(
+        (len(tree.columns), tree.columns.shape[1] + LEAF_SIZE), np.float32
+    )  # a leaf may start at any row
+    boxes = np.empty(tree.boxes.shape, np.float32)
+    tree32 = Tree32(np.empty(len(plan.terms), _AXIS), columns, boxes)
+    kernels.fill_tree32(plan, tree, tree32)
+    return tree32
