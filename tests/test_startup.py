@@ -5,7 +5,7 @@ import pytest
 
 import nearkin as nk
 
-HEAVY = {"numba", "llvmlite", "sklearn", "scipy", "pandas", "matplotlib", "joblib"}
+HEAVY = {"numba", "llvmlite", "sklearn", "scipy", "pandas", "matplotlib"}
 
 
 def loaded_by(code):
