@@ -318,7 +318,7 @@ def test_workers_without_a_shard_build_a_copy(client):
     local = nk.KNeighborsClassifier(4, metric="gower").fit(table, y)
     with dask.config.set({"nearkin.shard-size": "1 GB"}):
         spread = clone(local).fit(cut(table, [500, 1000, 1500]), y)
-    assert [len(shard.cells) for shard in dask.compute(*spread._index.built)] == [2000] * 2
+    assert [len(shard.features) for shard in dask.compute(*spread._index.built)] == [2000] * 2
     assert_same(spread.predict_proba(None), local.predict_proba(None))
 
 

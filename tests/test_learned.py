@@ -63,7 +63,7 @@ def test_the_slopes_of_the_curves_are_their_derivatives():
     columns = [np.where(rng.random(200) < 0.1, np.nan, rng.lognormal(size=200)), rng.integers(0, 4, 200) * 1.0]
     warps = Warps([Observed(Field("x", 0, "quantitative"), values) for values in columns], 208)
     at, direction, by_cell = rng.normal(size=warps.shape), rng.normal(size=warps.shape), rng.normal(size=(2, 208))
-    change = (warps.cells(at + 1e-6 * direction) - warps.cells(at - 1e-6 * direction)) / 2e-6
+    change = (warps.features(at + 1e-6 * direction) - warps.features(at - 1e-6 * direction)) / 2e-6
     assert np.vdot(warps.slopes(at, by_cell), direction) == pytest.approx(np.vdot(by_cell, change), rel=1e-6)
 
 

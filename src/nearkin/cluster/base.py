@@ -108,15 +108,17 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         schema = self.metric_.schema_
         columns = {field.position: (field, values) for field, values in self._values.items()}
         if not schema.named or schema.library in FRAMELESS:
-            # These columns are known by their positions, so the unused ones stay, as gaps.
-            gaps = np.full(self.n_clusters, math.nan)
-            columns = {f.position: (Field(f.name, f.position, "quantitative"), gaps) for f in schema.fields} | columns
+            # These columns are known by their positions, so the unused ones stay, with missing values.
+            missing = np.full(self.n_clusters, math.nan)
+            columns = {
+                f.position: (Field(f.name, f.position, "quantitative"), missing) for f in schema.fields
+            } | columns
         fields, values = zip(*(columns[position] for position in sorted(columns)), strict=True)
         return replace(schema, fields=fields).build({f.name: v for f, v in zip(fields, values, strict=True)})
 
     def _points(self, distance: Distance, rows: Floats, centres: Floats | None = None) -> Points:
-        gaps = distance.takes_missing and (any_missing(rows) or (centres is not None and any_missing(centres)))
-        return Points(self._plan(distance).with_missing(gaps), rows, np.ones(len(rows)), self._min_overlap())
+        missing = distance.takes_missing and (any_missing(rows) or (centres is not None and any_missing(centres)))
+        return Points(self._plan(distance).with_missing(missing), rows, np.ones(len(rows)), self._min_overlap())
 
     def _streams(self) -> list[np.random.Generator]:
         """Return a random stream for each start."""
@@ -154,7 +156,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     def _rows_of(self, X: TableLike, metric: Metric | None = None) -> Rows:
         check_fitted(self, "labels_")
         if not (rows := rows_of(X)).in_memory:
-            self._beside_centres(rows.head, metric)  # an absent column is told of now, not when the result is computed
+            self._beside_centres(rows.head, metric)  # report an absent column now, not when the result is computed
         return rows
 
     def _for(self, rows: Rows) -> Self:
@@ -197,18 +199,18 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         return self._points(distance, distance.encode(X, owner=type(self).__name__), centres), centres
 
     def _centres_under(self, distance: Distance) -> Floats:
-        """Return the centres as another distance's cells."""
+        """Return the centres as another distance's features."""
         own = {field.name for field in self._values}
         lacking = [rule.field.name for rule in distance.rules_ if rule.field.name not in own]
         if lacking and distance.schema_.named == self.metric_.schema_.named:
             raise NearkinError(f"That distance uses {listing(lacking)}, in which the centres have no values.")
-        cells, at = distance.encode(self.cluster_centers_), 0
+        features, at = distance.encode(self.cluster_centers_), 0
         for rule in distance.rules_:
             # The table shows only the nearer level of a centre that is between two.
             if rule.field in self._values and rule.field.kind == "ordinal" and len(rule.terms) == 1:
-                cells[:, at] = rule.cells(self._values[rule.field])[0]
+                features[:, at] = rule.features(self._values[rule.field])[0]
             at += len(rule.terms)
-        return cells
+        return features
 
 
 def _read_weights(sample_weight: Any, rows: Rows) -> Floats:

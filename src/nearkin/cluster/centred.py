@@ -1,4 +1,4 @@
-"""What K-means and Neural Gas share: centres that are made up cell by cell, and need not be rows."""
+"""What K-means and Neural Gas share: centres that are computed feature by feature, and need not be rows."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -21,20 +21,20 @@ from nearkin.messages import NearkinError
 from nearkin.table import Field, Table
 
 _PREFILTERED_FROM = 1 << 17  # terms in one assignment
-_THREADED_FROM = 1 << 19  # below, threads would mostly wait for each other's turn in Python
+_THREADED_FROM = 1 << 19  # below, threads would mostly wait for the GIL
 
 
 class CentredClusterer(Clusterer):
     """A clusterer whose centres have a value of their own in each column."""
 
     def _plan(self, distance: Distance) -> Plan:
-        """Let two noes agree in an asymmetric column. If they were skipped, no centre could be found cell by cell."""
+        """Count two noes as a match in an asymmetric column. Skipping them would make the cost inseparable."""
         return distance.plan_.symmetric()
 
     def _prepare(self, points: Points, means: bool) -> tuple[Points, Centring, Floats | None]:
-        """Return the points with a filler for the gaps of centres, how to find centres, and those given by `init`."""
-        rules = [self._centre_rule(rule, points, cell, means) for cell, rule in enumerate(self.metric_.rules_)]
-        # A row's distance is a mean over the cells that it has, so the fewer those are, the more each counts.
+        """Return the points with a filler for centres' missing values, how to find centres, and those of `init`."""
+        rules = [self._centre_rule(rule, points, feature, means) for feature, rule in enumerate(self.metric_.rules_)]
+        # A row's distance is a mean over the features that it has, so the fewer those are, the more each counts.
         masses = (
             points.weights / np.where(points.shares > 0, points.shares, 1)
             if points.plan.has_missing
@@ -60,12 +60,14 @@ class CentredClusterer(Clusterer):
         return min(results, key=lambda result: _inertia_order(result.distances, points.weights, self._power()))
 
     def _centre_values(self, table: Table) -> dict[Field, Floats]:
-        return {rule.field: rule.values(cell) for rule, cell in zip(self.metric_.rules_, self._centres.T, strict=True)}
+        return {
+            rule.field: rule.values(feature) for rule, feature in zip(self.metric_.rules_, self._centres.T, strict=True)
+        }
 
     def _first_centres(self, points: Points, given: Floats | None, rng: np.random.Generator) -> Floats:
         return points.centres_at(self._seed_rows(points, rng)) if given is None else given
 
-    def _centre_rule(self, rule: Rule, points: Points, cell: int, means: bool) -> int:
+    def _centre_rule(self, rule: Rule, points: Points, feature: int, means: bool) -> int:
         """Choose how a column's centre is found."""
         term, p, name = rule.terms[0], points.plan.p, type(self).__name__
         if len(rule.terms) > 1 or any(isinstance(step, Lookup | Curves) for step in rule.steps):
@@ -75,22 +77,26 @@ class CentredClusterer(Clusterer):
             )
         if p == math.inf and not means:
             raise NearkinError(
-                "At p = inf the cost doesn't separate by column, so no centre minimises it cell by cell. "
+                "At p = inf the cost doesn't separate by column, so no centre minimises it column by column. "
                 "Use centers='mean', or KMedoids."
             )
         if rule.field.is_category and term.cap < math.inf:
             return MODE
         if means:
             return MEAN
-        if term.form != SCALED or p < 1 or (term.cap < math.inf and _span(points, cell) * term.scale > term.cap + 1e-9):
+        if (
+            term.form != SCALED
+            or p < 1
+            or (term.cap < math.inf and _span(points, feature) * term.scale > term.cap + 1e-9)
+        ):
             return SEARCH
         if p == 1:
             return MEDIAN if rule.field.is_quantity else LOW_MEDIAN
         return MEAN if p == 2 else CONVEX
 
 
-def _span(points: Points, cell: int) -> float:
-    values = points.columns[cell, : len(points)]
+def _span(points: Points, feature: int) -> float:
+    values = points.columns[feature, : len(points)]
     return np.fmax.reduce(values) - np.fmin.reduce(values)
 
 

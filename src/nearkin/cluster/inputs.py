@@ -21,7 +21,7 @@ def read_weights(sample_weight: Any, rows: int) -> Floats:
     try:
         weights = np.array(np.asarray(sample_weight), np.float64)
     except (TypeError, ValueError):
-        raise NearkinError("sample_weight must hold numbers, and no gaps.") from None
+        raise NearkinError("sample_weight must hold numbers, and no missing values.") from None
     if weights.shape not in ((), (rows,)):
         raise NearkinError(f"sample_weight needs one number for each of {rows:,} rows, but has shape {weights.shape}.")
     weights = np.full(rows, weights)
@@ -39,8 +39,8 @@ def read_labels(labels: Any, rows: int, what: str = "labels") -> tuple[NDArray[A
     if labels is None or isinstance(labels, str):
         raise NearkinError(f"`{what}` must have a value for each row, but is {labels!r}.")
     column = read_beside(f"`{what}`", labels, rows).as_labels()
-    if len(gaps := np.flatnonzero(column.codes < 0)):
-        raise NearkinError(f"`{what}` has a gap in row {gaps[0]}. Leave out the rows that have none.")
+    if len(missing := np.flatnonzero(column.codes < 0)):
+        raise NearkinError(f"`{what}` has a missing value in row {missing[0]}. Leave out the rows that have none.")
     if fractions := [label for label in column.used() if isinstance(label, float)]:
         raise NearkinError(f"`{what}` must name groups, but has continuous values such as {fractions[0]}.")
     return read_classes(labels, rows)

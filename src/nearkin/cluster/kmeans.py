@@ -14,7 +14,7 @@ from nearkin.messages import check_choice
 
 
 class KMeans(CentredClusterer):
-    """Clusters around centres whose cells each minimise their column's term: a mean, median, mode or the like.
+    """Clusters around centres whose values each minimise their column's term: a mean, median, mode or the like.
 
     Args:
         n_clusters: The number of clusters. None of them is ever empty.

@@ -42,8 +42,8 @@ class KMedoids(Clusterer):
         max_iter: The most rounds of swaps in one start.
         sample_size: The most rows whose matrix is held. Of more, each start takes a sample, and the best is then
             refined on all rows. By default, tables of up to 3,000 rows are taken whole.
-        min_overlap: Where a distance skips gaps, a medoid that has under this share of a row's observed weight has
-            nothing to compare with it. Without that, a nearly empty row would be close to all.
+        min_overlap: Where a distance skips missing values, a medoid that has under this share of a row's observed
+            weight has nothing to compare with it. Without that, a nearly empty row would be close to all.
         random_state: The seed of the starts and samples.
         n_jobs: The number of threads. None is all cores that the process may use. No result depends on it.
 

@@ -72,7 +72,7 @@ class NeuralGas(CentredClusterer):
         super()._check_parameters()
         check_choice("algorithm", self.algorithm, ["online", "batch"])
         self._steps()
-        self._reaches()
+        self._neighborhoods()
         if max(_ends("learning_rate", self.learning_rate)) > 1:
             raise NearkinError(
                 f"learning_rate is the share of the way to a row, at most 1, not {self.learning_rate!r}."
@@ -83,7 +83,7 @@ class NeuralGas(CentredClusterer):
             return check_count("max_iter", self.max_iter)
         return 30 if self.algorithm == "batch" else max(10_000, 500 * self.n_clusters)
 
-    def _reaches(self) -> tuple[float, float]:
+    def _neighborhoods(self) -> tuple[float, float]:
         return (self.n_clusters / 2, 0.01) if self.neighborhood is None else _ends("neighborhood", self.neighborhood)
 
     def _cluster(self, space: Points, kept: Ints) -> Clustering:
@@ -94,8 +94,8 @@ class NeuralGas(CentredClusterer):
             if self.algorithm == "online":
                 centres = self._online(points, centring, centres, rng)
             else:
-                for reach in decay(self._reaches(), self._steps()):
-                    centres = batch_epoch(points, centring, centres, reach)
+                for neighborhood in decay(self._neighborhoods(), self._steps()):
+                    centres = batch_epoch(points, centring, centres, neighborhood)
             assignment = Assignment.empty(len(points), len(centres))
             centres = assign_nonempty(points, centres, assignment)
             return Clustering(centres, assignment.labels, points.to_own(centres, assignment.labels), self._steps())
@@ -105,8 +105,8 @@ class NeuralGas(CentredClusterer):
     def _online(self, points: Points, centring: Centring, centres: Floats, rng: np.random.Generator) -> Floats:
         gas, steps, running = OnlineGas(centring, centres), self._steps(), np.cumsum(centring.masses)
         for block in gas.blocks(steps):
-            rates, reaches = decay(self.learning_rate, steps, block), decay(self._reaches(), steps, block)
-            gas.show(draw(rng, running, len(rates)), rates, reaches)
+            rates, neighborhoods = decay(self.learning_rate, steps, block), decay(self._neighborhoods(), steps, block)
+            gas.show(draw(rng, running, len(rates)), rates, neighborhoods)
         return gas.centres
 
 

@@ -62,7 +62,7 @@ def sampled(rows: int, sample_size: int | None, rng: np.random.Generator) -> Int
 
 
 def silhouettes(plan: Plan | None, rows: Floats, labels: Ints) -> Floats:
-    """Return the silhouettes of rows of cells, or without a plan those of a matrix of distances."""
+    """Return the silhouettes of rows of features, or without a plan those of a matrix of distances."""
     clusters, labels = np.unique(labels, return_inverse=True)
     if not 1 < len(clusters) < len(rows):
         raise NearkinError(

@@ -17,8 +17,9 @@ class Trait(NamedTuple):
     """How a cluster differs from the other rows in one column.
 
     Attributes:
-        effect: From -1 to 1. For a label or for gaps, the cluster's share of it less that of the other rows. For
-            ordered values, the chance that a row of the cluster is above another row, less the chance that it is below.
+        effect: From -1 to 1. For a label or for missing values, the cluster's share of it less that of the other rows.
+            For ordered values, the chance that a row of the cluster is above another row, less the chance that it is
+            below.
         trait: A few words, such as "higher age".
         inside: The cluster's share or typical value, as text.
         outside: That of the other rows.
@@ -37,15 +38,15 @@ class Trait(NamedTuple):
 def column_traits(field: Field, values: Floats, members: list[Ints]) -> Iterator[Trait | None]:
     """Yield each cluster's strongest trait in a column, or None if there is nothing to compare it with."""
     name = field.name if isinstance(field.name, str) else f"column {field.name}"
-    gaps = np.isnan(values)
-    column, all_gaps = (_Quantities if field.is_quantity else _Labels)(field, name, values), int(gaps.sum())
+    missing = np.isnan(values)
+    column, all_missing = (_Quantities if field.is_quantity else _Labels)(field, name, values), int(missing.sum())
     for rows in members:
-        present, others, found = rows[~gaps[rows]], len(values) - len(rows), []
-        if 0 < len(present) < len(values) - all_gaps:
+        present, others, found = rows[~missing[rows]], len(values) - len(rows), []
+        if 0 < len(present) < len(values) - all_missing:
             found.append(Trait(field.name, *column.contrast(present)))
-        if all_gaps and others:
-            own_gaps = len(rows) - len(present)
-            here, there = own_gaps / len(rows), (all_gaps - own_gaps) / others
+        if all_missing and others:
+            own_missing = len(rows) - len(present)
+            here, there = own_missing / len(rows), (all_missing - own_missing) / others
             trait = f"{name} is {'more' if here > there else 'less'} often missing"
             found.append(Trait(field.name, here - there, trait, percent(here), percent(there)))
         yield max(found, key=lambda trait: abs(trait.effect), default=None)

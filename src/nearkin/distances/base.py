@@ -28,7 +28,7 @@ from nearkin.table.fields import LARGEST
 
 MOST_CLASSES = 1000
 _LONG_TABLE = 20_000
-_CHUNK_CELLS = 1 << 23
+_CHUNK_DISTANCES = 1 << 23
 
 
 def _is_mismatch(rule: Rule) -> bool:
@@ -43,8 +43,8 @@ class Distance(Parameters):
         kinds_: The kind of each column, by name or position.
         weights_: The weight of each column that is not ignored.
         schema_: The fitted columns.
-        rules_: How each column of positive weight becomes cells, in the order of the cells.
-        plan_: What the engine runs on those cells.
+        rules_: How each column of positive weight becomes features, in the order of the features.
+        plan_: What the engine runs on those features.
     """
 
     needs_y: ClassVar[bool] = False
@@ -58,14 +58,14 @@ class Distance(Parameters):
     scale: Scale
 
     def _power(self) -> float:
-        """Check the parameters, and return the power to which gaps are raised."""
+        """Check the parameters, and return the power to which differences are raised."""
         return 1.0 if self._averaged else 2.0
 
     def _rule(self, column: ColumnSummary) -> Rule:
         """Learn how a column is compared."""
         raise NotImplementedError
 
-    def _scaled_gap(self, column: ColumnSummary, cap: float = math.inf, missing: float = 0.0) -> Rule:
+    def _scaled_diff(self, column: ColumnSummary, cap: float = math.inf, missing: float = 0.0) -> Rule:
         column, factor = scaled(column, self.scale, self._published_scale)
         return column.rule(Term(scale=factor, cap=cap, missing=missing))
 
@@ -113,7 +113,7 @@ class Distance(Parameters):
         weights = given_weights(self.weights, schema)
         for column in columns:
             if weights[column.field.name] and not self.takes_missing and column.has_missing:
-                self._check_gaps(column.field.name, column.values)
+                self._check_missing(column.field.name, column.values)
         rules = [self._rule(column.on_its_scale()) for column in columns if weights[column.field.name]]
         if isinstance(self.weights, str):
             weights = balanced_weights(
@@ -147,7 +147,7 @@ class Distance(Parameters):
         for name, chosen in per_column("scale", scale, schema.names).items():
             check_scale(f"scale for column {name!r}:", chosen)
 
-    def _check_gaps(self, name: Name, values: Floats) -> None:
+    def _check_missing(self, name: Name, values: Floats) -> None:
         if not self.takes_missing and np.isnan(values).any():
             raise NearkinError(
                 f"Column {name!r} has a missing value (NaN) in row {np.isnan(values).argmax()}, for which "
@@ -165,29 +165,29 @@ class Distance(Parameters):
         return mean_term(self._plan([rule], {}), rule, values, counts, column.rows)
 
     def encode(self, X: TableLike, *, owner: str | None = None) -> Floats:
-        """Return a table as the engine's rows of cells. Errors speak of the `owner`, if there is one."""
+        """Return a table as the engine's rows of features. Errors speak of the `owner`, if there is one."""
         return self._encode(X, owner, copy=True)
 
     def _encode(self, X: TableLike, owner: str | None = None, copy: bool = False) -> Floats:
         """Encode a table. Unless told to copy, the result may be the caller's own array."""
         check_fitted(self, "plan_")
         table, width = as_table(X), len(self.plan_.terms)
-        require_memory(16 * len(table) * width, f"{len(table):,} rows of {width:,} cells", "Use fewer at a time.")
-        if (floats := table.floats) is not None and self._are_cells(floats):
+        require_memory(16 * len(table) * width, f"{len(table):,} rows of {width:,} features", "Use fewer at a time.")
+        if (floats := table.floats) is not None and self._are_features(floats):
             return floats.astype(np.float64, order="C") if copy else as_rows(floats)
         all_values = self.schema_.values(table, [rule.field for rule in self.rules_], owner or type(self).__name__)
         pending = list(zip(self.rules_, all_values, strict=True))
 
-        def cells_of(rule: Rule, values: Floats) -> Floats:
-            self._check_gaps(rule.field.name, values)
-            return rule.cells(values)
+        def features_of(rule: Rule, values: Floats) -> Floats:
+            self._check_missing(rule.field.name, values)
+            return rule.features(values)
 
         recoded = len(table) >= _LONG_TABLE and any(rule.steps for rule in self.rules_)
-        columns = run_blocks(lambda pair: cells_of(*pair), pending) if recoded else starmap(cells_of, pending)
-        return by_row([values for cells in columns for values in cells])
+        columns = run_blocks(lambda pair: features_of(*pair), pending) if recoded else starmap(features_of, pending)
+        return by_row([values for features in columns for values in features])
 
-    def _are_cells(self, floats: Floats) -> bool:
-        """Tell whether an array needs no encoding, and has no gap or extreme value that calls for a closer look."""
+    def _are_features(self, floats: Floats) -> bool:
+        """Tell whether an array needs no encoding, and has no missing or extreme value that needs checking."""
         return (
             floats.shape[1] == len(self.rules_) == len(self.schema_.fields)
             and all(
@@ -237,7 +237,7 @@ class Distance(Parameters):
             context = copy_context()  # so that the limit holds while a chunk is made, and not between chunks
         if size is not None and operator.index(size) < 1:
             raise NearkinError(f"A chunk's size must be at least 1 row, not {size}.")
-        size = size or max(1, _CHUNK_CELLS // max(1, len(right)))
+        size = size or max(1, _CHUNK_DISTANCES // max(1, len(right)))
         chunks = pairwise.chunks(self.plan_, left, right, size)
         return (context.run(next, chunks) for _ in range(0, len(left), size))
 
@@ -252,8 +252,8 @@ class Distance(Parameters):
         distances, p = pairwise.paired(self.plan_, left, right), self.plan_.p
         sizes, at = np.empty((len(self.rules_), len(left))), 0
         for size, rule in zip(sizes, self.rules_, strict=True):
-            cells = slice(at, at := at + len(rule.terms))
-            size[:] = pairwise.paired(self._plan([rule], {}), left[:, cells].copy(), right[:, cells].copy())
+            features = slice(at, at := at + len(rule.terms))
+            size[:] = pairwise.paired(self._plan([rule], {}), left[:, features].copy(), right[:, features].copy())
         weights = np.array([[self.weights_[rule.field.name]] for rule in self.rules_])
         with np.errstate(invalid="ignore"):
             sizes = np.nan_to_num(sizes / np.fmax.reduce(sizes))  # relative to the largest, so no power overflows

@@ -16,13 +16,13 @@ from nearkin.table import Kinds, Schema, per_column
 
 
 class Gower(Distance):
-    """Gower's (1971) distance: the mean of mismatches and of gaps over the range, each at most 1.
+    """Gower's (1971) distance: the mean of mismatches and of differences over the range, each at most 1.
 
     Args:
         ordinal: How levels are compared: by their "codes", their average "rank", or as "podani" (1999) does.
         kinds: The kind, or the list of levels, of some columns. The others' are inferred.
         weights: A mapping by column, a sequence, or "balanced".
-        scale: What a gap is divided by, for all columns or as a mapping by column.
+        scale: What a difference is divided by, for all columns or as a mapping by column.
     """
 
     _averaged = True
@@ -45,7 +45,7 @@ class Gower(Distance):
             return column.rule(Term(ASYMMETRIC, cap=1.0) if kind == "asymmetric" else Term(cap=1.0))
         if kind == "ordinal" and self.ordinal == "podani":
             return _podani_rule(column)
-        return self._scaled_gap(column.ranked() if kind == "ordinal" and self.ordinal == "rank" else column, cap=1.0)
+        return self._scaled_diff(column.ranked() if kind == "ordinal" and self.ordinal == "rank" else column, cap=1.0)
 
 
 def _podani_rule(column: ColumnSummary) -> Rule:

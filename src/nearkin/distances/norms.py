@@ -1,4 +1,4 @@
-"""Distances that are a norm of the columns' gaps, and need no classes."""
+"""Distances that are a norm of the columns' differences, and need no classes."""
 
 from nearkin.checks import check_positive
 from nearkin.distances.base import Distance
@@ -23,13 +23,13 @@ class _Norm(Distance):
 
 
 class HEOM(_Norm):
-    """The heterogeneous Euclidean-overlap metric of Wilson and Martinez (1997). A gap is 1 from everything.
+    """The heterogeneous Euclidean-overlap metric of Wilson and Martinez (1997). A missing value's difference is 1.
 
     Args:
         p: The power: any positive number, or infinity.
         kinds: The kind, or the list of levels, of some columns. The others' are inferred.
         weights: A mapping by column, a sequence, or "balanced".
-        scale: What a gap is divided by, for all columns or as a mapping by column.
+        scale: What a difference is divided by, for all columns or as a mapping by column.
     """
 
     def __init__(self, p: float = 2, *, kinds: Kinds = None, weights: Weights = None, scale: Scale = "range") -> None:
@@ -38,13 +38,13 @@ class HEOM(_Norm):
     def _rule(self, column: ColumnSummary) -> Rule:
         if column.field.is_category:
             return column.rule(Term(cap=1.0, missing=1.0))
-        return self._scaled_gap(column, missing=1.0)
+        return self._scaled_diff(column, missing=1.0)
 
 
 class IchinoYaguchi(_Norm):
     """The generalised Minkowski metric of Ichino and Yaguchi (1994), on single values. Takes the options of `HEOM`.
 
-    A gap is divided by the size of the column's domain: its number of categories, the number of levels that it
+    A difference is divided by the size of the column's domain: its number of categories, the number of levels that it
     spans, or its range.
     """
 
@@ -56,11 +56,11 @@ class IchinoYaguchi(_Norm):
     def _rule(self, column: ColumnSummary) -> Rule:
         if column.field.is_category:
             return column.rule(Term(cap=1 / max(1, len(column.field.labels)), missing=1.0))
-        return self._scaled_gap(column, missing=1.0)
+        return self._scaled_diff(column, missing=1.0)
 
 
 class Minkowski(_Norm):
-    """The p-norm of the gaps between numbers, fractional p included. Takes the options of `HEOM`, but no gaps."""
+    """The p-norm of numeric differences, fractional p included. Takes the options of `HEOM`, but no missing values."""
 
     takes_missing = False
     _published_scale = None
@@ -79,14 +79,14 @@ class Minkowski(_Norm):
                 Option("kinds", {field.name: "ignore"}),
                 ".",
             )
-        return self._scaled_gap((field.is_category and column.as_own_numbers()) or column)
+        return self._scaled_diff((field.is_category and column.as_own_numbers()) or column)
 
 
 class CodedEuclidean(Distance):
     """The baseline of Lumijärvi et al. (2004): Euclid's distance, with categories read as their codes.
 
     The codes are a column's own numbers, or else the positions of its sorted labels. Takes `kinds`, `weights` and
-    `scale` as `HEOM` does, but no gaps.
+    `scale` as `HEOM` does, but no missing values.
     """
 
     takes_missing = False
@@ -100,4 +100,4 @@ class CodedEuclidean(Distance):
     def _rule(self, column: ColumnSummary) -> Rule:
         if column.field.is_category:
             column = column.as_own_numbers() or column.recoded(AfterKnown(len(column.field.labels)))
-        return self._scaled_gap(column)
+        return self._scaled_diff(column)

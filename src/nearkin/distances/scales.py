@@ -1,4 +1,4 @@
-"""What a gap between quantities is divided by: the standardisations of Milligan and Cooper (1988)."""
+"""What a difference between quantities is divided by: the standardisations of Milligan and Cooper (1988)."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -44,7 +44,7 @@ def check_scale(what: str, scale: Any) -> None:
 
 
 def scaled(column: ColumnSummary, scale: Scale, published: str | None) -> tuple[ColumnSummary, float]:
-    """Return the values to subtract and the factor for their gap. Ranks are divided as the distance publishes."""
+    """Return the values to subtract and the factor for their difference. Ranks get the distance's published scale."""
     name, chosen = column.field.name, setting_of(column, scale, published)
     if chosen == "rank":
         column, chosen = column.ranked(), published

@@ -18,34 +18,34 @@ from nearkin.messages import check_choice
 from nearkin.table import Kinds
 
 
-def _profiles(counts: Floats, turned: bool = True) -> Floats:
+def _profiles(counts: Floats, rotated: bool = True) -> Floats:
     """Turn counts by (class, value) into shares. A value without rows has the zero profile.
 
-    Two shares are `turned` into their difference and their sum. That only stretches Euclid's distance between
+    Two shares are `rotated` into their difference and their sum. That only stretches Euclid's distance between
     profiles, and a search can pass over the sum, which is nearly always 1.
     """
     rows = counts.sum(axis=0)
-    cells = np.array([counts[0] - counts[1], rows]) if turned and len(counts) == 2 else counts
-    return np.asarray(cells / np.maximum(rows, 1))
+    features = np.array([counts[0] - counts[1], rows]) if rotated and len(counts) == 2 else counts
+    return np.asarray(features / np.maximum(rows, 1))
 
 
-def _turned_term(classes: int, factor: float = 1.0) -> Term:
-    """Return the term for each cell of turned profiles, so that their squares add up to factor times the shares'."""
+def _rotated_term(classes: int, factor: float = 1.0) -> Term:
+    """Return the term for each rotated feature, so that their squares add up to factor times the shares'."""
     return Term(scale=math.sqrt(factor / 2 if classes == 2 else factor))
 
 
-def _lookup(column: ColumnSummary, codes: int, turned: bool = True) -> Lookup:
-    return Lookup(np.insert(_profiles(column.class_counts(codes), turned), codes, 0.0, axis=1))
+def _lookup(column: ColumnSummary, codes: int, rotated: bool = True) -> Lookup:
+    return Lookup(np.insert(_profiles(column.class_counts(codes), rotated), codes, 0.0, axis=1))
 
 
 class HVDM(Distance):
-    """The heterogeneous value difference metric: profiles for categories, and gaps over 4 standard deviations.
+    """The heterogeneous value difference metric: profiles for categories, and differences over 4 standard deviations.
 
     Args:
         norm: How two profiles are compared: the paper's N1, N2 or N3.
         kinds: The kind, or the list of levels, of some columns. The others' are inferred.
         weights: A mapping by column, a sequence, or "balanced".
-        scale: What a gap is divided by, for all columns or as a mapping by column.
+        scale: What a difference is divided by, for all columns or as a mapping by column.
     """
 
     needs_y = True
@@ -63,19 +63,19 @@ class HVDM(Distance):
 
     def _rule(self, column: ColumnSummary) -> Rule:
         if not column.field.is_category:
-            return self._scaled_gap(column, missing=1.0)
-        lookup = _lookup(column, len(column.field.labels), turned=self.norm > 1)
+            return self._scaled_diff(column, missing=1.0)
+        lookup = _lookup(column, len(column.field.labels), rotated=self.norm > 1)
         lookup.profiles[:, -1] = math.nan
         classes = len(lookup.profiles)
         if self.norm == 1:
             first, other = Term(SUMMED, extent=classes), Term(ADDEND)
         else:
-            first = other = _turned_term(classes, classes if self.norm == 3 else 1.0)
+            first = other = _rotated_term(classes, classes if self.norm == 3 else 1.0)
         return column.rule(first._replace(missing=1.0), *[other] * (classes - 1), last=lookup)
 
 
 class _ProfilesThroughout(Distance):
-    """Every value has a profile, gaps too. A subclass says how quantities get theirs."""
+    """Every value has a profile, missing ones too. A subclass says how quantities get theirs."""
 
     needs_y = True
 
@@ -85,7 +85,7 @@ class _ProfilesThroughout(Distance):
 
     def _rule(self, column: ColumnSummary) -> Rule:
         assert column.target is not None
-        terms = [_turned_term(column.target.classes)] * column.target.classes
+        terms = [_rotated_term(column.target.classes)] * column.target.classes
         if not column.field.is_quantity:
             return column.rule(*terms, last=_lookup(column, len(column.field.labels)))
         bins = EqualBins(column.low, column.high, max(5, column.target.classes))
@@ -97,7 +97,7 @@ class _ProfilesThroughout(Distance):
         return column.rule(*terms, last=Curves(x, np.pad(profiles[:, :-1], ((0, 0), (1, 1))), profiles[:, -1]))
 
     def _known_profiles(self, column: ColumnSummary, bins: EqualBins) -> tuple[Floats, Floats] | None:
-        """Return the points between which profiles are interpolated, and their profiles followed by that of a gap."""
+        """Return the knots of the interpolation, and their profiles followed by that of a missing value."""
         return None
 
 

@@ -65,24 +65,24 @@ def mean_term(plan: Plan, rule: Rule, values: Floats, counts: Ints, rows: int) -
     """Return the mean term of a column's own plan over pairs of rows, given how many have each distinct value."""
     present, p = float(counts.sum()), plan.p if plan.p < math.inf else 1.0
     simple = plan.all_scaled and len(plan.terms) == 1 and len(values) > 2
-    if simple and (total := _sum_over_pairs(plan.terms[0], p, rule.cells(values)[0], counts)) is not None:
+    if simple and (total := _sum_over_pairs(plan.terms[0], p, rule.features(values)[0], counts)) is not None:
         compared = present * (present - 1)
-        with_gaps = 0.0 if plan.averaged else rows * (rows - 1) - compared
-        return (total + with_gaps * plan.terms[0]["missing"] ** p) / (compared + with_gaps)
+        incomplete = 0.0 if plan.averaged else rows * (rows - 1) - compared
+        return (total + incomplete * plan.terms[0]["missing"] ** p) / (compared + incomplete)
 
     points, sizes = _grouped(values, counts)
     if rule.field.is_category and len(points) < len(values):  # codes have no means
         points = values[np.searchsorted(np.cumsum(counts), np.cumsum(sizes) - sizes / 2)]
-    cells, sizes = rule.cells(np.append(points, math.nan)).T.copy(), np.append(sizes, rows - present)
-    gaps = pairwise.matrix(plan, cells, cells)
-    pair_counts = (np.outer(sizes, sizes) - np.diag(sizes)) * ~np.isnan(gaps)
+    features, sizes = rule.features(np.append(points, math.nan)).T.copy(), np.append(sizes, rows - present)
+    diffs = pairwise.matrix(plan, features, features)
+    pair_counts = (np.outer(sizes, sizes) - np.diag(sizes)) * ~np.isnan(diffs)
     with np.errstate(over="ignore"):
-        return float(_dot(np.nan_to_num(gaps) ** p, pair_counts) / max(pair_counts.sum(), 1))
+        return float(_dot(np.nan_to_num(diffs) ** p, pair_counts) / max(pair_counts.sum(), 1))
 
 
-def _sum_over_pairs(term: Any, p: float, cells: Floats, counts: Ints) -> float | None:
-    """Add up a scaled gap over all ordered pairs of rows without making them, where its form allows that."""
-    rows, steps = float(counts.sum()), np.diff(cells) * term["scale"]
+def _sum_over_pairs(term: Any, p: float, features: Floats, counts: Ints) -> float | None:
+    """Add up a scaled difference over all ordered pairs of rows without making them, where its form allows that."""
+    rows, steps = float(counts.sum()), np.diff(features) * term["scale"]
     if steps.min() >= term["cap"]:  # a mismatch
         return float(_dot(counts, rows - counts) * term["cap"] ** p)
     if steps.min() < 0 or steps.sum() > term["cap"] * (1 + 1e-9):

@@ -36,7 +36,7 @@ def merged_columns(
 def _needs_measuring(field: Field, surveyed: Moments | None) -> bool:
     """Plain numbers have been measured by the survey, and hardly any distance asks for the moments of categories."""
     if field.kind == "quantitative" and surveyed:
-        return max(-surveyed.low, surveyed.high) > LARGEST  # which the pass then tells of, with its place
+        return max(-surveyed.low, surveyed.high) > LARGEST  # the pass then reports it, with its row
     return not field.is_category
 
 

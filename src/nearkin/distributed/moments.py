@@ -1,4 +1,4 @@
-"""Statistics of a column that merge without a second look at its values."""
+"""Statistics of a column that merge without a second pass over its values."""
 
 import math
 from collections.abc import Sequence
@@ -17,14 +17,14 @@ class Moments(NamedTuple):
     low: float = math.inf
     high: float = -math.inf
     total: float = 0.0
-    above_low: float = 0.0  # the mean, counted from the least value, so that large values with small gaps keep them
+    above_low: float = 0.0  # the mean less `low`, which keeps small differences between large values
     squares: float = 0.0  # about the mean
 
     @classmethod
     def of(cls, values: Floats) -> Self:
-        """Measure the values that are not gaps."""
-        gaps = np.isnan(values)
-        present = values[~gaps] if gaps.any() else values
+        """Measure the values that are not missing."""
+        missing = np.isnan(values)
+        present = values[~missing] if missing.any() else values
         if not len(present):
             return cls()
         low, high = float(present.min()), float(present.max())

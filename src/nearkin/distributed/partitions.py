@@ -16,7 +16,7 @@ from nearkin.arrays import Ints
 from nearkin.distributed.parts import Tasks, in_partition
 from nearkin.distributed.pieces import count_rows, pieces_of
 from nearkin.distributed.tasks import name_of, shared, task
-from nearkin.distributed.workers import Workers, homes, running_on
+from nearkin.distributed.workers import Workers, locations, running_on
 from nearkin.messages import NearkinError
 from nearkin.rows.protocols import Result
 from nearkin.table import Name, Table, as_table
@@ -37,7 +37,7 @@ class Partitions:
             raise NearkinError(f"Expected a 2D table of rows and columns, but got a Dask {type(X).__name__}.")
         self.pieces = pieces_of(self.frame)
         self._sources = self.pieces  # what `map` reads: the same, or their columns where those are held
-        self._homes: Mapping[str, Collection[str]] = {}
+        self._locations: Mapping[str, Collection[str]] = {}
         self.head = as_table(make_meta(self.frame))
 
     def __len__(self) -> int:
@@ -52,7 +52,7 @@ class Partitions:
         """Return `work(table, ...)` for each partition, with its own value of each of the parts beside it."""
         tasks, sent = [], shared(partial(_on_table, work))
         for at, inputs in enumerate(zip(self._sources, *(parts.tasks for parts in beside), strict=True)):
-            with running_on(self._homes.get(inputs[0].key, ())):
+            with running_on(self._locations.get(inputs[0].key, ())):
                 tasks.append(task(in_partition, sent, *inputs, number=at, name=name_of(work)))
         return Tasks(tasks, vars(self).get("lengths"))
 
@@ -60,10 +60,10 @@ class Partitions:
         """Return the merged results of all partitions, and count the rows. Hold some columns, if they are small."""
         workers = Workers.now()
         room = workers.thread_memory * workers.threads * _SHARE_OF_MEMORY / len(self.pieces)
-        looks = self.map(partial(_look, work=work, hold=hold, room=room)).kept().tasks
-        whole = Tasks[_Report]([look.report for look in looks]).reduce(partial(_join_reports, merge=merge))
-        self.lengths, self._homes = whole.lengths, homes(looks)
-        self._sources = [look if held else own for look, held, own in zip(looks, whole.held, self.pieces, strict=True)]
+        scans = self.map(partial(_scan, work=work, hold=hold, room=room)).kept().tasks
+        whole = Tasks[_Report]([scan.report for scan in scans]).reduce(partial(_join_reports, merge=merge))
+        self.lengths, self._locations = whole.lengths, locations(scans)
+        self._sources = [scan if held else own for scan, held, own in zip(scans, whole.held, self.pieces, strict=True)]
         return whole.result
 
     def sample(self, rng: np.random.Generator | None = None) -> Ints:
@@ -92,7 +92,7 @@ class _Report(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Look:
+class _Scanned:
     """What the first pass leaves on a worker."""
 
     report: _Report
@@ -103,11 +103,15 @@ class _Look:
         return self.size  # for Dask, which moves and spills by it
 
 
-def _look(table: Table, work: Callable[[Table], Any], hold: Sequence[int], room: float) -> _Look:
+def _scan(table: Table, work: Callable[[Table], Any], hold: Sequence[int], room: float) -> _Scanned:
     columns = {at: table.column(at) for at in hold}
     size = sum(8 * len(table) + _LABEL_BYTES * len(getattr(column, "labels", ())) for column in columns.values())
     report = _Report(work(table), [len(table)], [size <= room])
-    return _Look(report, table_of(table.names, columns, len(table)), size) if size <= room else _Look(report, None, 0)
+    return (
+        _Scanned(report, table_of(table.names, columns, len(table)), size)
+        if size <= room
+        else _Scanned(report, None, 0)
+    )
 
 
 def _join_reports(reports: Sequence[_Report], merge: Callable[[list[Any]], Any]) -> _Report:
@@ -116,4 +120,4 @@ def _join_reports(reports: Sequence[_Report], merge: Callable[[list[Any]], Any])
 
 
 def _on_table(work: Callable[..., Result], source: Any, *inputs: Any) -> Result:
-    return work(as_table(source.table if isinstance(source, _Look) else source), *inputs)
+    return work(as_table(source.table if isinstance(source, _Scanned) else source), *inputs)

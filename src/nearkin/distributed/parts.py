@@ -62,6 +62,6 @@ def in_partition(work: Callable[..., Result], *inputs: Any, number: int) -> Resu
 
 
 class _Unfused(da.Array):
-    """An array whose tasks are not fused, as that would drop the notes on where they should run."""
+    """An array whose tasks are not fused, as that would drop the annotations that say where they should run."""
 
     __dask_optimize__ = staticmethod(optimize)

@@ -20,13 +20,13 @@ from nearkin.distributed.partitions import Partitions
 from nearkin.distributed.parts import Tasks
 from nearkin.distributed.pieces import bounds_of, joined, recut
 from nearkin.distributed.tasks import Task, merged, shared, task
-from nearkin.distributed.workers import Workers, finished, homes, running_on
+from nearkin.distributed.workers import Workers, finished, locations, running_on
 from nearkin.engine.runtime.threads import slices
 from nearkin.messages import NearkinError
 from nearkin.rows import NeighborIndex, Queries, Rows, Search, Shard
 from nearkin.table import Table
 
-_SHARD_SIZE = "256 MiB"  # of cells
+_SHARD_SIZE = "256 MiB"  # of features
 _FEWEST_QUERIES = 512  # in a block: fewer aren't worth a task
 _NEIGHBOR_BYTES = 16
 
@@ -35,11 +35,11 @@ class _Copy(NamedTuple):
     """One of each shard."""
 
     shards: list[Task]
-    homes: Mapping[str, Collection[str]]
+    locations: Mapping[str, Collection[str]]
 
     def visit(self, at: int, work: Callable[..., Any], *inputs: Any, **settings: Any) -> Task:
         """Return a task that is given a shard first, and runs on the worker that holds it."""
-        with running_on(self.homes.get(self.shards[at].key, ())):
+        with running_on(self.locations.get(self.shards[at].key, ())):
             return task(work, self.shards[at], *inputs, **settings)
 
     def answer(self, queries: Task, sent: Task) -> Task:
@@ -57,16 +57,16 @@ class Shards(NeighborIndex):
 
     def __init__(self, table: Partitions, encode: Callable[[Table], Floats], build: Any, payload: Any) -> None:
         self._lengths, workers = table.lengths, Workers.now()
-        cells = table.map(partial(_encode, encode), Tasks(list(map(shared, self._lengths)))).tasks
+        features = table.map(partial(_encode, encode), Tasks(list(map(shared, self._lengths)))).tasks
         size = 8 * encode(table.head).shape[1] * len(table)
         largest = min(parse_bytes(dask.config.get("nearkin.shard-size", _SHARD_SIZE)), workers.task_bytes)
         runs, bounds = _runs(self._lengths, math.ceil(size / max(1, largest))), bounds_of(self._lengths).tolist()
         self._rows = [range(bounds[run[0]], bounds[run[-1] + 1]) for run in runs]  # the positions in each shard
 
-        places = workers.addresses if len(runs) <= len(workers.addresses) else []  # or wherever their cells are
+        places = workers.addresses if len(runs) <= len(workers.addresses) else []  # or wherever their features are
         builds, sent = [], shared(build)
         for at, run in enumerate(runs * max(1, len(places) // len(runs))):
-            own, given = [cells[part] for part in run], [payload.tasks[part] for part in run if payload]
+            own, given = [features[part] for part in run], [payload.tasks[part] for part in run if payload]
             with running_on(places[at : at + 1]):
                 builds.append(task(_build_index, sent, own, given, start=bounds[run[0]]))
         self.built = finished(builds)  # copy after copy
@@ -85,13 +85,15 @@ class Shards(NeighborIndex):
         if isinstance(queries, Partitions):
             blocks = queries.map(partial(_queries_of, search)).tasks
             return Tasks([next(copies).answer(block, sent) for block in blocks])
-        cells = search.encode(queries.head)
-        cuts = [cells[block] for block in slices(len(cells), self._block_size(len(cells), search))] or [cells]
+        features = search.encode(queries.head)
+        cuts = [features[block] for block in slices(len(features), self._block_size(len(features), search))] or [
+            features
+        ]
         return Tasks([next(copies).answer(shared(Queries(cut)), sent) for cut in cuts], list(map(len, cuts)))
 
     def _in_turn(self) -> Iterator[_Copy]:
         """Yield the copies over and over, one for each block of queries."""
-        found = homes(self.built)
+        found = locations(self.built)
         return cycle(_Copy(self.built[own], found) for own in slices(len(self.built), len(self._rows)))
 
     def _block_size(self, queries: int, search: Search) -> int:
@@ -107,7 +109,7 @@ class Shards(NeighborIndex):
 
 
 def _runs(lengths: Sequence[int], count: int) -> list[list[int]]:
-    """Deal the partitions that have rows into at most so many runs, of about equal size."""
+    """Split the partitions that have rows into at most so many runs, of about equal size."""
     bounds, filled = bounds_of(lengths).tolist(), [at for at, length in enumerate(lengths) if length]
     by_middles = groupby(filled, lambda at: (bounds[at] + bounds[at + 1]) * count // (2 * bounds[-1]))
     return [list(run) for _, run in by_middles]
@@ -119,8 +121,8 @@ def _encode(encode: Callable[[Table], Floats], table: Table, length: int) -> Flo
     return encode(table)
 
 
-def _build_index(build: Any, cells: list[Floats], payload: list[NDArray[Any]], start: int) -> Shard:
-    return build(start, joined(cells), joined(payload) if payload else None)
+def _build_index(build: Any, features: list[Floats], payload: list[NDArray[Any]], start: int) -> Shard:
+    return build(start, joined(features), joined(payload) if payload else None)
 
 
 def _queries_of(search: Search, table: Table) -> Queries:
@@ -128,7 +130,7 @@ def _queries_of(search: Search, table: Table) -> Queries:
 
 
 def _own_queries(shard: Shard, rows: slice) -> Queries:
-    return Queries(shard.cells[rows], shard.start + rows.start)
+    return Queries(shard.features[rows], shard.start + rows.start)
 
 
 def _search_alone(shard: Shard, queries: Queries, search: Search) -> Any:

@@ -1,6 +1,6 @@
 """Learn the kinds and labels of a partitioned table, as one machine would from the whole of it.
 
-Each column is boiled down to a *digest*: a short column of which `Schema.fit` makes the same field. It has each label
+Each column is reduced to a *digest*: a short column of which `Schema.fit` makes the same field. It has each label
 once, with its count. The digest of several partitions is that of their digests, stacked.
 """
 
@@ -36,7 +36,7 @@ class Digest(NamedTuple):
     filled: int
     complete: bool  # whether it has every label
     moments: Moments | None = None  # if it has only numbers
-    whole: bool = False  # all numbers are
+    whole: bool = False  # whether all numbers are whole
     may_be_distinct: bool = True
 
 

@@ -51,7 +51,7 @@ def finished(collections: Sequence[Any]) -> list[Any]:
     return held
 
 
-def homes(held: Sequence[Task]) -> Mapping[str, Collection[str]]:
+def locations(held: Sequence[Task]) -> Mapping[str, Collection[str]]:
     """Return the addresses of the workers that now hold some results, by key."""
     return client.who_has(client.futures_of(held)) if (client := _client()) else {}
 

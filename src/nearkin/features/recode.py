@@ -1,4 +1,4 @@
-"""The steps that turn a column's values into the engine's cells. The last may give several cells for each value."""
+"""The steps that turn a column's values into the engine's features. The last may give several for each value."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from nearkin.table.fields import UNSEEN
 Recode: TypeAlias = Callable[[Floats], Floats]
 
 EDGE_TOLERANCE = 1e-9  # of a bin's width: rounded data often sit exactly on an edge
-_GAP = np.array([np.nan])
+_MISSING = np.array([np.nan])
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Curve:
     def __call__(self, values: Floats) -> Floats:
         if len(self.x) < 2:
             return np.asarray(values * 0 + self.y.sum())
-        return interpolated(self.x, self.y[None], _GAP, values).reshape(-1)
+        return interpolated(self.x, self.y[None], _MISSING, values).reshape(-1)
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Curves:
     """Interpolate a profile between points."""
 
     x: Floats
-    profiles: Floats  # (cell, point)
+    profiles: Floats  # (feature, point)
     missing: Floats
 
     def __call__(self, values: Floats) -> Floats:
@@ -45,7 +45,7 @@ class Curves:
 class Lookup:
     """Replace a code by its profile."""
 
-    profiles: Floats  # (cell, code), and last those of an unseen value and of a gap
+    profiles: Floats  # (feature, code), and last those of an unseen value and of a missing one
 
     def __call__(self, values: Floats) -> Floats:
         unseen = self.profiles.shape[1] - 2
@@ -94,5 +94,5 @@ class Compress:
         limit = 1e300 * self.width  # no quotient overflows
         return np.arcsinh((values - self.pivot).clip(-limit, limit) / self.width)
 
-    def undone(self, cells: Floats) -> Floats:
-        return self.pivot + self.width * np.sinh(cells)
+    def undone(self, features: Floats) -> Floats:
+        return self.pivot + self.width * np.sinh(features)

@@ -22,26 +22,26 @@ class Rule(NamedTuple):
     terms: tuple[Term, ...]
     counts: tuple[float, ...] = ()
 
-    def cells(self, values: Floats) -> Floats:
-        """Return the field's values as (cell, row)."""
+    def features(self, values: Floats) -> Floats:
+        """Return the field's values as (feature, row)."""
         for step in self.steps:
             values = step(values)
         return np.atleast_2d(values)
 
-    def values(self, cells: Floats) -> Floats:
-        """Undo `cells` for a rule of one cell. Profiles can't be undone."""
+    def values(self, features: Floats) -> Floats:
+        """Undo `features` for a rule of one feature. Profiles can't be undone."""
         for step in reversed(self.steps):
             if step is np.log:
-                cells = np.exp(cells)
+                features = np.exp(features)
             elif isinstance(step, Curve):
-                cells = Curve(step.y, step.x)(cells)
+                features = Curve(step.y, step.x)(features)
             elif isinstance(step, Compress):
-                cells = step.undone(cells)
+                features = step.undone(features)
             elif not isinstance(step, AfterKnown):
                 raise NearkinError(
                     f"The class profiles of column {self.field.name!r} can't be turned back into values."
                 )
-        return cells
+        return features
 
 
 class ColumnSummary(Protocol):
@@ -178,8 +178,8 @@ class Observed(ColumnSummary):
 
     def class_counts(self, codes: int) -> Floats:
         assert self.target is not None
-        cells = np.nan_to_num(self.values, nan=codes).astype(np.int64) + self.target.values * (codes + 1)
-        return np.bincount(cells, minlength=self.target.classes * (codes + 1)).reshape(-1, codes + 1).astype(np.float64)
+        keys = np.nan_to_num(self.values, nan=codes).astype(np.int64) + self.target.values * (codes + 1)
+        return np.bincount(keys, minlength=self.target.classes * (codes + 1)).reshape(-1, codes + 1).astype(np.float64)
 
 
 def observe(schema: Schema, table: Table, target: Target | None) -> list[Observed]:

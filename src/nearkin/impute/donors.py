@@ -17,35 +17,35 @@ from nearkin.neighbors.ties import Neighbors, merged, with_all_ties
 from nearkin.neighbors.votes import Weighting, ballot_of
 from nearkin.rows import Queries
 
-_DONORS_PER_QUERY = 20  # indexing this many rows takes about as long as a search loses without that
+_DONORS_PER_QUERY = 20  # indexing this many donors costs about what their own index saves on one query
 _WIDEST_SHARED = 256
 
 
 @dataclass
 class Donation(Question):
-    """The values of each column, with the missing ones filled. A query is its cells, followed by its values."""
+    """The values of each column, with the missing ones filled. A query is its features, followed by its values."""
 
-    by_cells_alone: ClassVar[bool] = True
+    by_features_alone: ClassVar[bool] = True
 
     width: int  # the number of donors
     weighting: Weighting
     fillers: Sequence[Filler]
 
     def ask(self, shard: IndexedRows, queries: Queries) -> Iterator[Iterable[Neighbors]]:
-        """Yield the donors for each column. One search with neighbours to spare serves most cells of all."""
-        cells, missing = queries.cells[:, : -len(self.fillers)], self._missing(queries)
+        """Yield the donors for each column. One search with neighbours to spare serves most missing values."""
+        features, missing = queries.features[:, : -len(self.fillers)], self._missing(queries)
         incomplete = np.flatnonzero(missing.any(axis=1))
         width = min(self._shared_width(missing), len(shard.values))
-        distances, slots = shard.voters.nearest(cells[incomplete], width, min_overlap=self.min_overlap)
+        distances, slots = shard.voters.nearest(features[incomplete], width, min_overlap=self.min_overlap)
         for at, wanted in enumerate(missing.T):
-            column, own = _Column(shard, shard.values[:, at], cells, self), wanted[incomplete]
+            column, own = _Column(shard, shard.values[:, at], features, self), wanted[incomplete]
             yield column.donors(incomplete[own], distances[own], slots[own]) if own.any() else []
 
     def merge(self, answers: Sequence[Iterable[Iterable[Neighbors]]]) -> list[list[Neighbors]]:
         return [merged(column, self.width) for column in zip(*answers, strict=True)]
 
     def finish(self, answer: Iterable[Iterable[Neighbors]], queries: Queries) -> Floats:
-        values = queries.cells[:, -len(self.fillers) :].copy()
+        values = queries.features[:, -len(self.fillers) :].copy()
         for filler, column, missing, batches in zip(
             self.fillers, values.T, self._missing(queries).T, answer, strict=True
         ):
@@ -56,7 +56,7 @@ class Donation(Question):
 
     def _missing(self, queries: Queries) -> Flags:
         """Return the missing values that can be filled, by (query, column)."""
-        return np.isnan(queries.cells[:, -len(self.fillers) :]) & [filler.share > 0 for filler in self.fillers]
+        return np.isnan(queries.features[:, -len(self.fillers) :]) & [filler.share > 0 for filler in self.fillers]
 
     def _shared_width(self, missing: Flags) -> int:
         """Return how many neighbours have about twice the donors that are needed, in all but the emptiest columns."""
@@ -76,9 +76,9 @@ class _Column:
 
     def donors(self, ids: Ints, distances: Floats, slots: Ints) -> Iterator[Neighbors]:
         """Pick the donors among the queries' nearest rows, and search among the donors alone where they are too few."""
-        k, gives = self.donation.width, ~np.isnan(self.values[slots])
-        first = np.argsort(~gives, axis=1, kind="stable")[:, : 2 * k + 2]
-        nearest = np.take_along_axis(np.where(gives, distances, np.nan), first, axis=1)
+        k, has_value = self.donation.width, ~np.isnan(self.values[slots])
+        first = np.argsort(~has_value, axis=1, kind="stable")[:, : 2 * k + 2]
+        nearest = np.take_along_axis(np.where(has_value, distances, np.nan), first, axis=1)
         found = self._neighbors(ids, nearest, np.take_along_axis(slots, first, axis=1))
         complete = found.is_complete(k, np.fmin(nearest[:, -1], distances[:, -1]))
         if complete.any():

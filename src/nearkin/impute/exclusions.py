@@ -28,10 +28,10 @@ def find_exclusions(fields: Sequence[Field], values: Floats) -> list[Exclusion]:
     targets = np.flatnonzero([not field.is_quantity for field in fields])
     filled = ~np.isnan(values.T[targets])
     counts = filled.sum(axis=1)
-    has_missing = (counts > 0) & (counts <= len(values) - _FEWEST_ROWS)
-    if not has_missing.any():
+    incomplete = (counts > 0) & (counts <= len(values) - _FEWEST_ROWS)
+    if not incomplete.any():
         return []
-    targets, filled, counts = targets[has_missing], filled[has_missing], counts[has_missing]
+    targets, filled, counts = targets[incomplete], filled[incomplete], counts[incomplete]
     best: dict[int, tuple[int, Exclusion]] = {}
     for cause, column in enumerate(values.T):
         distinct = np.unique(column[:1000])
@@ -42,12 +42,12 @@ def find_exclusions(fields: Sequence[Field], values: Floats) -> list[Exclusion]:
         for at in np.flatnonzero(never.any(axis=1)).tolist() if len(distinct) else ():
             ruled_out = never[at] & (sizes >= _FEWEST_ROWS)
             explained = int(sizes[ruled_out].sum())
-            if explained > best.get(at, (0,))[0] and _is_no_chance(explained, counts[at], len(values)):
+            if explained > best.get(at, (0,))[0] and _is_significant(explained, counts[at], len(values)):
                 best[at] = explained, Exclusion(int(targets[at]), cause, distinct[ruled_out])
     return [exclusion for _, exclusion in best.values()]
 
 
-def _is_no_chance(explained: int, filled: int, rows: int) -> bool:
+def _is_significant(explained: int, filled: int, rows: int) -> bool:
     """Tell whether so many rows without a value are too many for chance, in a column that the others mostly fill."""
     empty = rows - filled
     log_chance = math.lgamma(empty + 1) - math.lgamma(empty - explained + 1)

@@ -23,15 +23,15 @@ class Filler:
     share: float  # of the fitted rows that have a value
     overall: float  # the value without any donor: the mean, median or mode of the whole column
     grain: float = 0.0  # what all of a quantity's values are multiples of, if anything
-    commonness: Floats | None = None  # the number of rows in each category
+    frequencies: Floats | None = None  # the number of rows in each category
 
     def fill(self, ballot: Ballot, values: Floats) -> Floats:
         """Return the donors' mean, median or mode."""
         if self.field.is_quantity:
             return _rounded(weighted_means(ballot, values, self.overall), self.grain)
-        if self.commonness is None:
+        if self.frequencies is None:
             return np.where(ballot.lengths, _lower_medians(values, ballot.shares), self.overall)
-        return modes(ballot, values.astype(np.int64), self.commonness, self.overall)
+        return modes(ballot, values.astype(np.int64), self.frequencies, self.overall)
 
 
 def _rounded(means: Floats, grain: float) -> Floats:
@@ -45,8 +45,8 @@ def _lower_medians(values: Floats, shares: Floats) -> Floats:
     return np.take_along_axis(values, order, axis=1)[np.arange(len(values)), middle]
 
 
-class _Stock(NamedTuple):
-    """What some partitions hold."""
+class _Totals(NamedTuple):
+    """Mergeable statistics of some partitions."""
 
     counts: Ints  # of the values in each quantity
     sums: Floats  # their `partial_sums`
@@ -54,7 +54,7 @@ class _Stock(NamedTuple):
     distinct: list[tuple[Floats, Ints]]  # the codes of each other column, with their counts
 
 
-def _take_stock(fields: Sequence[Field], values: Floats) -> _Stock:
+def _totals_of(fields: Sequence[Field], values: Floats) -> _Totals:
     is_quantity = np.array([field.is_quantity for field in fields])
     numbers = values.T[is_quantity]
     missing = np.isnan(numbers)
@@ -64,20 +64,20 @@ def _take_stock(fields: Sequence[Field], values: Floats) -> _Stock:
         if field.unit in ("date", "duration") and not (numbers[at] % DAY).any():
             grains[at] = DAY
     distinct = [np.unique(codes[~np.isnan(codes)], return_counts=True) for codes in values.T[~is_quantity]]
-    return _Stock(len(values) - missing.sum(axis=1), partial_sums(numbers.T), grains, distinct)
+    return _Totals(len(values) - missing.sum(axis=1), partial_sums(numbers.T), grains, distinct)
 
 
-def _join_stocks(stocks: Sequence[_Stock]) -> _Stock:
-    counts, sums, grains, distinct = zip(*stocks, strict=True)
+def _join_totals(parts: Sequence[_Totals]) -> _Totals:
+    counts, sums, grains, distinct = zip(*parts, strict=True)
     joined = list(map(joined_counts, zip(*distinct, strict=True)))
-    return _Stock(np.sum(counts, axis=0), np.concatenate(sums), np.min(grains, axis=0), joined)
+    return _Totals(np.sum(counts, axis=0), np.concatenate(sums), np.min(grains, axis=0), joined)
 
 
 def fit_fillers(fields: Sequence[Field], values: Parts[Floats], rows: int) -> list[Filler]:
     """Learn a filler for each field, from its values by (row, field)."""
-    stock = values.map(partial(_take_stock, fields)).reduce(_join_stocks)
-    quantities = zip(stock.counts, exact_mean(stock.sums, stock.counts), stock.grains, strict=True)
-    others = iter(stock.distinct)
+    totals = values.map(partial(_totals_of, fields)).reduce(_join_totals)
+    quantities = zip(totals.counts, exact_mean(totals.sums, totals.counts), totals.grains, strict=True)
+    others = iter(totals.distinct)
 
     def filler(field: Field) -> Filler:
         if field.is_quantity:
@@ -88,7 +88,7 @@ def fit_fillers(fields: Sequence[Field], values: Parts[Floats], rows: int) -> li
             return Filler(field, 0.0, np.nan)
         if field.kind == "ordinal":
             return Filler(field, counts.sum() / rows, _lower_medians(codes[None], counts[None] / counts.sum())[0])
-        commonness = np.bincount(codes.astype(np.int64), counts).astype(np.float64)
-        return Filler(field, counts.sum() / rows, float(commonness.argmax()), commonness=commonness)
+        frequencies = np.bincount(codes.astype(np.int64), counts).astype(np.float64)
+        return Filler(field, counts.sum() / rows, float(frequencies.argmax()), frequencies=frequencies)
 
     return list(map(filler, fields))

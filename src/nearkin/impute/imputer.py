@@ -104,10 +104,10 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Searcher):
         encoder, min_overlap = self._common()
         rows, schema, output = rows_of(X), self.metric_.schema_, output_container(self, X)
         fields = [filler.field for filler in self._fillers]
-        encoder = partial(_cells_and_values, encoder, schema, fields)
+        encoder = partial(_features_and_values, encoder, schema, fields)
         filled = self._search(rows, Donation(encoder, min_overlap, self._default_k(), self.weighting_, self._fillers))
         exclusions = [] if self.fill_all else self._exclusions
-        self._tell_unfilled(rows, exclusions)
+        self._warn_unfilled(rows, exclusions)
         labels = dict(zip(schema.locate(rows.head, fields), (field.labels for field in fields), strict=True))
         result = rows.map_table(partial(_with_values, schema, fields, exclusions), filled, labels)
         if output == "default":
@@ -115,7 +115,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Searcher):
         # Under `set_output`, scikit-learn names the columns by position, so they must be in the fitted order.
         return as_frame(as_table(result), schema.locate(rows.head, schema.fields), output)
 
-    def _tell_unfilled(self, rows: Rows, exclusions: Sequence[Exclusion]) -> None:
+    def _warn_unfilled(self, rows: Rows, exclusions: Sequence[Exclusion]) -> None:
         def has_missing(field: Field) -> bool:
             return not rows.in_memory or bool(np.isnan(self.metric_.schema_.values(rows.head, [field])[0]).any())
 
@@ -139,7 +139,7 @@ def _values(schema: Schema, fields: Sequence[Field], table: Table) -> Floats:
     return by_row(schema.values(table, fields))
 
 
-def _cells_and_values(
+def _features_and_values(
     encode: Callable[[Table], Floats], schema: Schema, fields: Sequence[Field], table: Table
 ) -> Floats:
     return np.hstack([encode(table), _values(schema, fields, table)])

@@ -42,7 +42,7 @@ def balance_of(table: Table, schema: Schema, matched: Ints, pool_weights: Floats
         parts = [part for field, at, values in columns for part in _summaries(field, table.column(at), values, samples)]
         means = np.hstack([lines.means for lines in parts])
         spread = np.sqrt(np.hstack([lines.variances for lines in parts])[:2].mean(axis=0))
-        before, after = (np.where(gap == 0, 0.0, gap / spread) for gap in means[::2] - means[1::2])
+        before, after = (np.where(diff == 0, 0.0, diff / spread) for diff in means[::2] - means[1::2])
     return {
         "column": np.array([str(lines.column) for lines in parts for _ in lines.levels], object),
         "level": np.array([level for lines in parts for level in lines.levels], object),
@@ -69,16 +69,16 @@ def flag_imbalances(balance: dict[str, NDArray[Any]]) -> list[str]:
 
 
 def _summaries(field: Field, column: Column, values: Floats, samples: list[_Sample]) -> Iterator[_Lines]:
-    """Yield the lines for a column's values, and one for its gaps."""
-    gaps = np.isnan(values)
+    """Yield the lines for a column's values, and one for its missing values."""
+    missing = np.isnan(values)
     if field.is_quantity:
         values = values / DAY if field.unit == "date" else values
         means, variances = np.transpose([_moments(values[rows], weights) for rows, weights in samples])[:, :, None]
         yield _Lines(field.name, [_UNITS[field.unit]], means, variances)
-    elif not gaps.all():
+    elif not missing.all():
         # A frozen distance may not know every label, so some are named as the table spells them.
-        levels = np.unique(values[~gaps])
-        codes, examples = np.where(gaps, -1, np.searchsorted(levels, values)), np.empty(len(levels) + 1, np.int64)
+        levels = np.unique(values[~missing])
+        codes, examples = np.where(missing, -1, np.searchsorted(levels, values)), np.empty(len(levels) + 1, np.int64)
         examples[codes] = np.arange(len(codes))
         spelled, shares = column.take(examples[:-1]).as_labels(), _shares(codes, len(levels), samples)
         names = [
@@ -86,13 +86,13 @@ def _summaries(field: Field, column: Column, values: Floats, samples: list[_Samp
             for label, code in zip(field.decode(levels), spelled.codes, strict=True)
         ]
         yield _Lines(field.name, list(names), shares, shares * (1 - shares))
-    if gaps.any():
-        shares = _shares(gaps.astype(np.int64), 2, samples)[:, 1:]
+    if missing.any():
+        shares = _shares(missing.astype(np.int64), 2, samples)[:, 1:]
         yield _Lines(field.name, ["(missing)"], shares, shares * (1 - shares))
 
 
 def _moments(values: Floats, weights: Floats) -> tuple[float, float]:
-    """Return the weighted mean and the plain variance of the values that are not gaps."""
+    """Return the weighted mean and the unweighted variance of the values that are not missing."""
     present = ~np.isnan(values)
     if not present.any():
         return math.nan, math.nan

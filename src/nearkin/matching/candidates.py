@@ -13,9 +13,9 @@ from nearkin.engine.search.index import Groups, Index
 from nearkin.engine.search.tree import build_tree
 from nearkin.matching.limits import Limits
 
-_WIDE = 512  # rows: a narrower window is scanned sooner than the index is searched
-_WIDE_UNDER_LIMITS = 4096  # which reject some of the index's answers
-_ROWS_PER_CANDIDATE = 64  # and so is one that a long list would take much of
+_WIDE = 512  # rows: scanning a narrower window is faster than searching the index
+_WIDE_UNDER_LIMITS = 4096  # the same where limits reject some of the index's answers
+_ROWS_PER_CANDIDATE = 64  # a window is also scanned if it has fewer rows than this for each candidate
 _SCANS_PER_INDEX = 50  # building the index takes about as long as this many scans of the pool
 _SPARE = 4  # times as many rows are taken from the index as are wanted, since the limits will reject some
 
@@ -39,19 +39,19 @@ class Candidates:
         self.persons = np.append(persons, -1)  # of each pool row, and of the row -1
         self.cases, self.pool = rows[:size], rows[size:]
         self.case_strata, self.pool_strata = limits.strata[:size], limits.strata[size:]
-        self.case_gauges, self.pool_gauges = limits.caliper_values[:size], limits.caliper_values[size:]
+        self.case_caliper_values, self.pool_caliper_values = limits.caliper_values[:size], limits.caliper_values[size:]
         self.widths, self.radius = limits.widths, limits.radius
         self.limited = bool(len(limits.widths) or limits.strata.any())
         layouts = [self._windows(limits, at) for at in range(len(self.widths))] or [self._windows(limits, None)]
         self.order, self.starts, self.stops = min(layouts, key=lambda layout: (layout[2] - layout[1]).sum())
         self.indexed = (self.stops - self.starts).sum() > _SCANS_PER_INDEX * len(self.pool)
 
-    def _windows(self, limits: Limits, gauge: int | None) -> tuple[Ints, Ints, Ints]:
-        """Sort the pool by stratum and a gauge. Return that order, and where each case's window starts and stops."""
+    def _windows(self, limits: Limits, caliper: int | None) -> tuple[Ints, Ints, Ints]:
+        """Sort the pool by stratum and a caliper's column. Return that order, and each case's window in it."""
         size = len(self.cases)
         keys, lowest, highest = self.pool_strata, self.case_strata, self.case_strata
-        if gauge is not None:
-            values, width = limits.caliper_values[:, gauge], self.widths[gauge] * SLACK
+        if caliper is not None:
+            values, width = limits.caliper_values[:, caliper], self.widths[caliper] * SLACK
             levels, ranks = np.unique(values[size:], return_inverse=True)
             span = len(levels) + 1
             keys = keys * span + ranks
@@ -66,11 +66,11 @@ class Candidates:
         return Index(self.plan, self.pool)
 
     @cached_property
-    def _shelf(self) -> PoolTiles:
-        return PoolTiles.of(self.pool, self.pool_gauges, self.order)
+    def _pool_tiles(self) -> PoolTiles:
+        return PoolTiles.of(self.pool, self.pool_caliper_values, self.order)
 
     def arrange(self, places: Ints) -> Ints:
-        """Return the rows at some places of the sorted pool, with neighbours together where no window is upset."""
+        """Return the rows at some places of the sorted pool, in kd-tree order where that changes no window."""
         rows = self.order[places]
         if len(rows) and not len(self.widths):
             rows = rows[build_tree(self.plan, self.pool[rows]).order]
@@ -80,12 +80,12 @@ class Candidates:
     @cached_property
     def twins(self) -> Ints:
         """A number for each case, which is the same for those that no distance or limit can tell apart."""
-        return np.unique(_first_equals(self.cases, self.case_gauges, self.case_strata), return_inverse=True)[1]
+        return np.unique(_first_equals(self.cases, self.case_caliper_values, self.case_strata), return_inverse=True)[1]
 
     def first_equals(self) -> Ints:
         """Return for each pool row the first that could stand in for it, which is itself if its person has others."""
         own = np.where(self._rows_by_person[self.persons[:-1]] > 1, np.arange(len(self.pool)), -1)
-        return _first_equals(self.pool, self.pool_gauges, self.pool_strata, own)
+        return _first_equals(self.pool, self.pool_caliper_values, self.pool_strata, own)
 
     def among(self, rows: Ints) -> "Candidates":
         """Return the search of some of the pool's rows."""
@@ -93,7 +93,7 @@ class Candidates:
         kept = np.append(np.arange(size), size + rows)
         return Candidates(self.plan, self._rows[kept], size, self._limits.take(kept), self.min_overlap)
 
-    def nobody(self) -> Flags:
+    def none_taken(self) -> Flags:
         """Return a flag for each person of the pool, none of them set."""
         return np.zeros(len(self._rows_by_person), np.bool_)
 
@@ -137,7 +137,7 @@ class Candidates:
         if done.any():
             distances[done], rows[done], done[done.copy()] = self._search(cases[done], count, taken)
         if not done.all():
-            pool_tiles, queries = self._shelf, self.queries(cases[~done])
+            pool_tiles, queries = self._pool_tiles, self.queries(cases[~done])
             pool_tiles.pool_duals[0, : len(self.order)] = (
                 0.0 if taken is None else np.where(taken[self.order], np.nan, 0.0)
             )
@@ -155,14 +155,14 @@ class Candidates:
         )
         allowed = (rows >= 0) & (self.pool_strata[rows] == self.case_strata[cases, None])
         for at, width in enumerate(self.widths):
-            allowed &= np.abs(self.pool_gauges[rows, at] - self.case_gauges[cases, at, None]) <= width
+            allowed &= np.abs(self.pool_caliper_values[rows, at] - self.case_caliper_values[cases, at, None]) <= width
         return _first_allowed(distances, rows, allowed, count)
 
     def queries(self, cases: Ints) -> Cases:
         """Prepare some cases for scanning the whole pool."""
-        cells, windows = self.cases[cases], (self.starts[cases], self.stops[cases])
-        overlaps = (~np.isnan(cells) * self.plan.terms["weight"]).sum(axis=1) * (self.min_overlap / SLACK)
-        return Cases(cells, self.case_gauges[cases], *windows, overlaps, self.widths, self.radius)
+        features, windows = self.cases[cases], (self.starts[cases], self.stops[cases])
+        overlaps = (~np.isnan(features) * self.plan.terms["weight"]).sum(axis=1) * (self.min_overlap / SLACK)
+        return Cases(features, self.case_caliper_values[cases], *windows, overlaps, self.widths, self.radius)
 
     def farthest(self) -> float:
         """Return a positive distance that no allowed pair exceeds."""
@@ -171,9 +171,9 @@ class Candidates:
             low, high = (
                 extreme(extreme.reduce(self.cases), extreme.reduce(self.pool)) for extreme in (np.fmin, np.fmax)
             )
-            across, gaps = pairwise.paired(self.plan, np.array([low, low]), np.array([high, high * np.nan]))
-            # Each term is at most that between the extremes or that of a gap.
-            bound = max(across, gaps) * 2 ** (1 / self.plan.p) if self.plan.has_missing else across
+            across, to_missing = pairwise.paired(self.plan, np.array([low, low]), np.array([high, high * np.nan]))
+            # Each term is at most that between the extremes or that of a missing value.
+            bound = max(across, to_missing) * 2 ** (1 / self.plan.p) if self.plan.has_missing else across
         return min(bound, self.radius) or 1.0
 
 
@@ -186,6 +186,6 @@ def _first_allowed(distances: Floats, rows: Ints, allowed: Flags, count: int) ->
 
 def _first_equals(*columns: Floats | Ints) -> Ints:
     """Return for each row the first one with the same values."""
-    marks = np.ascontiguousarray(np.column_stack(columns))
-    _, firsts, copies = np.unique(marks.view(f"V{marks.strides[0]}").ravel(), return_index=True, return_inverse=True)
+    keys = np.ascontiguousarray(np.column_stack(columns))
+    _, firsts, copies = np.unique(keys.view(f"V{keys.strides[0]}").ravel(), return_index=True, return_inverse=True)
     return firsts[copies]

@@ -14,7 +14,7 @@ def match_greedily(candidates: Candidates, k: int) -> Ints:
 
     Returns k pool positions for each case, with -1 for none.
     """
-    chosen, taken = np.full((len(candidates.cases), k), -1), candidates.nobody()
+    chosen, taken = np.full((len(candidates.cases), k), -1), candidates.none_taken()
     cases = np.arange(len(chosen))
     for turn in range(k):
         chosen[cases, turn] = rows = take_nearest(candidates, cases, taken)
@@ -32,7 +32,7 @@ def take_nearest(candidates: Candidates, cases: Ints, taken: Flags) -> Ints:
     turns, chosen, contested = twins.tolist(), [], set[int]()
     for at, group in enumerate(turns):
         if lists.has_run_out(group):
-            # A group that has run out before has rivals, and would soon do so again.
+            # A group that has run out before competes with others, and would soon do so again.
             short = [later for later in turns[at : at + _AT_ONCE] if later in contested or lists.has_run_out(later)]
             contested.update(short)
             groups = np.unique(short)

@@ -62,7 +62,7 @@ def _identifiers(names: list[Name], sources: Sequence[Table], kinds: dict[Name, 
     ignored = {name for name, kind in kinds.items() if isinstance(kind, str) and kind == "ignore"}
     tables, found = [_select(source, names, ignored) for source in sources], set[Name]()
     for table in *tables, stack(tables):
-        with suppress(NearkinError):  # the fit has the last word on what can't be used
+        with suppress(NearkinError):  # the fit reports what can't be used
             found.update(identifiers_of(table, kinds.keys() - ignored))
     return [name for name in names if name in found]
 

@@ -11,15 +11,15 @@ from nearkin.matching.candidates import Candidates
 from nearkin.matching.greedy import take_nearest
 
 _SPARE_OFFERS = 31
-_WHOLE_POOL = 4  # with no more rows than this for each slot, all of them go on the shelf
+_WHOLE_POOL = 4  # with no more rows than this for each slot, all of them join the working set
 _SLOTS_AT_ONCE = 32  # Ctrl-C is noticed between calls
 
 
 class LazyAssignment:
     """The optimum for a growing set of cases.
 
-    Paths are sought on a shelf with all rows of the persons who are in demand. A dummy stands for the others, at the
-    distance of the nearest, and the shelf is stocked further until no dummy is used.
+    Augmenting paths are sought in a *working set*: all rows of the persons who are in demand. A dummy stands for the
+    other rows, at the distance of the nearest, and the working set grows until no dummy is used.
     """
 
     def __init__(self, candidates: Candidates, k: int) -> None:
@@ -37,12 +37,12 @@ class LazyAssignment:
         self.turns, ranks = np.divmod(np.arange(len(owners)) - groups["first_slot"][owners], sizes[owners])
         self.cases = members[first_members[owners] + ranks]
 
-        self.admitted, self.stocked = np.zeros(len(groups), np.bool_), candidates.nobody()
-        self.rows = np.empty(0, np.int64)  # the pool position of each row on the shelf
+        self.admitted, self.in_working_set = np.zeros(len(groups), np.bool_), candidates.none_taken()
+        self.rows = np.empty(0, np.int64)  # the pool position of each row in the working set
         farthest = float(candidates.farthest())
         self.state = AssignmentState(
             candidates.plan,
-            PoolTiles.of(candidates.pool, candidates.pool_gauges, self.rows),
+            PoolTiles.of(candidates.pool, candidates.pool_caliper_values, self.rows),
             candidates.queries(self.examples),
             groups,
             np.zeros(groups["room"].sum(), OFFER),
@@ -62,50 +62,54 @@ class LazyAssignment:
         owners, held = self.state.owners, self.state.held
         while len(slots := np.flatnonzero(self.admitted[owners] & np.isin(held, [EMPTY, DUMMY]))):
             slots = np.random.default_rng(0).permutation(slots)  # sorted tables would make for long paths
-            self._stock(slots)
+            self._grow(slots)
             for block in slices(len(slots), _SLOTS_AT_ONCE):
                 self.state.pool_tiles.update_least_duals()
                 kernels.fill_slots(self.state, slots[block])
 
-        # Within a group, the rows are dealt out in turns.
+        # Within a group, the cases get the rows in turn.
         rows = np.append(self.rows, -1)[np.maximum(held, -1)]
         chosen = np.empty((len(self.candidates.twins), self.k), np.int64)
         chosen[self.cases, self.turns] = rows[np.lexsort([rows, rows < 0, owners])]
         return chosen
 
-    def _stock(self, slots: Ints) -> None:
-        """Put more rows on the shelf for some slots, and set the dummies to what is left."""
+    def _grow(self, slots: Ints) -> None:
+        """Add rows to the working set for some slots, and set each dummy to the nearest row outside it."""
         candidates, groups = self.candidates, self.state.groups
-        if len(self.stocked) <= _WHOLE_POOL * groups["slots"][self.admitted].sum():
-            self.stocked[:] = True
+        if len(self.in_working_set) <= _WHOLE_POOL * groups["slots"][self.admitted].sum():
+            self.in_working_set[:] = True
         else:
-            # The last few slots get more each, or the shelf would be laid out again and again.
+            # The last few slots get more each, or the working set would be laid out again and again.
             self._take_rows(slots, each=int(np.clip(len(self.rows) // (8 * len(slots)), 2, 32)))
-        self._reshelve()
+        self._lay_out()
 
         groups["floor"] = np.minimum(groups["floor"], groups["dummy"])  # which no new row is nearer than
         asking = self.admitted & (groups["dummy"] < np.inf)
-        nearest = np.nan if self.stocked.all() else candidates.nearest(self.examples[asking], 1, self.stocked)[0][:, 0]
+        nearest = (
+            np.nan
+            if self.in_working_set.all()
+            else candidates.nearest(self.examples[asking], 1, self.in_working_set)[0][:, 0]
+        )
         groups["dummy"][asking] = np.nan_to_num(nearest, nan=np.inf)
 
     def _take_rows(self, slots: Ints, each: int) -> None:
-        """Stock some new rows for each slot: its case's nearest, and farther ones where cases want the same."""
+        """Add some new rows for each slot: its case's nearest, and farther ones where cases want the same."""
         cases, counts = np.unique(self.cases[slots], return_counts=True)
-        rows = self.candidates.nearest(cases, each * int(counts.max()), self.stocked)[1]
+        rows = self.candidates.nearest(cases, each * int(counts.max()), self.in_working_set)[1]
         wanted = (np.arange(rows.shape[1]) < each * counts[:, None]) & (rows >= 0)
         distinct, firsts = np.unique(self.candidates.persons[rows[wanted]], return_index=True)
-        self.stocked[distinct] = True
-        take_nearest(self.candidates, np.delete(cases[np.nonzero(wanted)[0]], firsts), self.stocked)
+        self.in_working_set[distinct] = True
+        take_nearest(self.candidates, np.delete(cases[np.nonzero(wanted)[0]], firsts), self.in_working_set)
 
-    def _reshelve(self) -> None:
-        """Lay out the stocked rows in the pool's sorted order, and carry over what is known about the old ones."""
+    def _lay_out(self) -> None:
+        """Lay out the working set in the pool's sorted order, and carry over what is known about the old ones."""
         candidates, state = self.candidates, self.state
-        places = np.flatnonzero(self.stocked[candidates.persons[candidates.order]])
+        places = np.flatnonzero(self.in_working_set[candidates.persons[candidates.order]])
         rows, place_of = candidates.arrange(places), np.empty(len(candidates.pool), np.int64)
         place_of[rows] = np.arange(len(rows))
         moved, self.rows = place_of[self.rows], rows
 
-        pool_tiles = PoolTiles.of(candidates.pool[rows], candidates.pool_gauges[rows], np.arange(len(rows)))
+        pool_tiles = PoolTiles.of(candidates.pool[rows], candidates.pool_caliper_values[rows], np.arange(len(rows)))
         holders = np.full(len(rows), -1)
         pool_tiles.pool_duals[0, moved], holders[moved] = state.pool_tiles.pool_duals[0, : len(moved)], state.holders
         if len(moved):

@@ -23,7 +23,7 @@ _ROUNDING = 4 * np.finfo(np.float64).eps  # so that 0.8 is within 0.1 of 0.7
 class Limits(NamedTuple):
     """The limits on pairs of the rows of one table."""
 
-    strata: Ints  # rows must have the same number; -1 has a gap where a limit needs a value, and matches nothing
+    strata: Ints  # rows must have the same number; -1 lacks a value that a limit needs, and matches nothing
     caliper_values: Floats  # (row, column with a caliper)
     persons: Ints  # the rows that have the same number count as one
     widths: Floats
@@ -47,7 +47,7 @@ def read_limits(table: Table, schema: Schema, exact: Name | Iterable[Name] | Non
 
     caliper_values, widths = np.empty((len(table), len(by_column))), np.empty(len(by_column))
     for at, (name, width) in enumerate(by_column.items()):
-        caliper_values[:, at], widths[at] = _gauge(table, schema, name, width)
+        caliper_values[:, at], widths[at] = _read_caliper(table, schema, name, width)
 
     strata, usable = np.zeros(len(table), np.int64), ~np.isnan(caliper_values).any(axis=1)
     for name in [] if exact is None else as_list(exact):
@@ -68,7 +68,7 @@ def _exact_values(table: Table, schema: Schema, name: Name) -> Floats:
     return field.encode(column)
 
 
-def _gauge(table: Table, schema: Schema, name: Name, width: Any) -> tuple[Floats, float]:
+def _read_caliper(table: Table, schema: Schema, name: Name, width: Any) -> tuple[Floats, float]:
     """Return the values of a column that has a caliper, and the caliper in their unit."""
     column = table.column(position := position_of("caliper", name, table))
     field = next((field for field in schema.used if field.name == name), None)

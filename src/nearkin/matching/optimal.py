@@ -81,7 +81,7 @@ def _assign(distances: Floats, rows: Ints, persons: Ints, k: int) -> Ints:
     costs = 1 + distances / (np.fmax.reduce(distances, axis=None, initial=0) or 1)  # the solver drops costs of 0
     costs, offered = _by_slot(costs, k), _by_slot(rows, k)
     slots, has_more = len(costs), offered[:, -1] >= 0
-    # With no farther row, the dummy means going without: dearer than any distances, and more so in earlier turns.
+    # With no farther row, the dummy means going without: costlier than any distances, and more so in earlier turns.
     dummies = np.where(has_more, costs[:, -1] + TIE, 2.0 + (slots + 1) * (k - np.arange(slots) % k))
     options = np.column_stack([persons[offered], -2 - np.arange(slots)])  # each dummy is a column of its own
     present = options != -1

@@ -82,14 +82,14 @@ def match(
             distance. With "greedy", the cases take turns, in their order, at taking the nearest row that is left.
         replace: Whether a row may serve several cases. Each then gets its k nearest, whatever the method, and
             tied rows share a place.
-        exact: The columns in which a pair must agree. A gap agrees with nothing.
+        exact: The columns in which a pair must agree. A missing value agrees with nothing.
         caliper: The greatest distance of a pair, a mapping of the greatest difference by column, or a list of both.
             Differences are in a column's own unit: levels if ordinal, and days or a timedelta for dates.
         id: The column that names the rows of both tables. It stays out of the distance. Pool rows with the same id
             are one person, who serves once, or with `replace` once for each case.
         metric: A distance or its name. It is fitted on both tables together, unless it is frozen.
-        min_overlap: Where a distance skips gaps, a row that has under this share of a case's observed weight is
-            no match for it.
+        min_overlap: Where a distance skips missing values, a row that has under this share of a case's observed weight
+            is no match for it.
         random_state: Picks among tied rows, and among equal cases that compete for them.
         n_jobs: The number of threads. None is all cores that the process may use.
     """
@@ -118,7 +118,7 @@ def match(
             chosen, weights = match_with_replacement(candidates, k, pool_order, rng)
         else:
             weights = weights_of(chosen := _METHODS[method](candidates, k), len(pool))
-        # Equal cases draw lots for what they have got.
+        # Shuffle the matches among equal cases.
         chosen[np.argsort(candidates.twins, kind="stable")] = chosen[np.lexsort([rng.random(size), candidates.twins])]
         places, found = np.nonzero(chosen >= 0)[0], chosen[chosen >= 0]
         distances = candidates.distances(places, found)

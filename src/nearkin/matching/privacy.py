@@ -66,8 +66,8 @@ def closest_records(
         holdout: Real rows that it has not seen.
         id: The column that names the real rows. It stays out of the distance.
         metric: A distance or its name. It is fitted on `real` alone, so wild synthetic values can't stretch a range.
-        min_overlap: Where a distance skips gaps, a record that has under this share of a synthetic row's observed
-            weight is not compared with it.
+        min_overlap: Where a distance skips missing values, a record that has under this share of a synthetic row's
+            observed weight is not compared with it.
         n_jobs: The number of threads. None is all cores that the process may use.
     """
     synthetic, real = filled_table("synthetic", synthetic), filled_table("real", real)
@@ -79,16 +79,16 @@ def closest_records(
 
     with limited_to(n_jobs):
         distance = fit_without_keys(metric, real, [real, synthetic], id)
-        schema, real_cells = distance.schema_, distance.encode(real)
+        schema, real_features = distance.schema_, distance.encode(real)
         made_up = respelled(synthetic, schema)
         queries = distance.encode(made_up)
         originals = find_originals(made_up, real, schema, [rule.field for rule in distance.rules_])
-        queries[originals >= 0] = real_cells[originals[originals >= 0]]  # a copy's rounding is no distance
-        distances, positions = nearest(real_cells, 2)
+        queries[originals >= 0] = real_features[originals[originals >= 0]]  # a copy's rounding is no distance
+        distances, positions = nearest(real_features, 2)
         held_out = None if holdout is None else nearest(distance.encode(respelled(holdout, schema)), 1)[0][:, 0]
 
     first, second = distances.T
-    rows = np.where(originals >= 0, originals, positions[:, 0])  # a row with gaps can tie with the original
+    rows = np.where(originals >= 0, originals, positions[:, 0])  # an incomplete row can tie with the original
     records: dict[str, NDArray[Any]] = {} if real_ids is None else {"real_id": ids_of(real, real_ids, rows)}
     ratios = np.divide(first, second, out=np.ones(len(first)), where=first != second)
     records |= {"real_row": rows, "distance": first.copy(), "ratio": ratios, "copy": originals >= 0}

@@ -27,7 +27,7 @@ _LINE = np.dtype(
 class Election(Question):
     """An outcome for each query, counted from its k nearest rows and their ties."""
 
-    by_cells_alone: ClassVar[bool] = True
+    by_features_alone: ClassVar[bool] = True
 
     width: int  # k
     classes: int
@@ -36,16 +36,16 @@ class Election(Question):
 
     def ask(self, shard: IndexedRows, queries: Queries) -> Iterable[Neighbors]:
         own = queries.own_rows(shard)
-        return shard.voters_of(queries.cells, self.width, self.min_overlap, own, least_width=self.classes)
+        return shard.voters_of(queries.features, self.width, self.min_overlap, own, least_width=self.classes)
 
     def merge(self, answers: Sequence[Iterable[Neighbors]]) -> list[Neighbors]:
         return merged(answers, self.width)
 
     def finish(self, answer: Iterable[Neighbors], queries: Queries) -> NDArray[Any]:
         counted = [(found.queries, self.count(found)) for found in answer]
-        if counted and len(counted[0][0]) == len(queries.cells):
+        if counted and len(counted[0][0]) == len(queries.features):
             return counted[0][1]
-        outcomes = np.full((len(queries.cells), *self.default.shape), self.default)
+        outcomes = np.full((len(queries.features), *self.default.shape), self.default)
         while counted:
             ids, own = counted.pop()
             outcomes[ids] = own
@@ -54,7 +54,7 @@ class Election(Question):
 
 @dataclass
 class Explanation(Question):
-    """The votes behind each prediction, with one line for equal rows. The base's votes come last, at position -1."""
+    """The votes behind each prediction, with one line for equal rows. The prior's votes come last, at position -1."""
 
     voting: Voting
 
@@ -63,14 +63,14 @@ class Explanation(Question):
         return self.voting.k
 
     def ask(self, shard: IndexedRows, queries: Queries) -> Iterable[Neighbors]:
-        return shard.voters_of(queries.cells, self.width, self.min_overlap, give=partial(_records, shard))
+        return shard.voters_of(queries.features, self.width, self.min_overlap, give=partial(_records, shard))
 
     def merge(self, answers: Sequence[Iterable[Neighbors]]) -> list[Neighbors]:
         return merged(answers, self.width)
 
     def finish(self, answer: Iterable[Neighbors], queries: Queries) -> tuple[Ints, NDArray[np.void]]:
         """Return each query's number of lines, and the lines."""
-        base, smoothed = np.atleast_1d(self.voting.base), np.ones(len(queries.cells))
+        base, smoothed = np.atleast_1d(self.voting.base), np.ones(len(queries.features))
         parts = []
         for found in answer:
             ballot = ballot_of(found, self.width, self.voting.weighting)

@@ -54,7 +54,7 @@ class _Predictor(Searcher):
     def fit(self, X: TableLike, y: Any, groups: Any = None) -> Self:
         """Fit the distance, index the rows, and choose k if it is "auto".
 
-        Rows of one group, such as a patient's visits, are kept from each other while anything is learned or chosen.
+        Rows of one group, such as a patient's visits, never predict each other during learning or tuning.
         Without `groups`, they are found from an identifier that repeats, or from the values that such rows repeat.
         """
         given, rows = self._given_k(), rows_of(X)

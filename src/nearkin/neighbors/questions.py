@@ -24,7 +24,7 @@ SparseLists: TypeAlias = tuple[Floats, Ints, Ints]  # distances, positions and o
 class Question:
     """What every `Search` has."""
 
-    by_cells_alone: ClassVar[bool] = False
+    by_features_alone: ClassVar[bool] = False
 
     encoder: Callable[[Table], Floats]
     min_overlap: float
@@ -33,12 +33,14 @@ class Question:
         return self.encoder(table)
 
 
-def _asking(shard: IndexedRows, queries: Queries) -> tuple[Floats, Groups | None]:
-    """Return the queries' cells, and the groups that keep fitted rows from finding themselves."""
+def _features_and_groups(shard: IndexedRows, queries: Queries) -> tuple[Floats, Groups | None]:
+    """Return the queries' features, and the groups that keep fitted rows from finding themselves."""
     if (own := queries.own_rows(shard)) is None:
-        return queries.cells, None
-    cells = shard.index.rows if len(own) == len(shard.cells) else queries.cells  # the index knows where its own are
-    return cells, Groups(own, np.arange(len(shard.cells)))
+        return queries.features, None
+    features = (
+        shard.index.rows if len(own) == len(shard.features) else queries.features
+    )  # the index has a fast path for these
+    return features, Groups(own, np.arange(len(shard.features)))
 
 
 @dataclass
@@ -54,8 +56,8 @@ class Nearest(Question):
         return np.empty((0, self.width)), np.empty((0, self.width), np.int64)
 
     def ask(self, shard: IndexedRows, queries: Queries) -> Lists:
-        (cells, groups), k = _asking(shard, queries), min(self.width, len(shard.cells))
-        distances, positions = shard.index.nearest(cells, k, min_overlap=self.min_overlap, groups=groups)
+        (features, groups), k = _features_and_groups(shard, queries), min(self.width, len(shard.features))
+        distances, positions = shard.index.nearest(features, k, min_overlap=self.min_overlap, groups=groups)
         if shard.start:
             np.add(positions, shard.start, out=positions, where=positions >= 0)
         return distances, positions
@@ -82,9 +84,9 @@ class Within(Question):
     split: bool  # whether the result is an array for each query, and not `SparseLists`
 
     def ask(self, shard: IndexedRows, queries: Queries) -> SparseLists:
-        cells, groups = _asking(shard, queries)
+        features, groups = _features_and_groups(shard, queries)
         distances, positions, offsets = shard.index.within(
-            cells, self.radius, min_overlap=self.min_overlap, groups=groups
+            features, self.radius, min_overlap=self.min_overlap, groups=groups
         )
         return distances, positions + shard.start if shard.start else positions, offsets
 

@@ -49,7 +49,7 @@ class Searcher(MetricEstimator):
             )
         with limited_to(self.n_jobs):
             if queries is not None and not queries_in_memory:
-                search.encode(queries.head)  # an absent column is told of now, not when the result is computed
+                search.encode(queries.head)  # report an absent column now, not when the result is computed
             return self._index.search(queries, search)
 
     def _default_k(self) -> int:
@@ -101,8 +101,8 @@ class NearestNeighbors(Searcher):
         n_neighbors: How many rows `kneighbors` returns by default.
         radius: How far `radius_neighbors` looks by default.
         metric: A distance or its name.
-        min_overlap: Where a distance skips gaps, a row that has under this share of the query's observed weight
-            counts as having nothing to compare.
+        min_overlap: Where a distance skips missing values, a row that has under this share of the query's observed
+            weight counts as having nothing to compare.
         n_jobs: The number of threads. None is all cores that the process may use.
 
     Attributes:

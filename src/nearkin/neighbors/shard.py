@@ -34,23 +34,25 @@ class IndexedRows:
         values: The payload of each slot.
     """
 
-    def __init__(self, plan: Plan, averaged: bool, start: int, cells: Floats, payload: NDArray[Any] | None) -> None:
+    def __init__(self, plan: Plan, averaged: bool, start: int, features: Floats, payload: NDArray[Any] | None) -> None:
         """Index the rows. If the payload is `averaged`, equal rows share a slot even if their payloads differ."""
-        self.start, self.cells, self._averaged = start, cells, averaged
+        self.start, self.features, self._averaged = start, features, averaged
         self._payload = payload = np.empty(0) if payload is None else payload
-        self._distinct = distinct = distinct_rows(cells, *[payload] * (not averaged)) if len(payload) else None
-        self.voters = Index(plan, cells[distinct.firsts] if distinct else cells)
+        self._distinct = distinct = distinct_rows(features, *[payload] * (not averaged)) if len(payload) else None
+        self.voters = Index(plan, features[distinct.firsts] if distinct else features)
         self.values = payload[distinct.firsts] if distinct else payload
-        if distinct and averaged:  # counted from the first, so that equal targets give that very value
+        if distinct and averaged:  # relative to the first, so that the mean of equal targets is exact
             self.values += np.bincount(distinct.inverse, payload - self.values[distinct.inverse]) / distinct.sizes
 
     def __sizeof__(self) -> int:
-        return self.voters.nbytes + self._payload.nbytes + self.cells.nbytes * bool(self._distinct)  # Dask spills by it
+        return (
+            self.voters.nbytes + self._payload.nbytes + self.features.nbytes * bool(self._distinct)
+        )  # Dask spills by it
 
     @cached_property
     def index(self) -> Index:
         """The index of all rows."""
-        return Index(self.voters.plan, self.cells) if self._distinct else self.voters
+        return Index(self.voters.plan, self.features) if self._distinct else self.voters
 
     def positions(self, slots: Ints) -> Ints:
         """Return the position of each slot's first row in the whole table."""
@@ -72,18 +74,18 @@ class IndexedRows:
         """Yield the k nearest rows and their ties, in batches.
 
         Args:
-            queries: Their cells.
+            queries: Their features.
             k: The number of rows that vote.
             min_overlap: As for `NearestNeighbors`.
             own: The queries' positions, if they are rows of this shard, which then don't vote for themselves.
-            give: Returns what some slots give, if not their values.
+            give: Returns the payload of some slots. By default, that is `values`.
             least_width: As for `with_all_ties`.
         """
 
         def search(ids: Ints, width: int) -> Neighbors:
-            cells = queries if len(ids) == len(queries) else queries[ids]
+            features = queries if len(ids) == len(queries) else queries[ids]
             groups = None if own is None else self._without_lone_rows(own[ids])
-            distances, slots = self.voters.nearest(cells, width, min_overlap=min_overlap, groups=groups)
+            distances, slots = self.voters.nearest(features, width, min_overlap=min_overlap, groups=groups)
             found = Neighbors(ids, distances, (give or self.values.take)(slots), self.sizes_of(slots))
             if own is not None:
                 self._leave_out(own[ids], slots, found)

@@ -18,7 +18,7 @@ class Neighbors(NamedTuple):
 
     queries: Ints  # their positions among all queries
     distances: Floats
-    values: NDArray[Any]  # what the rows give: their targets, or a column's values
+    values: NDArray[Any]  # the rows' payload: their targets, or a column's values
     sizes: Ints  # the number of equal rows that each slot stands for, or `SINGLE_ROWS`
 
     @property

@@ -53,14 +53,14 @@ class LocalIndex(NeighborIndex):
 
     def search(self, queries: Rows | None, search: Search) -> Parts[Any]:
         if queries is None:
-            return Whole(self._answer(search, Queries(self.shard.cells, start=0)))
+            return Whole(self._answer(search, Queries(self.shard.features, start=0)))
         return queries.map(partial(self._search, search))
 
     def _search(self, search: Search, table: Table) -> Any:
-        cells = search.encode(table)
-        if search.by_cells_alone and (distinct := distinct_rows(cells)):
-            return self._answer(search, Queries(cells[distinct.firsts]))[distinct.inverse]
-        return self._answer(search, Queries(cells))
+        features = search.encode(table)
+        if search.by_features_alone and (distinct := distinct_rows(features)):
+            return self._answer(search, Queries(features[distinct.firsts]))[distinct.inverse]
+        return self._answer(search, Queries(features))
 
     def _answer(self, search: Search, queries: Queries) -> Any:
         return search.finish(search.ask(self.shard, queries), queries)

@@ -41,20 +41,20 @@ class Shard(Protocol):
     """Some consecutive fitted rows, ready to be searched."""
 
     start: int  # the position of the first in the whole table
-    cells: Floats
+    features: Floats
 
 
 class Queries(NamedTuple):
     """A block of encoded queries."""
 
-    cells: Floats
+    features: Floats
     start: int | None = None  # the position of the first, if they are consecutive fitted rows of one shard
 
     def own_rows(self, shard: Shard) -> Ints | None:
         """Return the queries' positions in a shard, if they are its own rows."""
-        if self.start is None or not 0 <= (first := self.start - shard.start) < len(shard.cells):
+        if self.start is None or not 0 <= (first := self.start - shard.start) < len(shard.features):
             return None
-        return np.arange(first, first + len(self.cells))
+        return np.arange(first, first + len(self.features))
 
 
 class Search(Protocol):
@@ -65,11 +65,11 @@ class Search(Protocol):
         """About how many neighbours a query has."""
 
     @property
-    def by_cells_alone(self) -> bool:
+    def by_features_alone(self) -> bool:
         """Whether it pays to answer equal queries once. The result must then be one array with a row for each."""
 
     def encode(self, table: Table) -> Floats:
-        """Return the queries' cells."""
+        """Return the queries' features."""
 
     def ask(self, shard: Any, queries: Queries) -> Any:
         """Return one shard's answer, with whatever its rows give. It may be a lazy iterator."""
@@ -130,7 +130,7 @@ class Rows(Protocol):
         build: Callable[[int, Floats, NDArray[Any] | None], Shard],
         payload: Parts[NDArray[Any]] | None = None,
     ) -> NeighborIndex:
-        """Make shards of the rows, each by `build(start, cells, payload)`."""
+        """Make shards of the rows, each by `build(start, features, payload)`."""
 
 
 def concatenated(values: Sequence[Any]) -> Any:

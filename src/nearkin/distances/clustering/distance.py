@@ -19,7 +19,7 @@ _LEAST_MISMATCHES = 0.2  # share of the pairs; a rare label is no farther from t
 class ClusterDistance(Distance):
     """A Euclidean distance on mixed columns, weighted by how clearly each shows groups. It is `metric="auto"`.
 
-    Columns of noise get almost no weight, copies of a column share theirs, and long tails are drawn in. All this is
+    Columns of noise get almost no weight, copies of a column share theirs, and long tails are compressed. All this is
     learned from up to 3,000 rows, whatever their order. Two random rows are about 1 apart.
 
     Args:

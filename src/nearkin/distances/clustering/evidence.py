@@ -20,7 +20,7 @@ _LEVEL = 0.01  # the chance that a column of noise is taken to depend on any oth
 _ALIKE, _COPIES = (0.55, 0.85), (0.95, 0.99)
 _COLUMNS_AT_ONCE = 256
 
-_BINS, _REACH = 64, 4.0  # of a histogram, and its standard deviations on each side
+_BINS, _HALF_WIDTH = 64, 4.0  # of a histogram, and its standard deviations on each side
 _BANDWIDTH = 0.4  # times the rows to the power of -1/5
 _CLEAR_VALLEY = 3.4  # standard errors; under one in 100 columns of evenly spread numbers has such a valley
 _DEEP_VALLEY = 0.05
@@ -75,13 +75,15 @@ def links(sample: Sample) -> Links:
         alike, statistic = _ramp(likeness, *_ALIKE), chi_squared(products)
         freedom = np.outer(freedoms[block], freedoms)
         dependent[block] = chdtrc(freedom, statistic) < _LEVEL / len(present)
-        news = dependent[block] * (1 - alike)
-        excess = news * (statistic - freedom) / most
-        return np.vstack([np.sum([_ramp(likeness, *_COPIES), news, excess], axis=2), (alike == 1).argmax(axis=1)])
+        independent_links = dependent[block] * (1 - alike)
+        excess = independent_links * (statistic - freedom) / most
+        return np.vstack(
+            [np.sum([_ramp(likeness, *_COPIES), independent_links, excess], axis=2), (alike == 1).argmax(axis=1)]
+        )
 
-    copies, news, excess, original = np.hstack(list(map(of_block, slices(len(present), _COLUMNS_AT_ONCE))))
+    copies, independent_links, excess, original = np.hstack(list(map(of_block, slices(len(present), _COLUMNS_AT_ONCE))))
     family = connected_components(csr_array(dependent), directed=False)[1]
-    return Links(copies, np.minimum(news, 1), np.sqrt(excess), original.astype(np.int64), family)
+    return Links(copies, np.minimum(independent_links, 1), np.sqrt(excess), original.astype(np.int64), family)
 
 
 def originals(columns: Sequence[Observed]) -> dict[Name, Name]:
@@ -91,13 +93,15 @@ def originals(columns: Sequence[Observed]) -> dict[Name, Name]:
     return {name: sample.names[first] for name, first in zip(sample.names, firsts, strict=True)}
 
 
-def valleys(cells: Floats, present: Floats) -> Floats:
+def valleys(features: Floats, present: Floats) -> Floats:
     """Return the area that would fill the valleys of each standardised column's density, or 0 if it may be chance."""
-    counts, centres = present.sum(axis=1), np.linspace(-_REACH, _REACH, _BINS)
-    bins = np.rint((cells.clip(-_REACH, _REACH) + _REACH) * ((_BINS - 1) / (2 * _REACH))).astype(np.int64)
-    bins += _BINS * np.arange(len(cells))[:, None]
-    histograms = np.bincount(bins.ravel(), present.ravel(), _BINS * len(cells)).reshape(-1, _BINS)
-    kernel = np.exp(-(((centres[:, None] - centres) / (_BANDWIDTH * cells.shape[1] ** -0.2)) ** 2) / 2)
+    counts, centres = present.sum(axis=1), np.linspace(-_HALF_WIDTH, _HALF_WIDTH, _BINS)
+    bins = np.rint((features.clip(-_HALF_WIDTH, _HALF_WIDTH) + _HALF_WIDTH) * ((_BINS - 1) / (2 * _HALF_WIDTH))).astype(
+        np.int64
+    )
+    bins += _BINS * np.arange(len(features))[:, None]
+    histograms = np.bincount(bins.ravel(), present.ravel(), _BINS * len(features)).reshape(-1, _BINS)
+    kernel = np.exp(-(((centres[:, None] - centres) / (_BANDWIDTH * features.shape[1] ** -0.2)) ** 2) / 2)
     kernel /= kernel[_BINS // 2].sum()
     density = histograms @ kernel
     left, right = np.maximum.accumulate(density, axis=1), np.maximum.accumulate(density[:, ::-1], axis=1)[:, ::-1]
@@ -107,7 +111,7 @@ def valleys(cells: Floats, present: Floats) -> Floats:
     return (filled - density).sum(axis=1) / counts * (depths > _CLEAR_VALLEY)
 
 
-def smooth_rivals(cells: Floats, present: Floats, linked: Links) -> Flags:
+def smooth_rivals(features: Floats, present: Floats, linked: Links) -> Flags:
     """Mark the families of numbers that only vary smoothly together, if another family has peaks.
 
     A mixture would cut such a family into slices, which hide the groups.
@@ -117,8 +121,8 @@ def smooth_rivals(cells: Floats, present: Floats, linked: Links) -> Flags:
     if len(families) < 2:
         return smooth
     for family in families:
-        numbers = family[family < len(cells)]
-        own, known = cells[numbers], np.tile(present[numbers], (2, 1))
+        numbers = family[family < len(features)]
+        own, known = features[numbers], np.tile(present[numbers], (2, 1))
         pooled = np.linalg.multi_dot([own, own.T, own])  # each with those it correlates with, so groups are clearer
         peaked = bool(valleys(_standardised(np.vstack([own, pooled]) * known, known), known).any())
         smooth[family], any_peaked = not peaked and len(numbers) == len(family), any_peaked or peaked
@@ -129,11 +133,11 @@ def has_peaks(column: Observed) -> bool:
     """Tell whether a column of more than two ordered values has peaks with deep valleys between them."""
     numbers = Sample.of(sampled([column])).numbers
     tails = Tails(numbers)
-    return bool((valleys(tails.cells(tails.forms_alone()), numbers.present) > _DEEP_VALLEY).any())
+    return bool((valleys(tails.features(tails.forms_alone()), numbers.present) > _DEEP_VALLEY).any())
 
 
-def _mean(cells: Floats, present: Floats) -> Floats:
-    return cells.sum(axis=1, keepdims=True) / present.sum(axis=1, keepdims=True)
+def _mean(features: Floats, present: Floats) -> Floats:
+    return features.sum(axis=1, keepdims=True) / present.sum(axis=1, keepdims=True)
 
 
 def _standardised(centred: Floats, present: Floats) -> Floats:

@@ -30,18 +30,18 @@ class _Groups(NamedTuple):
 class Mixture:
     """The model of some rows, in which each column's likelihood is raised to a power from 0 to 1."""
 
-    def __init__(self, cells: Floats, present: Floats, labels: Labels, powers: Floats) -> None:
-        self._cells, self._labels, self._powers = cells, labels, powers
-        self._features = np.vstack([cells, present, labels.indicators, np.ones(cells.shape[1])])
+    def __init__(self, features: Floats, present: Floats, labels: Labels, powers: Floats) -> None:
+        self._features, self._labels, self._powers = features, labels, powers
+        self._design = np.vstack([features, present, labels.indicators, np.ones(features.shape[1])])
         self._counts = present.sum(axis=1)
-        self._variances = (cells * cells).sum(axis=1) / self._counts
+        self._variances = (features * features).sum(axis=1) / self._counts
         self._prior = labels.shares * (labels.freedom + 1)[labels.owners]  # one row for each label
 
     def seeded(self, weights: Floats) -> Floats:
         """Return first memberships, as (group, row), around the rows that k-means++ draws under these weights."""
-        labels, count, rng = self._labels, len(self._cells), np.random.default_rng(0)
+        labels, count, rng = self._labels, len(self._features), np.random.default_rng(0)
         by_label = (weights[count:] / (1 - labels.by_column(labels.shares**2)))[labels.owners]
-        points = np.vstack([self._cells, labels.centred]) * np.sqrt(np.append(weights[:count], by_label))[:, None]
+        points = np.vstack([self._features, labels.centred]) * np.sqrt(np.append(weights[:count], by_label))[:, None]
         norms = (points * points).sum(axis=0)
         squares, nearest = np.empty((_GROUPS, len(norms))), np.full(len(norms), 4 * norms.max())
         for group in squares:
@@ -52,12 +52,15 @@ class Mixture:
 
     def improved(self, memberships: Floats, steps: int) -> Floats:
         """Return the memberships after some steps of the EM algorithm."""
-        of_numbers, of_labels = self._powers[: len(self._cells)], self._powers[len(self._cells) + self._labels.owners]
+        of_numbers, of_labels = (
+            self._powers[: len(self._features)],
+            self._powers[len(self._features) + self._labels.owners],
+        )
         for _ in range(steps):
             groups = self._groups(memberships)
             slopes = groups.means / groups.within * of_numbers
             factors = slopes, -slopes * groups.means / 2, np.log(groups.label_shares) * of_labels, np.log(groups.shares)
-            memberships = _normalised(np.concatenate(factors, axis=1) @ self._features)
+            memberships = _normalised(np.concatenate(factors, axis=1) @ self._design)
         return memberships
 
     def separations(self, memberships: Floats) -> Floats:
@@ -72,7 +75,7 @@ class Mixture:
         return np.append(of_numbers, labels.by_column((groups.shares * terms).sum(axis=0)) - chance).clip(0)
 
     def _groups(self, memberships: Floats) -> _Groups:
-        count, labels, totals = len(self._cells), self._labels, memberships @ self._features.T
+        count, labels, totals = len(self._features), self._labels, memberships @ self._design.T
         sums, sizes, by_label = totals[:, :count], totals[:, count : 2 * count], totals[:, 2 * count : -1] + self._prior
         means = sums / (sizes + _PRIOR_ROWS)
         between = (sums * means).sum(axis=0) / self._counts
@@ -86,5 +89,5 @@ class Mixture:
 
 
 def _normalised(logarithms: Floats) -> Floats:
-    chances = np.exp(np.maximum(logarithms - logarithms.max(axis=0), -50))  # tinier numbers are slow
+    chances = np.exp(np.maximum(logarithms - logarithms.max(axis=0), -50))  # avoids subnormal numbers, which are slow
     return chances / chances.sum(axis=0)

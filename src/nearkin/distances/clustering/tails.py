@@ -1,4 +1,4 @@
-"""Choose how to draw in each column's long tails, which would otherwise get clusters of their own."""
+"""Choose how to compress each column's long tails, which would otherwise get clusters of their own."""
 
 import numpy as np
 
@@ -23,14 +23,14 @@ class Tails:
         self._pivots, self._widths = numbers.landmarks.T[_PIVOTS], _WIDTHS[:, None] * spans
         reduced = (numbers.values - self._pivots[..., None]) / self._widths[..., None]  # (form, column, row)
         roots = np.sqrt(1 + reduced * reduced)
-        cells = np.copysign(np.log(abs(reduced) + roots), reduced)  # arcsinh, which shares the roots with its slope
-        cells -= self._mean(cells)[..., None]
-        deviations = np.sqrt(self._mean(cells * cells))
-        self._cells = cells * self._present / deviations[..., None]
+        features = np.copysign(np.log(abs(reduced) + roots), reduced)  # arcsinh, which shares the roots with its slope
+        features -= self._mean(features)[..., None]
+        deviations = np.sqrt(self._mean(features * features))
+        self._features = features * self._present / deviations[..., None]
         self._likelihoods = -self._mean(np.log(roots)) - np.log(deviations * _WIDTHS[:, None])
 
-    def _mean(self, cells: Floats) -> Floats:
-        return np.einsum("fcr,cr->fc", cells, self._present) / self._counts
+    def _mean(self, features: Floats) -> Floats:
+        return np.einsum("fcr,cr->fc", features, self._present) / self._counts
 
     def forms_alone(self) -> Ints:
         """Return each column's best form if all rows are one group."""
@@ -38,15 +38,15 @@ class Tails:
 
     def forms_within(self, memberships: Floats, grouped: Floats) -> Ints:
         """Return each column's best form, given (group, row). It stays straight unless it gains clearly."""
-        sums, sizes = self._cells @ memberships.T, self._present @ memberships.T
+        sums, sizes = self._features @ memberships.T, self._present @ memberships.T
         explained = (sums * sums / (sizes + 0.1)).sum(axis=2) / self._counts
         likelihoods = self._likelihoods - grouped * np.log(np.maximum(1 - explained, _LEAST_VARIANCE)) / 2
         likelihoods[0] += _WORTH_BENDING
         return likelihoods.argmax(axis=0)
 
-    def cells(self, forms: Ints) -> Floats:
+    def features(self, forms: Ints) -> Floats:
         """Return the standardised columns in these forms, with 0 for a missing value."""
-        return self._cells[forms, np.arange(len(forms))].clip(-_FAR, _FAR)
+        return self._features[forms, np.arange(len(forms))].clip(-_FAR, _FAR)
 
     def steps(self, forms: Ints) -> list[Compress | None]:
         """Return the step that gives each column its form, or None if it is straight."""

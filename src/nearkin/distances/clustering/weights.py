@@ -17,22 +17,22 @@ _FIRST_STEPS, _LAST_STEPS = 8, 3
 
 
 def learn_weights(sample: Sample) -> tuple[dict[Name, float], dict[Name, Compress | None]]:
-    """Return the columns' weights, and the steps that draw in their tails."""
+    """Return the columns' weights, and the steps that compress their tails."""
     if not sample.names:
         return {}, {}
     present, labels, count = sample.numbers.present, sample.labels, len(sample.numbers.values)
     tails, linked = Tails(sample.numbers), links(sample)
 
-    cells = tails.cells(tails.forms_alone())
-    peaked = np.append(valleys(cells, present), np.zeros(len(labels.present)))
-    trust = np.where(smooth_rivals(cells, present, linked), _RIVAL_FACTOR, 1)
+    features = tails.features(tails.forms_alone())
+    peaked = np.append(valleys(features, present), np.zeros(len(labels.present)))
+    trust = np.where(smooth_rivals(features, present, linked), _RIVAL_FACTOR, 1)
     support = np.maximum(trust * linked.support, peaked > 0)
-    mixture = Mixture(cells, present, labels, support / linked.copies)
+    mixture = Mixture(features, present, labels, support / linked.copies)
     memberships = mixture.seeded((trust * linked.strength + _VALLEY_FACTOR * peaked) / linked.copies + 1e-6)
     memberships = mixture.improved(memberships, _FIRST_STEPS)
 
     forms = tails.forms_within(memberships, support[:count])
-    mixture = Mixture(tails.cells(forms), present, labels, support / linked.copies)
+    mixture = Mixture(tails.features(forms), present, labels, support / linked.copies)
     weights = (support * mixture.separations(mixture.improved(memberships, _LAST_STEPS)) + FLOOR) / linked.copies
     weights[count:] *= _LABEL_FACTOR
     rounded = [float(f"{weight:.3g}") for weight in weights]  # the last bits of a matrix product vary by machine

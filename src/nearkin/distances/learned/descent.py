@@ -1,4 +1,4 @@
-"""Find the scales and curves under which rows are best predicted from each other, by stochastic descent."""
+"""Find the scales and curves under which rows are best predicted from each other, by stochastic gradient descent."""
 
 import math
 from typing import NamedTuple
@@ -19,16 +19,16 @@ _STEPS = 70
 _BATCH = 128
 _RATE = 0.25
 _FIRST_SCALE = 8.0
-_FIRST_ROWS = 1024  # the neighbours of the first steps, which only need to find the rough shape
+_FIRST_ROWS = 1024  # the neighbours of the first steps, which only need to find the approximate shape
 
 
-class Lesson(NamedTuple):
-    """The cells to learn on: first the warped ones, then the fixed ones. The rows must be in random order."""
+class TrainingSet(NamedTuple):
+    """The features to learn on: first the warped ones, then the fixed ones. The rows must be in random order."""
 
     warps: Warps
-    fixed: Floats  # (fold, cell, padded row): as they are when that fold's targets are unknown
-    mismatches: list[bool]  # for each cell, of both sorts
-    evidence: list[float]  # that the cell's column alone tells something, in standard errors
+    fixed: Floats  # (fold, feature, padded row): as they are when that fold's targets are unknown
+    mismatches: list[bool]  # for each feature, of both sorts
+    evidence: list[float]  # how well the feature's column alone predicts the target, in standard errors
     folds: Ints
     target: Target
 
@@ -39,40 +39,40 @@ def padded(rows: int) -> int:
 
 
 class _Adam:
-    """Steps of about equal size for each parameter. `settled` is the mean of where the last ones led."""
+    """The Adam optimiser (Kingma and Ba, 2015). `averaged` is the mean of the last iterates."""
 
     def __init__(self, values: Floats) -> None:
-        self.values, self.settled = values, values.copy()
+        self.values, self.averaged = values, values.copy()
         self._mean, self._square, self._steps = np.zeros(values.shape), np.zeros(values.shape), 0
 
-    def step(self, slope: Floats, rate: float) -> None:
+    def step(self, gradient: Floats, rate: float) -> None:
         self._steps += 1
-        self._mean += (slope - self._mean) * max(0.3, 1 / self._steps)
-        self._square += (slope**2 - self._square) * max(0.05, 1 / self._steps)
+        self._mean += (gradient - self._mean) * max(0.3, 1 / self._steps)
+        self._square += (gradient**2 - self._square) * max(0.05, 1 / self._steps)
         self.values -= rate * self._mean / (np.sqrt(self._square) + 1e-12)
-        self.settled += (self.values - self.settled) / max(1, self._steps - 0.6 * _STEPS)
+        self.averaged += (self.values - self.averaged) / max(1, self._steps - 0.6 * _STEPS)
 
 
-def _prior_slope(log_scales: Floats, trust: Floats) -> Floats:
-    """Draw trusted cells toward a common, modest scale, and the others toward 0, which enough data can overrule."""
+def _prior_gradient(log_scales: Floats, trust: Floats) -> Floats:
+    """Draw trusted features toward a common, modest scale, and the others toward 0, which enough data can overrule."""
     scales = np.exp(log_scales)
     alike = 3 * (log_scales - np.average(log_scales, weights=trust)) + 0.05 * scales**2
     return 0.5 * scales + trust * alike + (1 - trust) * 3 * scales / (scales + 0.4)
 
 
-def descend(lesson: Lesson, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """Return the scale of each cell, and the parameters of the curves."""
-    target, warped, rows = lesson.target, lesson.warps.shape[0], len(lesson.folds)
-    columns, groups = np.empty((len(lesson.mismatches), padded(rows))), np.full((1, padded(rows)), math.nan)
+def descend(training: TrainingSet, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Return the scale of each feature, and the parameters of the curves."""
+    target, warped, rows = training.target, training.warps.shape[0], len(training.folds)
+    columns, groups = np.empty((len(training.mismatches), padded(rows))), np.full((1, padded(rows)), math.nan)
     targets = np.resize(target.values if target.classes else outcomes(target), groups.shape).astype(np.float64)
     groups[0, :rows] = target.groups
     plan = Plan.of([Term()] * len(columns), 1).with_missing(False)
-    members = [np.flatnonzero(lesson.folds == fold) for fold in range(len(lesson.fixed))]
+    members = [np.flatnonzero(training.folds == fold) for fold in range(len(training.fixed))]
 
-    trust = expit(1.5 * (np.maximum(lesson.evidence, -9) - 2.5))
+    trust = expit(1.5 * (np.maximum(training.evidence, -9) - 2.5))
     first = (trust + 0.5) / 1.5
     log_scales = _Adam(np.log(_FIRST_SCALE * first / np.sqrt(first.sum())))
-    curves = _Adam(np.zeros(lesson.warps.shape))
+    curves = _Adam(np.zeros(training.warps.shape))
     variance = 1.0  # of the errors in a numeric target
 
     for step in range(_STEPS):
@@ -80,8 +80,8 @@ def descend(lesson: Lesson, rng: np.random.Generator) -> tuple[Floats, Floats]:
         anchors = members[fold].take(turn * _BATCH + np.arange(min(_BATCH, len(members[fold]))), mode="wrap")
         growth = max(1, rows / _FIRST_ROWS) ** min(1, max(0, 2.5 * progress - 0.5))
         scales = np.exp(log_scales.values)
-        plan.terms["scale"], plan.terms["cap"] = scales, np.where(lesson.mismatches, scales, math.inf)
-        columns[:warped], columns[warped:] = lesson.warps.cells(curves.values), lesson.fixed[fold]
+        plan.terms["scale"], plan.terms["cap"] = scales, np.where(training.mismatches, scales, math.inf)
+        columns[:warped], columns[warped:] = training.warps.features(curves.values), training.fixed[fold]
         sample = Sample(columns, targets, groups, padded(min(rows, round(_FIRST_ROWS * growth))), target.classes > 0)
         found = slopes(plan, sample, anchors, warped, rng.random(len(anchors)))
 
@@ -89,6 +89,6 @@ def descend(lesson: Lesson, rng: np.random.Generator) -> tuple[Floats, Floats]:
         if not target.classes:
             variance += 0.2 * (max(2 * found.loss[0] / len(anchors), 1e-9) - variance)
         whole, rate = rows / len(anchors) / variance, _RATE * min(1.0, 1.6 * (1.1 - progress))
-        log_scales.step(whole * found.scales + _prior_slope(log_scales.values, trust), rate)
-        curves.step(whole * lesson.warps.slopes(curves.values, found.features) + curves.values, rate / 2)
-    return np.exp(log_scales.settled), curves.settled
+        log_scales.step(whole * found.scales + _prior_gradient(log_scales.values, trust), rate)
+        curves.step(whole * training.warps.slopes(curves.values, found.features) + curves.values, rate / 2)
+    return np.exp(log_scales.averaged), curves.averaged

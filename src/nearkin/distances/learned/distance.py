@@ -69,11 +69,11 @@ class LearnedDistance(Distance):
         rows = rng.permutation(len(target.values))[:_SAMPLE]
         rules = learn_rules([column.on_its_scale() for column in columns], target, rows, rng)
 
-        reaches = [sum(term.scale for term in rule.terms) for rule in rules]
+        largest_terms = [sum(term.scale for term in rule.terms) for rule in rules]
         balanced = isinstance(self.weights, str)
         for at, (rule, column) in enumerate(zip(rules, columns, strict=True)):
             mean = self._sampled_mean_term(rule, column.values[rows])
-            if reaches[at] < min(_NEGLIGIBLE, max(reaches)) and not balanced:
+            if largest_terms[at] < min(_NEGLIGIBLE, max(largest_terms)) and not balanced:
                 weights[rule.field.name] = 0.0
             else:
                 weights[rule.field.name] *= 1.0 if balanced else mean
@@ -81,8 +81,8 @@ class LearnedDistance(Distance):
         return self._freeze(schema, rules, weights)
 
     def _sampled_mean_term(self, rule: Rule, shuffled: Floats) -> float:
-        cells = rule.cells(shuffled).T.astype(np.float64, order="C")
-        terms = pairwise.paired(self._plan([rule], {}), cells, np.roll(cells, 1, axis=0))
+        features = rule.features(shuffled).T.astype(np.float64, order="C")
+        terms = pairwise.paired(self._plan([rule], {}), features, np.roll(features, 1, axis=0))
         return max(float(terms.mean()), 1e-9)
 
     def unaware_of(self, rows: Ints, table: Table, target: Target) -> Self:

@@ -48,7 +48,7 @@ class Profiler:
         self.labels = labels
         counts, sums = _totals(codes, labels, outcomes)
         ratio, freedom = _variance_ratio(counts, sums, outcomes)
-        # Each category gets made-up average rows: the more, the less the categories differ beyond chance.
+        # Pseudo-counts at the overall mean: the less the categories differ beyond chance, the more there are.
         self.smoothing = float(np.clip(len(codes) / freedom / max(ratio - 1, 1e-9), 1, 50))
 
         profiles = sums / (counts + self.smoothing)
@@ -64,13 +64,13 @@ class Profiler:
 
 
 def label_codes(values: Floats, labels: int) -> Ints:
-    """Number the labels as `Lookup` does: an unseen one comes after the known ones, and a gap last."""
+    """Number the labels as `Lookup` does: an unseen one comes after the known ones, and a missing one last."""
     return np.nan_to_num(values, nan=labels + 1).astype(np.int64)
 
 
 @dataclass(frozen=True)
 class CodeAndProfile:
-    """The cells of a category: its own code, with gaps as one more label, and then its profile."""
+    """The features of a category: its own code, with missing as one more label, and then its profile."""
 
     profiler: Profiler
     lookup: Lookup
@@ -81,5 +81,5 @@ class CodeAndProfile:
         return cls(profiler, Lookup(profiler.profiles(label_codes(values, profiler.labels - 2), results)))
 
     def __call__(self, values: Floats) -> Floats:
-        """Return (cell, row)."""
+        """Return (feature, row)."""
         return np.vstack([np.nan_to_num(values, nan=-1), self.lookup(values)])

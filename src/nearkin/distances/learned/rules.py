@@ -1,4 +1,4 @@
-"""Which cells each column offers to the descent, and the rules that are made of what it finds."""
+"""Which features each column offers to the descent, and the rules that are made of what it finds."""
 
 import math
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
-from nearkin.distances.learned.descent import Lesson, descend, padded
+from nearkin.distances.learned.descent import TrainingSet, descend, padded
 from nearkin.distances.learned.profiles import CodeAndProfile, Profiler, evidence, label_codes, outcomes
 from nearkin.distances.learned.warps import Warps
 from nearkin.engine.plan import Term
@@ -16,15 +16,15 @@ from nearkin.features.summary import Observed, Rule
 from nearkin.table import Target
 
 _FOLDS = 5
-_BINS = 6  # of an ordered column, to see whether it tells anything alone
+_BINS = 6  # of an ordered column, to see whether it predicts anything alone
 
 
-def _fixed_cells(column: Observed, profiler: Profiler | None, results: Floats, folds: Ints) -> Floats:
-    """Return (fold, cell, row). The first cell is a mismatch: of categories, or of having a gap."""
+def _fixed_features(column: Observed, profiler: Profiler | None, results: Floats, folds: Ints) -> Floats:
+    """Return (fold, feature, row). The first feature is a mismatch: of categories, or of being missing."""
     count = folds.max() + 1
     if profiler is None:
-        gaps = np.isnan(column.values)
-        return np.broadcast_to(gaps.astype(np.float64), (count, int(gaps.any()), len(gaps)))
+        missing = np.isnan(column.values)
+        return np.broadcast_to(missing.astype(np.float64), (count, int(missing.any()), len(missing)))
     known = [(folds != fold) | (count == 1) for fold in range(count)]
     return np.array(
         [CodeAndProfile.of(profiler, column.values[rows], results[:, rows])(column.values) for rows in known]
@@ -38,11 +38,11 @@ def _evidence(column: Observed, results: Floats) -> float:
 
 
 def _ordered_rule(column: Observed, scales: Sequence[float], curve: tuple[Floats, Floats] | None) -> Rule:
-    if curve is None:  # only its gaps, if it has any, tell rows apart
+    if curve is None:  # rows differ only in whether the value is missing
         return column.rule(Term(scale=sum(scales)), last=np.isnan)
     knots, heights = curve
     table = np.array([heights[: len(knots)], np.zeros(len(knots))])[: len(scales)]
-    # Where no gap was there to learn from, one is a typical distance from everything.
+    # If no fitted value was missing, a missing one is a typical distance from everything.
     missing = np.array([heights[-1], 1.0] if len(scales) > 1 else [math.nan])
     return column.rule(*(Term(scale=scale, missing=scale / 3) for scale in scales), last=Curves(knots, table, missing))
 
@@ -60,17 +60,17 @@ def learn_rules(columns: Sequence[Observed], target: Target, rows: Ints, rng: np
     }
     warped = [at for at, column in enumerate(sampled) if at not in profilers and column.range]
     warps = Warps([sampled[at] for at in warped], padded(len(rows)))
-    fixed = [_fixed_cells(column, profilers.get(at), results, folds) for at, column in enumerate(sampled)]
-    places = [(at, cell) for at, cells in enumerate(fixed) for cell in range(cells.shape[1])]
+    fixed = [_fixed_features(column, profilers.get(at), results, folds) for at, column in enumerate(sampled)]
+    places = [(at, feature) for at, features in enumerate(fixed) for feature in range(features.shape[1])]
     owners = np.array(warped + [at for at, _ in places], np.int64)
 
     scales, parameters = np.empty(0), np.zeros(warps.shape)
     if len(owners):
-        cells = np.pad(np.concatenate(fixed, axis=1), [(0, 0), (0, 0), (0, padded(len(rows)) - len(rows))])
-        mismatches = [False] * len(warped) + [cell == 0 for _, cell in places]
-        telling = [_evidence(column, results) for column in sampled]
+        features = np.pad(np.concatenate(fixed, axis=1), [(0, 0), (0, 0), (0, padded(len(rows)) - len(rows))])
+        mismatches = [False] * len(warped) + [feature == 0 for _, feature in places]
+        by_column = [_evidence(column, results) for column in sampled]
         scales, parameters = descend(
-            Lesson(warps, cells, mismatches, [telling[at] for at in owners], folds, sample), rng
+            TrainingSet(warps, features, mismatches, [by_column[at] for at in owners], folds, sample), rng
         )
 
     curves = dict(zip(warped, zip(warps.knots, warps.heights(parameters), strict=True), strict=True))

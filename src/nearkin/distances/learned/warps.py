@@ -11,14 +11,14 @@ from nearkin.features.summary import Observed
 
 _KNOTS = 64
 _STRETCH = 1.2  # the prior's standard deviation for the logarithm of a slope
-_REACH = 0.2  # and the share of the rows over which slopes are alike
+_CORRELATION_LENGTH = 0.2  # and the share of the rows over which slopes are alike
 
 
 class Warps:
     """The curves of all ordered columns, as a function of parameters whose prior is standard normal.
 
     A column's row of parameters has one for each interval between knots, one that blends ranks with the column's
-    own units, and one that places its gaps. All zero, a curve is close to the column's ranks.
+    own units, and one that places its missing values. All zero, a curve is close to the column's ranks.
     """
 
     def __init__(self, columns: Sequence[Observed], length: int) -> None:
@@ -32,12 +32,12 @@ class Warps:
             self._by_rank[at, used] = np.diff(ranks) / np.ptp(ranks)
             self._by_value[at, used] = np.diff(knots) / np.ptp(knots)
             middles = (np.cumsum(self._by_rank[at, used]) + np.linspace(0, 1, len(knots) - 1)) / 2
-            likeness = np.exp(-abs(middles[:, None] - middles) / (_REACH / 2))
+            likeness = np.exp(-abs(middles[:, None] - middles) / (_CORRELATION_LENGTH / 2))
             self._mixing[at, used, used] = _STRETCH * likeness / np.linalg.norm(likeness, axis=1, keepdims=True)
             places[at, : len(column.values)] = np.nan_to_num(
                 np.interp(column.values, knots, np.arange(len(knots))), nan=_KNOTS
             )
-        # Each value lies between two points of its curve, so the cells are a sparse product.
+        # Each value lies between two points of its curve, so the features are a sparse product.
         low = np.minimum(places.astype(np.int64), _KNOTS - 1)
         picks = (low + np.arange(len(columns))[:, None] * (_KNOTS + 1)).reshape(-1, 1) + np.arange(2)
         shares = np.column_stack([(low + 1 - places).ravel(), (places - low).ravel()])
@@ -54,23 +54,25 @@ class Warps:
         return rises / total, stretch * linear * self._by_value / total
 
     def heights(self, parameters: Floats) -> Floats:
-        """Return each curve's height at its knots, and last the height of a gap."""
+        """Return each curve's height at its knots, and last the height of a missing value."""
         rises = self._rises(parameters)[0]
         return np.column_stack([np.zeros(len(rises)), rises.cumsum(axis=1), expit(2 * parameters[:, -1])])
 
-    def cells(self, parameters: Floats) -> Floats:
+    def features(self, parameters: Floats) -> Floats:
         """Return the columns' values on their curves."""
         return (self._between @ self.heights(parameters).ravel()).reshape(-1, self._length)
 
-    def slopes(self, parameters: Floats, by_cell: Floats) -> Floats:
-        """Turn a derivative by `cells` into one by the parameters."""
-        by_height = (by_cell.ravel() @ self._between).reshape(self.shape)
+    def slopes(self, parameters: Floats, by_feature: Floats) -> Floats:
+        """Turn a derivative by `features` into one by the parameters."""
+        by_height = (by_feature.ravel() @ self._between).reshape(self.shape)
         rises, linear = self._rises(parameters)
         by_rise = by_height[:, -2:0:-1].cumsum(axis=1)[:, ::-1]
         by_rise -= (by_rise * rises).sum(axis=1, keepdims=True)  # the rises always add up to 1
-        gap = expit(2 * parameters[:, -1])
+        missing = expit(2 * parameters[:, -1])
         by_stretch = np.einsum("cij,ci->cj", self._mixing, by_rise * rises)
-        return np.column_stack([by_stretch, 2 * (by_rise * linear).sum(axis=1), 2 * gap * (1 - gap) * by_height[:, -1]])
+        return np.column_stack(
+            [by_stretch, 2 * (by_rise * linear).sum(axis=1), 2 * missing * (1 - missing) * by_height[:, -1]]
+        )
 
 
 def _knots(column: Observed) -> Floats:
