@@ -23,17 +23,23 @@ MISSING_QUANTITIES = frozenset(
 TRUE = "true", "yes", "wahr", "vrai", "present", "checked", "t", "y", "1"
 FALSE = "false", "no", "falsch", "faux", "absent", "unchecked", "f", "n", "0"
 
-CODE = "[A-Z]{2}"  # among these, NA is Namibia or North America
+_CODE = re.compile("[A-Z]{2}")  # among these, NA is Namibia or North America
 PADDED = "0[0-9]+"  # digits that would lose their zeros as a number
 FEW_NUMBERS = 10  # distinct whole ones, which beside a word such as "none" or "5+" are likely to be categories
 
+_MISSING_AMONG_CODES = MISSING - {"NA"}
 _TRUTHS = dict.fromkeys(TRUE, True) | dict.fromkeys(FALSE, False)
 
 
 def missing_among(labels: Iterable[Any]) -> frozenset[str]:
     """Return the words that are missing values in a column of text with these labels."""
-    codes = (isinstance(label, str) and re.fullmatch(CODE, label) for label in labels if label not in MISSING)
-    return MISSING - {"NA"} if next(codes, False) and all(codes) else MISSING
+    verdict = MISSING
+    for label in labels:
+        if label not in MISSING:
+            if not (isinstance(label, str) and _CODE.fullmatch(label)):
+                return MISSING
+            verdict = _MISSING_AMONG_CODES
+    return verdict
 
 
 def truth_of(label: Any) -> bool | None:

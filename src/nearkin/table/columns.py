@@ -78,7 +78,7 @@ class Labels:
 
     def has_any(self, words: frozenset[str]) -> bool:
         """Tell whether a label is one of the words, with or without spaces around it."""
-        return bool(words) and not words.isdisjoint(label.strip() for label in self.labels if isinstance(label, str))
+        return bool(words) and not words.isdisjoint([label.strip() for label in self.labels if isinstance(label, str)])
 
     def without(self, words: frozenset[str]) -> Self:
         """Make missing values of some words."""

@@ -117,6 +117,8 @@ def as_table(data: TableLike) -> Table:
     """Wrap any table that the package takes."""
     if isinstance(data, Table):
         return data
+    if isinstance(data, np.ndarray):
+        return _from_matrix(data)
     if is_dask(data):
         raise NearkinTypeError("This takes a table in memory, not one on Dask. Call compute() on it first.")
     if nw.dependencies.is_pandas_dataframe(data):

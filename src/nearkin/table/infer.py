@@ -18,6 +18,7 @@ from nearkin.table.keys import Census, Clues, counts_the_rows, is_group, is_key
 _TICK_BOXES_FROM = 10  # rows
 _SAMPLE = 200  # labels
 _NUMBER = re.compile(rf"\s*(?!{PADDED}\s*$)[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{{1,3}})?\s*")
+_HAS_NUMBER = re.compile(r"\b[0-9]").search
 
 _clues_of = lru_cache(4096)(Clues)
 
@@ -149,7 +150,7 @@ def _quantities(labels: Sequence[Any]) -> dict[int, tuple[float, Unit]]:
 def _spells_quantities(column: Labels, census: Census) -> bool:
     """Tell whether text holds dates or numbers that a file reader left as they were."""
     sample = column.labels[:: len(column.labels) // _SAMPLE + 1]
-    if 4 * sum(bool(re.search("[0-9]", str(label))) for label in sample) < min(len(sample), _SAMPLE // 2):
+    if 4 * len(list(filter(_HAS_NUMBER, map(str, sample)))) < min(len(sample), _SAMPLE // 2):
         return False
     found = _quantities(column.labels)
     values = {at: value for at, (value, _) in found.items() if not math.isnan(value)}

@@ -39,11 +39,7 @@ class Census:
 
     def __init__(self, column: Column) -> None:
         self.column = column
-
-    @cached_property
-    def rows(self) -> int:
-        """The number of rows."""
-        return len(self.column.values if isinstance(self.column, Numbers) else self.column.codes)
+        self.rows = len(column.values if isinstance(column, Numbers) else column.codes)
 
     @cached_property
     def filled(self) -> int:

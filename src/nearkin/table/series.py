@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from nearkin.table.columns import EXACT_INTEGERS, Column, Labels, from_array, from_objects
 
 _FEW_ROWS = 16  # Python numbers this many labels sooner than a library does
-_MANY_ROWS = 2048
 
 
 def read_column(data: Any) -> Column:
@@ -47,23 +46,10 @@ def from_pandas(series: Any) -> Column:
         return from_objects(series.tolist())
     if dtype.storage == "python":
         return _from_pandas_objects(np.asarray(series.array))
-    codes, labels = series.array.factorize()
-    return Labels.of(codes, labels.tolist())
+    return _from_arrow_text(series.array.__arrow_array__())
 
 
 def _from_pandas_objects(objects: NDArray[np.object_]) -> Labels:
-    # Equal labels are mostly one object, and addresses are numbered several times as quickly as text.
-    if len(objects) < _MANY_ROWS or len(set(map(id, objects[:256]))) >= 128:
-        return _factorized(objects)
-    codes, distinct = nw.dependencies.get_pandas().factorize(np.frombuffer(objects.tobytes(), np.intp), size_hint=256)
-    examples, head = np.empty(len(distinct), np.int64), codes[:_MANY_ROWS]
-    head = head if head.max() + 1 == len(distinct) else codes  # codes go up by first appearance
-    examples[head] = np.arange(len(head))
-    found = _factorized(objects[examples])
-    return Labels(codes if len(found.labels) == len(distinct) else found.codes.take(codes), found.labels)
-
-
-def _factorized(objects: NDArray[np.object_]) -> Labels:
     codes, labels = nw.dependencies.get_pandas().factorize(objects)
     return Labels.of(codes, labels.tolist())
 
@@ -78,7 +64,8 @@ def from_series(series: nw.Series[Any]) -> Column:
     if dtype in (nw.String, nw.Categorical, nw.Enum):
         if series.implementation.is_polars():
             return _from_polars_categories(series.to_native())
-        return _from_arrow_categories(series.to_native() if series.implementation.is_pyarrow() else series.to_arrow())
+        array = series.to_native() if series.implementation.is_pyarrow() else series.to_arrow()
+        return _from_arrow_text(array) if dtype == nw.String else _from_arrow_categories(array)
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
         series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
     array = series.to_numpy()
@@ -98,22 +85,25 @@ def _from_polars_categories(series: Any) -> Labels:
     return Labels.of(codes, labels.to_list(), categorical, ordered)
 
 
-def _from_arrow_categories(array: Any) -> Labels:
-    """Read text or a dictionary. Each chunk of a dictionary may have labels of its own."""
-    import pyarrow as pa
+def _from_arrow_text(array: Any) -> Labels:
+    encoded = array.dictionary_encode()
+    encoded = encoded.combine_chunks() if hasattr(encoded, "chunks") else encoded
+    codes = encoded.indices.fill_null(-1) if encoded.null_count else encoded.indices
+    return Labels.of(codes.to_numpy(), encoded.dictionary.to_pylist())
 
-    array = array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
-    categorical = pa.types.is_dictionary(array.type)
-    chunks = array.chunks if categorical else [array.dictionary_encode().combine_chunks()]
+
+def _from_arrow_categories(array: Any) -> Labels:
+    """Read a dictionary, of which each chunk may have its own labels."""
+    chunks = getattr(array, "chunks", [array])
     dictionaries = [chunk.dictionary.to_pylist() for chunk in chunks]
     longest: list[Any] = max([[], *dictionaries], key=len)
     positions = {label: at for at, label in enumerate(dict.fromkeys(chain(longest, *dictionaries)))}
     recodings = [[positions[label] for label in labels] for labels in dictionaries]
-    ordered = categorical and array.type.ordered
+    ordered = array.type.ordered
     if ordered and (len(positions) > len(longest) or any(own != sorted(own) for own in recodings)):
         raise TypeError("its chunks don't agree on the order of the categories")
     codes = [
         np.array([*own, -1])[chunk.indices.cast("int64").fill_null(-1).to_numpy()]
         for own, chunk in zip(recodings, chunks, strict=True)
     ]
-    return Labels.of(np.concatenate([*codes, np.empty(0, np.int64)]), positions, categorical, ordered)
+    return Labels.of(np.concatenate([*codes, np.empty(0, np.int64)]), positions, True, ordered)
