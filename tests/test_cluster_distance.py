@@ -41,6 +41,11 @@ def with_factor(table, rng):
     return table.with_columns(**{f"size{at}": size + 0.6 * rng.normal(size=len(table)) for at in range(15)})
 
 
+def with_zeros(table, rng):
+    spent = {f"spent{at}": rng.lognormal(3, 0.3, len(table)) * (rng.random(len(table)) < 0.4) for at in range(3)}
+    return table.select(pl.col("a", "c"), **spent)
+
+
 def with_missing(table, rng):
     return table.select(column.scatter(np.flatnonzero(rng.random(len(table)) < 0.08), None) for column in table.clone())
 
@@ -48,6 +53,7 @@ def with_missing(table, rng):
 NUISANCES = {
     "irrelevant numbers": with_noise,
     "coin flips": with_coins,
+    "heaps of zeros": with_zeros,
     "correlated noise": with_factor,
     "repeated noise": with_copies,
     "a repeated column": lambda table, _: table.with_columns(**{f"a{at}": table["a"] * at for at in range(1, 30)}),

@@ -23,7 +23,7 @@ _COLUMNS_AT_ONCE = 256
 _BINS, _HALF_WIDTH = 64, 4.0  # of a histogram, and its standard deviations on each side
 _BANDWIDTH = 0.4  # times the rows to the power of -1/5
 _CLEAR_VALLEY = 3.4  # standard errors; under one in 100 columns of evenly spread numbers has such a valley
-_DEEP_VALLEY = 0.05
+_DEEP_VALLEY = 0.03  # area
 
 
 class Links(NamedTuple):
@@ -100,7 +100,8 @@ def valleys(features: Floats, present: Floats) -> Floats:
         np.int64
     )
     bins += _BINS * np.arange(len(features))[:, None]
-    histograms = np.bincount(bins.ravel(), present.ravel(), _BINS * len(features)).reshape(-1, _BINS)
+    within = present * (abs(features) < _HALF_WIDTH)  # or a long tail would pile up to a peak in the last bin
+    histograms = np.bincount(bins.ravel(), within.ravel(), _BINS * len(features)).reshape(-1, _BINS)
     kernel = np.exp(-(((centres[:, None] - centres) / (_BANDWIDTH * features.shape[1] ** -0.2)) ** 2) / 2)
     kernel /= kernel[_BINS // 2].sum()
     density = histograms @ kernel
@@ -109,6 +110,12 @@ def valleys(features: Floats, present: Floats) -> Floats:
     # The root of a count has a variance of 1/4, whatever its size.
     depths = (np.sqrt(filled) - np.sqrt(density)).max(axis=1) / np.sqrt((kernel[_BINS // 2] ** 2).sum() / 2)
     return (filled - density).sum(axis=1) / counts * (depths > _CLEAR_VALLEY)
+
+
+def first_features(tails: Tails, present: Floats) -> Floats:
+    """Return the columns as they look best before groups are known. A smaller second peak is no tail to compress."""
+    forms = tails.forms_alone()
+    return tails.features(np.where(valleys(tails.features(np.zeros_like(forms)), present) > _DEEP_VALLEY, 0, forms))
 
 
 def smooth_rivals(features: Floats, present: Floats, linked: Links) -> Flags:
@@ -132,8 +139,7 @@ def smooth_rivals(features: Floats, present: Floats, linked: Links) -> Flags:
 def has_peaks(column: Observed) -> bool:
     """Tell whether a column of more than two ordered values has peaks with deep valleys between them."""
     numbers = Sample.of(sampled([column])).numbers
-    tails = Tails(numbers)
-    return bool((valleys(tails.features(tails.forms_alone()), numbers.present) > _DEEP_VALLEY).any())
+    return bool((valleys(first_features(Tails(numbers), numbers.present), numbers.present) > _DEEP_VALLEY).any())
 
 
 def _mean(features: Floats, present: Floats) -> Floats:

@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.arrays import Floats
-from nearkin.distances.clustering.sample import Labels
+from nearkin.distances.clustering.sample import Sample
 from nearkin.engine.clustering.seeds import draw
 
 _GROUPS = 8
 _LEAST_VARIANCE = 0.05  # within groups, of a standardised number
+_HEAP_VARIANCE = 1.5  # the same, for each share of the rows that have one value
 _PRIOR_ROWS = 0.1
 _SHARPNESS = 3.0  # of the first memberships
 
@@ -30,11 +31,14 @@ class _Groups(NamedTuple):
 class Mixture:
     """The model of some rows, in which each column's likelihood is raised to a power from 0 to 1."""
 
-    def __init__(self, features: Floats, present: Floats, labels: Labels, powers: Floats) -> None:
+    def __init__(self, sample: Sample, features: Floats, powers: Floats) -> None:
+        present, labels = sample.numbers.present, sample.labels
         self._features, self._labels, self._powers = features, labels, powers
         self._design = np.vstack([features, present, labels.indicators, np.ones(features.shape[1])])
         self._counts = present.sum(axis=1)
         self._variances = (features * features).sum(axis=1) / self._counts
+        # A heap of equal values, such as zeros, would otherwise pass for a very tight group.
+        self._least_variances = np.maximum(_HEAP_VARIANCE * sample.numbers.commonest, _LEAST_VARIANCE)
         self._prior = labels.shares * (labels.freedom + 1)[labels.owners]  # one row for each label
 
     def seeded(self, weights: Floats) -> Floats:
@@ -83,7 +87,7 @@ class Mixture:
             (totals[:, -1:] + _PRIOR_ROWS) / memberships.shape[1],
             means,
             between,
-            np.maximum(self._variances - between, _LEAST_VARIANCE),
+            np.maximum(self._variances - between, self._least_variances),
             by_label / labels.by_column(by_label)[:, labels.owners],
         )
 

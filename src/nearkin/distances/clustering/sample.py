@@ -36,12 +36,14 @@ class Numbers:
         ranks: The average ranks, less their mean, and 0 for a missing value.
         present: 1, or 0 for a missing value.
         landmarks: A low quantile of each column, its median and a high quantile.
+        commonest: The share of the rows that have each column's commonest value.
     """
 
     values: Floats
     ranks: Floats
     present: Floats
     landmarks: Floats
+    commonest: Floats
 
     @classmethod
     def of(cls, columns: Sequence[Observed], rows: int) -> Self:
@@ -56,7 +58,8 @@ class Numbers:
             landmarks[at] = np.sort(spread)[[int(share * len(known)) for share in (_TAIL, 0.5, 1 - _TAIL)]]
             values[at, known], values[at, missing] = spread, landmarks[at, 1]
             ranks[at, known], present[at, known] = (counts.cumsum() - (counts + len(known)) / 2).repeat(counts), 1
-        return cls(values, ranks, present, landmarks)
+        commonest = np.array([column.distinct[1].max() for column in columns]) / present.sum(axis=1)
+        return cls(values, ranks, present, landmarks, commonest)
 
 
 @dataclass(frozen=True)

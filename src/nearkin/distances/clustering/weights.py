@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearkin.distances.clustering.evidence import links, smooth_rivals, valleys
+from nearkin.distances.clustering.evidence import first_features, links, smooth_rivals, valleys
 from nearkin.distances.clustering.mixture import Mixture
 from nearkin.distances.clustering.sample import Sample
 from nearkin.distances.clustering.tails import Tails
@@ -23,16 +23,16 @@ def learn_weights(sample: Sample) -> tuple[dict[Name, float], dict[Name, Compres
     present, labels, count = sample.numbers.present, sample.labels, len(sample.numbers.values)
     tails, linked = Tails(sample.numbers), links(sample)
 
-    features = tails.features(tails.forms_alone())
+    features = first_features(tails, present)
     peaked = np.append(valleys(features, present), np.zeros(len(labels.present)))
     trust = np.where(smooth_rivals(features, present, linked), _RIVAL_FACTOR, 1)
     support = np.maximum(trust * linked.support, peaked > 0)
-    mixture = Mixture(features, present, labels, support / linked.copies)
+    mixture = Mixture(sample, features, support / linked.copies)
     memberships = mixture.seeded((trust * linked.strength + _VALLEY_FACTOR * peaked) / linked.copies + 1e-6)
     memberships = mixture.improved(memberships, _FIRST_STEPS)
 
     forms = tails.forms_within(memberships, support[:count])
-    mixture = Mixture(tails.features(forms), present, labels, support / linked.copies)
+    mixture = Mixture(sample, tails.features(forms), support / linked.copies)
     weights = (support * mixture.separations(mixture.improved(memberships, _LAST_STEPS)) + FLOOR) / linked.copies
     weights[count:] *= _LABEL_FACTOR
     rounded = [float(f"{weight:.3g}") for weight in weights]  # the last bits of a matrix product vary by machine
