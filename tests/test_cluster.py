@@ -59,7 +59,7 @@ def test_worked_online_step():
     rows = column(1)
     cloud = Points(nk.Minkowski().fit(rows).plan_, rows, np.ones(1))
     gas = OnlineGas(Centring(cloud, np.array([MEAN]), cloud.weights, 2), column(0, 3))
-    gas.show(np.array([0]), np.array([0.5]), np.array([1.0]))
+    gas.update(np.array([0]), np.array([0.5]), np.array([1.0]))
     assert gas.centres.ravel() == pytest.approx([0.5, 2.6321], abs=1e-4)
 
 

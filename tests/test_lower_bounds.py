@@ -134,7 +134,7 @@ def test_the_float32_lead_of_the_nearest_centre(form):
     plan, rows, centres, distances = problem(nk.Minkowski(), form)
     prefilter, labels, leads = build_prefilter(plan, rows), np.zeros(ROWS, np.int64), np.zeros(ROWS)
     due = np.empty(ROWS, np.int64)
-    doubts = prefilter.decide(prefilter.aimed_at(centres), slice(0, ROWS), labels, leads, np.zeros(16), due)
+    doubts = prefilter.decide(prefilter.encode_centres(centres), slice(0, ROWS), labels, leads, np.zeros(16), due)
     sure, (nearest, second) = np.delete(np.arange(ROWS), due[:doubts]), np.sort(distances, axis=0)[:2]
     assert len(sure) > ROWS / 2
     assert (labels == distances.argmin(axis=0))[sure].all()

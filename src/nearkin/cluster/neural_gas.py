@@ -106,7 +106,7 @@ class NeuralGas(CentredClusterer):
         gas, steps, running = OnlineGas(centring, centres), self._steps(), np.cumsum(centring.masses)
         for block in gas.blocks(steps):
             rates, neighborhoods = decay(self.learning_rate, steps, block), decay(self._neighborhoods(), steps, block)
-            gas.show(draw(rng, running, len(rates)), rates, neighborhoods)
+            gas.update(draw(rng, running, len(rates)), rates, neighborhoods)
         return gas.centres
 
 

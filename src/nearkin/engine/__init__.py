@@ -26,8 +26,8 @@ are lower bounds that rule rows out, so a result never depends on them.
 
 1. A **kd-tree** (Bentley, 1975) is searched by branch and bound (Friedman, Bentley and Finkel, 1977), for a packet of
    16 queries at once, one in each SIMD lane: `kernels/search/traverse.py`.
-2. A **float32 prefilter** walks a copy of the tree first, and its candidates are re-ranked exactly. On most real tables
-   that finishes the search: `kernels/search/prefilter32/`.
+2. A **float32 prefilter** traverses a copy of the tree first, and its candidates are re-ranked exactly. On most real
+   tables that finishes the search: `kernels/search/prefilter32/`.
 3. Subtrees that the boxes can't prune are scanned. The bound is a **fast scan** over 4-bit codes (André, Kermarrec and
    Le Scouarnec, 2015), or for wide Euclidean tables an **int16 scalar quantiser**: `kernels/search/scan/`.
 4. Rows that pass are measured exactly and offered to a **top-k** list: `kernels/search/leaf.py`, `kernels/topk.py`.

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from nearkin.arrays import Ints
 
 _FEW_ROWS = 512  # among which ties are cheap anyway
-_WORTH_IT = 0.5  # other copies of the average row
+_LEAST_COPIES = 0.5  # that the average row must have, besides itself, for deduplication to pay
 
 
 class Distinct(NamedTuple):
@@ -46,7 +46,7 @@ def _repeats_often(rows: NDArray[Any]) -> bool:
     size = 8 * math.isqrt(len(rows))
     sample = np.unique(np.random.default_rng(0).integers(0, len(rows), size))
     counts = np.unique(row_hashes(rows[sample]), return_counts=True)[1]
-    return bool((counts * (counts - 1)).sum() * len(rows) >= _WORTH_IT * len(sample) ** 2)
+    return bool((counts * (counts - 1)).sum() * len(rows) >= _LEAST_COPIES * len(sample) ** 2)
 
 
 def distinct_rows(rows: NDArray[Any], *beside: NDArray[Any]) -> Distinct | None:
@@ -58,7 +58,7 @@ def distinct_rows(rows: NDArray[Any], *beside: NDArray[Any]) -> Distinct | None:
     order = (np.sort(row_hashes(rows, *beside) & ~low | np.arange(len(rows), dtype=np.uint64)) & low).astype(np.int64)
     differs = np.zeros(len(rows), np.bool_)
     differs[0] = True
-    for columns in rows, *beside:  # hashes may collide, so the bits decide
+    for columns in rows, *beside:  # hashes may collide, so compare the rows' bits
         for column in _bits(columns).view(np.uint64).take(order, axis=0).T:
             differs[1:] |= column[1:] != column[:-1]
     is_first = np.zeros(len(rows), np.bool_)

@@ -27,7 +27,7 @@ class Sample(NamedTuple):
     classes: bool
 
 
-class Slopes(NamedTuple):
+class Gradient(NamedTuple):
     """The loss of some predictions, and its derivatives."""
 
     loss: Floats1D  # one number: the sum of minus the log probability, or of half the squared error
@@ -35,18 +35,18 @@ class Slopes(NamedTuple):
     features: Floats2D  # by each value of the first few features
 
 
-def slopes(plan: Plan, sample: Sample, anchors: Ints, moving: int, luck: Floats) -> Slopes:
-    """Predict the anchor rows. `luck` is a number from 0 to 1 for each, which picks the pairs that count."""
+def loss_gradient(plan: Plan, sample: Sample, anchors: Ints, moving: int, draws: Floats) -> Gradient:
+    """Predict the anchor rows. `draws` has a uniform random number for each, which starts its sample of pairs."""
 
-    def work(block: slice) -> Slopes:
+    def work(block: slice) -> Gradient:
         rows = np.ascontiguousarray(sample.columns[:, anchors[block]].T)
         distances = against(plan, rows, sample.columns, sample.rows)
-        found = Slopes(np.zeros(1), np.zeros(len(plan.terms)), np.zeros((moving, sample.columns.shape[1])))
-        kernels.add_slopes(plan, sample, anchors[block], distances, luck[block], np.empty((2, sample.rows)), found)
+        found = Gradient(np.zeros(1), np.zeros(len(plan.terms)), np.zeros((moving, sample.columns.shape[1])))
+        kernels.add_gradient(plan, sample, anchors[block], distances, draws[block], np.empty((2, sample.rows)), found)
         return found
 
     # The blocks depend on the work alone, so the sums are the same on any number of threads.
     blocks = min(4, max(1, len(anchors) * sample.rows * len(plan.terms) // _TERMS_PER_BLOCK // 2 * 2))
     with watching(None):
         parts = run_blocks(work, slices(len(anchors), -(-len(anchors) // blocks)))
-    return Slopes(*(sum(arrays[1:], arrays[0]) for arrays in zip(*parts, strict=True)))
+    return Gradient(*(sum(arrays[1:], arrays[0]) for arrays in zip(*parts, strict=True)))

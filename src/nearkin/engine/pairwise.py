@@ -11,7 +11,7 @@ from nearkin.engine.runtime.library import kernels
 from nearkin.engine.runtime.memory import aligned, empty_matrix
 from nearkin.engine.runtime.threads import run_blocks, slices
 
-_TERMS_PER_BLOCK = 1 << 25  # some milliseconds: long beside a thread's start, short beside a wait after Ctrl-C
+_TERMS_PER_BLOCK = 1 << 25  # some milliseconds: enough to pay for a thread, and short enough for Ctrl-C
 _WORTH_MIRRORING = 3  # features for each float64 of a register; with fewer, computing a distance beats copying it
 _MIRRORED = 512  # rows at a time
 

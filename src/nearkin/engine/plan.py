@@ -15,7 +15,7 @@ import numpy as np
 
 from nearkin.arrays import Floats, Floats1D, Layout, Records
 
-# The forms of a gap between features a and b. None falls as b moves away from a, which is what bounds rely on.
+# The forms of the diff between features a and b. None falls as b moves away from a, which is what bounds rely on.
 SCALED = 0  # min(|a - b| * scale, cap); on category codes, with a scale and cap of 1, this is a mismatch
 ASYMMETRIC = 1  # the same, but 0 and 0 are not comparable
 REACH = 2  # Estabrook and Rogers' curve over |a - b| * scale steps, and 1 beyond `extent` steps
@@ -31,7 +31,7 @@ class Term(NamedTuple):
     scale: float = 1.0
     cap: float = math.inf
     weight: float = 1.0
-    missing: float = 0.0  # the gap when either feature is missing; averaged plans skip the term instead
+    missing: float = 0.0  # the diff when either feature is missing; averaged plans skip the term instead
     extent: float = 0.0
     offset: int = 0
 

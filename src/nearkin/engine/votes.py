@@ -59,7 +59,7 @@ def base_shares(ballot: Ballot, smoothing: float) -> Floats:
     return shares
 
 
-def modes(ballot: Ballot, codes: Ints, commonness: Floats, default: float) -> Floats:
+def modes(ballot: Ballot, codes: Ints, frequencies: Floats, default: float) -> Floats:
     """Return the code with most of the vote: of several, the one with the nearest row, the commoner, or the first."""
-    kernels.find_modes(ballot, codes, commonness, default, np.zeros(len(commonness)), found := np.empty(len(codes)))
+    kernels.find_modes(ballot, codes, frequencies, default, np.zeros(len(frequencies)), found := np.empty(len(codes)))
     return found

@@ -9,7 +9,7 @@ from scipy.special import expit
 from nearkin.arrays import Floats, Ints
 from nearkin.distances.learned.profiles import outcomes
 from nearkin.distances.learned.warps import Warps
-from nearkin.engine.learning import Sample, slopes
+from nearkin.engine.learning import Sample, loss_gradient
 from nearkin.engine.plan import Plan, Term
 from nearkin.engine.runtime.layout import WIDTH
 from nearkin.table import Target
@@ -83,7 +83,7 @@ def descend(training: TrainingSet, rng: np.random.Generator) -> tuple[Floats, Fl
         plan.terms["scale"], plan.terms["cap"] = scales, np.where(training.mismatches, scales, math.inf)
         columns[:warped], columns[warped:] = training.warps.features(curves.values), training.fixed[fold]
         sample = Sample(columns, targets, groups, padded(min(rows, round(_FIRST_ROWS * growth))), target.classes > 0)
-        found = slopes(plan, sample, anchors, warped, rng.random(len(anchors)))
+        found = loss_gradient(plan, sample, anchors, warped, rng.random(len(anchors)))
 
         # Scaled up to the log likelihood of all rows, so that the priors count for less in a larger table.
         if not target.classes:

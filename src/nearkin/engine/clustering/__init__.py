@@ -1,1 +1,1 @@
-"""The algorithms and kernels of clustering. Like the rest of the engine, they see nothing but arrays."""
+"""The algorithms of clustering. Like the rest of the engine, they see nothing but arrays."""

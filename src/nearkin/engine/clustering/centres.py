@@ -26,11 +26,11 @@ SEARCH = 5  # for terms that are concave between the values, so that one of thos
 
 _FEW_COUNTS = 1 << 14
 _VALUES_IN_A_RUN = 1 << 21
-_WORTH_A_THREAD = 1 << 14  # rows
+_THREADED_FROM = 1 << 14  # rows
 
 
 class ValueBins(NamedTuple):
-    """The features whose values are counted. Each has a run of bins, one for each value and a last one for its gaps."""
+    """The features whose values are counted. Each has a run of bins: one for each value, and a last one for NaN."""
 
     features: Ints1D
     starts: Ints1D  # of each feature's run, and the end of the last
@@ -42,7 +42,7 @@ class Tally(NamedTuple):
     """What each cluster's rows add up to."""
 
     sums: Floats2D  # (cluster, feature), or no features if no mean is wanted
-    errors: Floats2D  # what rounding took from the sums, so that an outlier that leaves a cluster leaves no trace
+    errors: Floats2D  # the sums' rounding errors, so that removing an outlier from a cluster loses no precision
     masses: Floats2D  # of the rows that have the feature
     counts: Floats2D  # (cluster, bin)
     changed: Flags1D
@@ -57,7 +57,7 @@ class Sorted(NamedTuple):
 
 
 class Centring:
-    """A cloud, prepared for finding the centres of `clusters` clusters by a rule for each feature."""
+    """Points, prepared for finding the centres of `clusters` clusters by a rule for each feature."""
 
     def __init__(self, points: Points, rules: Ints, masses: Floats, clusters: int) -> None:
         self.plan, self.rows, self.rules, self.masses = points.plan, points.rows, rules, _summable(masses)
@@ -87,7 +87,7 @@ class Centring:
         return Tally(sums, errors, masses, np.zeros((clusters, len(self.bins.values))), np.ones(clusters, np.bool_))
 
     def centres(self, tally: Tally, labels: Ints, current: Floats) -> Floats:
-        """Return the centres, with a gap where none of a cluster's rows has a feature."""
+        """Return the centres, with NaN where none of a cluster's rows has a feature."""
         centres = current.copy()
         sample = np.empty((2, np.diff(self.bins.starts).max(initial=0) + WIDTH))
         kernels.centres_from_tally(self.plan, self.rules, self.bins, tally, centres, sample)
@@ -104,7 +104,7 @@ class Centring:
                     self.plan, feature, self.rules[feature], tally.changed, starts, ends, by_cluster, centres, sample
                 )
 
-            if len(labels) < _WORTH_A_THREAD:
+            if len(labels) < _THREADED_FROM:
                 list(map(work, self.sorted))
             else:
                 run_blocks(work, self.sorted)
@@ -145,6 +145,6 @@ class RunningStats:
 
 
 def _summable(masses: Floats) -> Floats:
-    """Scale and round masses so that any sum of them is exact, and a row that comes and goes changes nothing."""
+    """Scale and round masses so that any sum of them is exact, and adding and removing a row changes nothing."""
     unit = 2.0 ** (len(masses).bit_length() - 52)
     return np.ceil(masses / 2.0 ** math.ceil(math.log2(masses.max())) / unit) * unit

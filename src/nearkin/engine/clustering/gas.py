@@ -1,4 +1,4 @@
-"""Neural Gas: every row pulls at every prototype, the less the more prototypes are nearer to it."""
+"""Neural Gas: each row pulls at every prototype, by a factor that decays with the prototype's rank in distance."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from nearkin.engine.runtime.library import kernels
 from nearkin.engine.runtime.memory import require_memory
 from nearkin.engine.runtime.threads import run_blocks, slices
 
-NEGLIGIBLE = 40.0  # ranks per unit of reach: exp(-40) is lost in any sum with 1
+NEGLIGIBLE = 40.0  # the rank over the neighbourhood range λ, beyond which a pull is dropped: 1 + exp(-40) == 1
 
 
 class Prototypes(NamedTuple):
@@ -57,26 +57,26 @@ class OnlineGas:
         count = len(self._state.shares)
         return slices(steps, TERMS_PER_BLOCK // count // (count + len(self._state.columns)))
 
-    def show(self, ids: Ints, rates: Floats, reaches: Floats) -> None:
-        """Let the rows pull in turn, each with its learning rate and its reach in ranks."""
+    def update(self, ids: Ints, rates: Floats, neighborhoods: Floats) -> None:
+        """Let the rows pull in turn, each with its learning rate and its neighbourhood range λ."""
         centring = self._centring
         kernels.pull_online(
-            centring.plan, centring.rows, centring.rules, centring.bins, self._state, ids, rates, reaches
+            centring.plan, centring.rows, centring.rules, centring.bins, self._state, ids, rates, neighborhoods
         )
 
 
-def batch_epoch(points: Points, centring: Centring, centres: Floats, reach: float) -> Floats:
+def batch_epoch(points: Points, centring: Centring, centres: Floats, neighborhood: float) -> Floats:
     """Return the prototypes after one epoch of Cottrell et al. (2006): the means and modes of all rows, by rank."""
     count = len(centres)
     require_memory(12 * count * len(points), f"Ranking {count:,} prototypes", "Use algorithm='online'.")
     found, ranks = points.from_centres(centres), np.empty((count, len(points)), np.int32)
     rows = slices(len(points), TERMS_PER_BLOCK // count**2)
     run_blocks(lambda block: kernels.fill_ranks(found, block.start, block.stop, ranks, np.empty(count)), rows)
-    remoteness = np.arange(count) / reach
-    pulls, tally = np.exp(-remoteness) * (remoteness <= NEGLIGIBLE), centring.empty_tally(count)
+    scaled_rank = np.arange(count) / neighborhood
+    pulls, tally = np.exp(-scaled_rank) * (scaled_rank <= NEGLIGIBLE), centring.empty_tally(count)
 
     def work(block: slice) -> None:
-        own = centring.empty_tally(block.stop - block.start)  # threads that wrote side by side would stall each other
+        own = centring.empty_tally(block.stop - block.start)  # a shared tally would cause false sharing
         kernels.pull_batch(points.rows, centring.masses, centring.bins, own, ranks[block], pulls)
         for whole, part in zip(tally, own, strict=True):
             whole[block] = part

@@ -57,7 +57,7 @@ def cost_of(distances: Floats, weights: Floats | float, p: float) -> float:
 
 
 def _drift(points: Points, assignment: Assignment, before: Floats, after: Floats) -> Floats:
-    """Note in the assignment that the centres have moved, and return how far."""
+    """Add the centres' moves to the assignment's drifts, and return them."""
     plan = points.plan
     moves = Points(plan, before, np.ones(len(before))).to_own(after, np.arange(len(after)))
     bounds = moves ** min(plan.p, 1.0)

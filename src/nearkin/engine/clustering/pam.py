@@ -1,6 +1,6 @@
 """FasterPAM (Schubert and Rousseeuw, 2021): swap a medoid for another row as soon as that lowers the loss.
 
-With each row's nearest and second nearest medoid at hand, one pass over a candidate's distances prices its swap
+With each row's nearest and second nearest medoid at hand, one pass over a candidate's distances evaluates its swap
 with every medoid at once.
 """
 
@@ -16,10 +16,10 @@ from nearkin.engine.runtime.library import kernels
 from nearkin.engine.runtime.threads import run_blocks, slices
 
 _DISTANCES_AT_ONCE = 1 << 21
-_NOISE = 1e-12  # of the loss: a gain this small may be rounding, and taking it could go round in circles
-_SCREENED = 12_000  # rows that are priced on the sample in one round
-_SHORTLIST = 96
-_WORTH_A_ROUND = 2e-4  # of the loss
+_NOISE = 1e-12  # of the loss: a gain this small may be rounding, and taking it could cycle
+_CANDIDATES_PER_ROUND = 12_000  # rows that are evaluated on the sample in one round
+_SWAPS_TRIED = 96
+_LEAST_IMPROVEMENT = 2e-4  # of the loss
 _PATIENCE = 2  # rounds
 
 
@@ -91,7 +91,7 @@ class Medoids:
         for rounds in range(1, max_iter + 1):
             before = self.loss
             self.try_rows(self._promising(sample_size, rng))
-            idle = idle + 1 if self.loss >= before * (1 - _WORTH_A_ROUND) else 0
+            idle = idle + 1 if self.loss >= before * (1 - _LEAST_IMPROVEMENT) else 0
             if idle == _PATIENCE:
                 return rounds
         return max_iter
@@ -99,8 +99,8 @@ class Medoids:
     def _promising(self, sample_size: int, rng: np.random.Generator) -> Ints:
         """Return the rows whose swap would help a sample most: the best of all, and the best of each cluster."""
         space, state = self._space, self._state
-        candidates, half = self._eligible, _SCREENED // 2
-        if len(candidates) > _SCREENED:  # half at random, half from around the medoids
+        candidates, half = self._eligible, _CANDIDATES_PER_ROUND // 2
+        if len(candidates) > _CANDIDATES_PER_ROUND:  # half at random, half from around the medoids
             closest = _first_of_each(state.labels[candidates], state.nearest[candidates], half // len(state.medoids))
             candidates = candidates[np.union1d(closest, rng.integers(len(candidates), size=half))]
         ids, weights = sample_rows(space, sample_size, rng)
@@ -112,12 +112,12 @@ class Medoids:
         def work(block: slice) -> None:
             centres: Any = space.centres_at(candidates[block])  # features or positions, as the space has them
             found = sample.from_centres(centres)
-            kernels.price_swaps(part._replace(losses=state.losses.copy()), found, changes[block])
+            kernels.evaluate_swaps(part._replace(losses=state.losses.copy()), found, changes[block])
 
         run_blocks(work, slices(len(candidates), _DISTANCES_AT_ONCE // 8 // len(ids)))
         changes[np.isin(candidates, state.medoids)] = math.inf
-        local = _first_of_each(state.labels[candidates], changes, max(4, _SHORTLIST // len(state.medoids)))
-        best = np.union1d(local, _first_of_each(np.zeros_like(candidates), changes, _SHORTLIST))
+        local = _first_of_each(state.labels[candidates], changes, max(4, _SWAPS_TRIED // len(state.medoids)))
+        best = np.union1d(local, _first_of_each(np.zeros_like(candidates), changes, _SWAPS_TRIED))
         return candidates[best[np.argsort(changes[best], kind="stable")]]
 
 

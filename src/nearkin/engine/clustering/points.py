@@ -38,13 +38,13 @@ class Assignment(NamedTuple):
 
 @dataclass(frozen=True)
 class Points:
-    """Rows of features with positive weights, under a plan that says whether they or their centres may have gaps."""
+    """Rows of features with positive weights, under a plan that says whether they or their centres may have NaNs."""
 
     plan: Plan
     rows: Floats
     weights: Floats
     min_overlap: float = 0.0
-    filler: Floats | None = None  # what a row that becomes a centre takes for its gaps; None keeps them
+    filler: Floats | None = None  # fills the missing values of a row that becomes a centre; None keeps them
     prefilter: Float32Filter | None = None
 
     def __post_init__(self) -> None:
@@ -64,7 +64,7 @@ class Points:
     measured_on = subset  # a centre is its features, so any subset can be measured against it
 
     def filled(self, rows: Floats) -> Floats:
-        """Return rows with the filler in their gaps."""
+        """Return rows with their missing values filled."""
         return rows if self.filler is None else np.where(np.isnan(rows), self.filler, rows)
 
     def centres_at(self, ids: Ints) -> Floats:
@@ -78,14 +78,14 @@ class Points:
 
     @cached_property
     def floors(self) -> Floats:
-        """Each row's distance to itself as a centre, which no other centre can beat. Gaps can make it positive."""
+        """Each row's distance to itself as a centre, which no other centre can beat. NaNs can make it positive."""
         if not self.plan.has_missing:
             return np.zeros(len(self))
         return self.to_own(self.filled(self.rows), np.arange(len(self)))
 
     @cached_property
     def shares(self) -> Floats:
-        """The share of all weight that each row's distances are a mean over: 1, unless the plan skips gaps."""
+        """The share of all weight that each row's distances are a mean over: 1, unless the plan skips NaNs."""
         if not (self.plan.averaged and self.plan.has_missing):
             return np.ones(len(self))
         return np.einsum("ij,j->i", ~np.isnan(self.rows), self.plan.terms["weight"] / self.plan.weight)
@@ -131,13 +131,13 @@ class Points:
         if not len(centres):
             raise ValueError("There must be a centre.")
         overlaps, shares = self._overlaps(centres), self.shares
-        aimed = self.prefilter.aimed_at(centres) if self.prefilter else None
+        centres32 = self.prefilter.encode_centres(centres) if self.prefilter else None
 
         def work(block: slice) -> None:
             part = Assignment(assignment.labels[block], assignment.expiries[block], assignment.drifts)
             tile, due = np.empty((max(2, self.rows.shape[1]), WIDTH)), np.empty(len(part.labels) + WIDTH, np.int64)
-            if self.prefilter and aimed is not None:
-                count = self.prefilter.decide(aimed, block, *part, due)
+            if self.prefilter and centres32 is not None:
+                count = self.prefilter.decide(centres32, block, *part, due)
             else:
                 count = kernels.list_expired(part, due)
             due[count : count + WIDTH] = 0
@@ -154,7 +154,7 @@ class Points:
         return assignment.labels
 
     def _overlaps(self, centres: Floats) -> Floats:
-        """Return the `min_overlap` for each centre. One without gaps needs no check."""
+        """Return the `min_overlap` for each centre. One without missing values needs no check."""
         if not (self.min_overlap and self.plan.averaged and any_missing(centres)):
             return np.zeros(len(centres))
         return np.where(np.isnan(centres).any(axis=1), self.min_overlap, 0.0)

@@ -1,4 +1,4 @@
-"""A matrix of distances in the place of a `Points`, for the algorithms whose centres are rows."""
+"""A matrix of distances in place of `Points`, for the algorithms whose centres are rows."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -15,21 +15,21 @@ from nearkin.engine.runtime.layout import WIDTH
 from nearkin.engine.runtime.library import kernels
 from nearkin.engine.runtime.threads import run_blocks, slices
 
-GROUP = 4  # centres whose products are summed side by side, which keeps the multipliers busy
+GROUP = 4  # centres whose products are summed together, to hide the latency of the multiply-adds
 _LARGEST, SMALLEST = 1e30, 1e-30  # squared lengths at which float32 neither overflows nor underflows
 _MOST_FEATURES = 4096  # beyond which the bounds are too loose to help
 
 
 class Float32Filter(NamedTuple):
-    """The rows as points, scaled so that the plan is the plain Euclidean distance, and moved near the origin."""
+    """The rows as points, scaled so that the plan is the unweighted Euclidean distance, and moved near the origin."""
 
     origin: Floats1D
     factors: Floats1D
     tiles: Float32s3D  # (tile, feature, lane)
     lengths: Floats2D  # (tile, lane): the squared length of each point
 
-    def aimed_at(self, centres: Floats) -> Float32s2D | None:
-        """Return, a row of -2 times its features and then its squared length for each centre, if they fit."""
+    def encode_centres(self, centres: Floats) -> Float32s2D | None:
+        """Return a row for each centre: -2 times its features, then its squared length. None if float32 overflows."""
         with np.errstate(over="ignore"):
             points = (centres - self.origin) * self.factors
             lengths = (points**2).sum(axis=1)
@@ -40,16 +40,18 @@ class Float32Filter(NamedTuple):
         padded[: len(points)] = np.column_stack([-2 * points, lengths])
         return padded
 
-    def decide(self, aimed: Float32s2D, rows: slice, labels: Ints, expiries: Floats, drifts: Floats, due: Ints) -> int:
+    def decide(
+        self, centres32: Float32s2D, rows: slice, labels: Ints, expiries: Floats, drifts: Floats, due: Ints
+    ) -> int:
         """Renew the expired labels of rows that start on a tile. List those in doubt as `due`, and return how many."""
         tiles, room = slice(rows.start // WIDTH, None), np.empty((3, WIDTH))
         return kernels.assign_float32(
-            self.tiles[tiles], self.lengths[tiles], aimed, labels, expiries, drifts, due, room
+            self.tiles[tiles], self.lengths[tiles], centres32, labels, expiries, drifts, due, room
         )
 
 
 def build_prefilter(plan: Plan, rows: Floats) -> Float32Filter | None:
-    """Return the screen of some rows, or None unless the plan is Euclidean and they have no gaps."""
+    """Return the prefilter of some rows, or None unless the plan is Euclidean and they have no missing values."""
     if not plan.is_euclidean or len(plan.terms) > _MOST_FEATURES:
         return None
     tiles = math.ceil(len(rows) / WIDTH)

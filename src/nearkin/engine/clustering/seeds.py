@@ -34,7 +34,7 @@ def sample_rows(
 ) -> tuple[Ints, Floats]:
     """Return the ascending positions of a sample, and weights with which it stands for all rows.
 
-    This is the priority sampling of Duffield, Lund and Thorup (2007): heavy rows are all but sure to be in it.
+    This is the priority sampling of Duffield, Lund and Thorup (2007): heavy rows are almost sure to be in it.
     """
     priorities = space.weights / (1 - rng.random(len(space)))
     if included is not None:

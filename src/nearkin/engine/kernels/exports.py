@@ -8,13 +8,13 @@ from nearkin.engine.kernels.clustering.centres import (
     split_by_cluster,
 )
 from nearkin.engine.kernels.clustering.gas import fill_ranks, pull_batch, pull_online
-from nearkin.engine.kernels.clustering.pam import price_swaps, rank_medoids, try_swaps
+from nearkin.engine.kernels.clustering.pam import evaluate_swaps, rank_medoids, try_swaps
 from nearkin.engine.kernels.clustering.points import assign_nearest, fill_from_centres, fill_to_own, list_expired
 from nearkin.engine.kernels.clustering.prefilter import assign_float32, fill_float32_tiles
 from nearkin.engine.kernels.clustering.silhouette import fill_mean_distances
 from nearkin.engine.kernels.interp import interpolate
 from nearkin.engine.kernels.layout import transpose_rows
-from nearkin.engine.kernels.learning import add_slopes
+from nearkin.engine.kernels.learning import add_gradient
 from nearkin.engine.kernels.matching.assignment import fill_slots
 from nearkin.engine.kernels.matching.scan import scan_pool_block
 from nearkin.engine.kernels.pairwise import fill_matrix, fill_paired, mirror_matrix, register_doubles
@@ -35,7 +35,7 @@ from nearkin.engine.kernels.votes import (
 )
 
 __all__ = [
-    "add_slopes",
+    "add_gradient",
     "assign_float32",
     "assign_nearest",
     "average_votes",
@@ -43,6 +43,7 @@ __all__ = [
     "centres_from_sorted",
     "centres_from_tally",
     "copy_lists",
+    "evaluate_swaps",
     "fill_float32_tiles",
     "fill_from_centres",
     "fill_int16_rows",
@@ -63,7 +64,6 @@ __all__ = [
     "list_expired",
     "mirror_matrix",
     "move_rows",
-    "price_swaps",
     "pull_batch",
     "pull_online",
     "rank_medoids",

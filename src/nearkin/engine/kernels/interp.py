@@ -17,7 +17,7 @@ def interpolate(
         some, span = values[start : start + WIDTH], len(x)
         for i in range(len(some)):
             places[i] = 0
-        while span > 1:  # several searches take turns, so that none waits for its next point
+        while span > 1:  # interleaving several searches hides the latency of their loads
             half = span // 2
             for i in range(len(some)):
                 places[i] += half * (x[nonneg(places[i] + half)] <= some[i])

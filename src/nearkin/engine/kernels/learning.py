@@ -6,13 +6,13 @@ from nearkin.arrays import Floats, Floats1D, Floats2D, Ints1D
 from nearkin.engine.compile.decorators import inlined, kernel, step
 from nearkin.engine.kernels.power import exp2
 from nearkin.engine.kernels.simd.f64 import Lanes, load, reduce_add, reduce_min, splat, store, vmax, vmin, where
-from nearkin.engine.learning import Sample, Slopes
+from nearkin.engine.learning import Gradient, Sample
 from nearkin.engine.plan import Plan
 from nearkin.engine.runtime.layout import WIDTH
 
-_DRAWS = 24  # of the rows that pull a prediction up, and as many of those that pull it down
-_FAINTEST = -100.0  # votes below 2 to this power are dropped, before they become slow subnormal floats
-_FLOOR = 0.002  # added to the probability of a row's class, so that one wrong label has a bounded say
+_PAIRS = 24  # of the rows that pull a prediction up, and as many of those that pull it down
+_LEAST_EXPONENT = -100.0  # votes below 2 to this power are dropped, before they become slow subnormal floats
+_FLOOR = 0.002  # added to the probability of a row's class, so that one wrong label has a bounded influence
 
 
 @inlined
@@ -22,8 +22,14 @@ def _outcomes(sample: Sample, anchor: int, start: int) -> Lanes:
 
 
 @kernel
-def add_slopes(
-    plan: Plan, sample: Sample, anchors: Ints1D, distances: Floats2D, luck: Floats1D, scratch: Floats2D, found: Slopes
+def add_gradient(
+    plan: Plan,
+    sample: Sample,
+    anchors: Ints1D,
+    distances: Floats2D,
+    draws: Floats1D,
+    scratch: Floats2D,
+    found: Gradient,
 ) -> None:
     """Predict each anchor row from its distances, and add the loss and its derivatives to `found`."""
     for i in range(len(anchors)):
@@ -39,7 +45,7 @@ def add_slopes(
         found.loss[0] += loss
         for direction in (1.0, -1.0):
             _draw_pairs(
-                plan, sample, anchor, prediction, direction, -slope * direction / votes, luck[i], scratch, found
+                plan, sample, anchor, prediction, direction, -slope * direction / votes, draws[i], scratch, found
             )
 
 
@@ -56,7 +62,7 @@ def _vote(sample: Sample, anchor: int, distances: Floats, i: int, scratch: Float
     all_votes, weighted = splat(0.0), splat(0.0)
     for start in range(0, sample.rows, WIDTH):
         exponent = (nearest - load(distances, i, start)) * (1 / math.log(2))
-        votes = where(exponent > _FAINTEST, exp2(vmax(exponent, _FAINTEST)), 0.0)
+        votes = where(exponent > _LEAST_EXPONENT, exp2(vmax(exponent, _LEAST_EXPONENT)), 0.0)
         store(scratch, 0, start, votes)
         all_votes += votes
         weighted += votes * _outcomes(sample, anchor, start)
@@ -71,20 +77,20 @@ def _draw_pairs(
     prediction: float,
     direction: float,
     slope_per_pull: float,
-    luck: float,
+    draws: float,
     scratch: Floats,
-    found: Slopes,
+    found: Gradient,
 ) -> None:
-    """Let a few of the rows that pull a prediction in one direction stand for all, drawn evenly along their pull."""
+    """Take a systematic sample of the rows that pull a prediction in one direction, in proportion to their pull."""
     all_pulls = splat(0.0)
     for start in range(0, sample.rows, WIDTH):
         pulls = vmax(load(scratch, 0, start) * (_outcomes(sample, anchor, start) - prediction) * direction, 0.0)
         store(scratch, 1, start, pulls)
         all_pulls += pulls
-    stride = reduce_add(all_pulls) / _DRAWS
+    stride = reduce_add(all_pulls) / _PAIRS
     if stride < 1e-12:
         return
-    due = luck * stride
+    due = draws * stride
     for start in range(0, sample.rows, WIDTH):
         block = reduce_add(load(scratch, 1, start))
         if block <= due:
@@ -99,8 +105,8 @@ def _draw_pairs(
 
 
 @step
-def _add_pair(plan: Plan, columns: Floats, a: int, b: int, slope: float, found: Slopes) -> None:
-    """Pass the loss's `slope` by the distance of one pair on to its features."""
+def _add_pair(plan: Plan, columns: Floats, a: int, b: int, slope: float, found: Gradient) -> None:
+    """Backpropagate `slope`, the loss's derivative by one pair's distance, to the scales and features."""
     for feature in range(len(columns)):
         term, difference = plan.terms[feature], columns[feature, a] - columns[feature, b]
         found.scales[feature] += slope * min(abs(difference) * term.scale, term.cap)

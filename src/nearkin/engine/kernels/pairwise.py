@@ -51,9 +51,7 @@ def fill_matrix(
 @inlined
 def _fill_run(plan: Plan, a: Floats, b: Floats, span: tuple[int, int], out: Floats, offset: int, tail: Floats) -> None:
     first, stop = span
-    if (
-        plan.unweighted and plan.averaged and not plan.has_missing
-    ):  # the default distance doesn't ask again for each vector
+    if plan.unweighted and plan.averaged and not plan.has_missing:  # hoists the default distance's branches
         while first + WIDTH <= stop:
             store(out, 0, offset + first, unweighted_sum(plan, a, b, first, 1.0)[0] / plan.weight)
             first += WIDTH

@@ -23,7 +23,7 @@ _EXP2 = tuple(math.log(2) ** n / math.factorial(n) for n in range(13, -1, -1))
 
 @inlined
 def power_lower_bound(x: Lanes, p: float) -> Lanes:
-    """Return some percent less than x ** p, in a fraction of the time.
+    """Return a few percent less than x ** p, in a fraction of the time.
 
     Read as an integer, a float is its own logarithm, less up to 0.0861. So one multiplication raises it to a power.
     """
@@ -33,7 +33,7 @@ def power_lower_bound(x: Lanes, p: float) -> Lanes:
 
 @inlined
 def _polynomial(coefficients: tuple[float, ...], x: Lanes) -> Lanes:
-    """Take the odd and the even powers side by side, which halves the wait for each result."""
+    """Run Horner's rule on the odd and the even powers separately, which halves the dependency chain."""
     odd, even = splat(coefficients[0]), splat(coefficients[1])
     for at in range(2, len(coefficients), 2):
         odd, even = odd * (x * x) + coefficients[at], even * (x * x) + coefficients[at + 1]

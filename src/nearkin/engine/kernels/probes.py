@@ -5,7 +5,7 @@ Those of the search take a packet of sixteen queries, whose k-th distance is the
 
 from nearkin.arrays import Floats1D, Ints1D, Ints2D
 from nearkin.engine.compile.decorators import kernel
-from nearkin.engine.kernels.matching.scan import tiles_in_reach
+from nearkin.engine.kernels.matching.scan import unpruned_tiles
 from nearkin.engine.kernels.power import power_lower_bound
 from nearkin.engine.kernels.search.prefilter32.bounds import (
     box_bounds32,
@@ -14,7 +14,7 @@ from nearkin.engine.kernels.search.prefilter32.bounds import (
     threshold_of_bounds,
 )
 from nearkin.engine.kernels.search.scan.driver import test_blocks
-from nearkin.engine.kernels.search.traverse import lanes_in_reach, start_packet
+from nearkin.engine.kernels.search.traverse import start_packet, unpruned_lanes
 from nearkin.engine.kernels.simd.f32 import load_row32
 from nearkin.engine.kernels.simd.f64 import load_run, movemask, store_run
 from nearkin.engine.kernels.simd.scalar import lowest_bit, popcount
@@ -31,7 +31,7 @@ def probe_boxes(state: SearchState, nodes: Ints1D) -> None:
     """Write the lanes that enter each node."""
     start_packet(state, WIDTH, False)
     for at in range(len(nodes)):
-        nodes[at] = lanes_in_reach(state, at, _ALL)
+        nodes[at] = unpruned_lanes(state, at, _ALL)
 
 
 @kernel
@@ -74,4 +74,4 @@ def probe_pool_tiles(plan: Plan, pool_tiles: PoolTiles, cases: Cases, most: floa
     """Write, for each case and each vector of tiles, those that may hold a row that costs up to `most`."""
     for case in range(len(tiles)):
         for vector in range(tiles.shape[1]):
-            tiles[case, vector] = tiles_in_reach(plan, pool_tiles, cases, case, vector * WIDTH, most)
+            tiles[case, vector] = unpruned_tiles(plan, pool_tiles, cases, case, vector * WIDTH, most)

@@ -16,12 +16,12 @@ from nearkin.engine.plan import ADDEND, ASYMMETRIC, BETWEEN, HUGE, REACH, SCALED
 
 Sums = tuple[Lanes, Lanes]
 
-_STEP_TOLERANCE = 1 + 1e-9  # a gap of exactly the reach must not fall beyond it by rounding
+_STEP_TOLERANCE = 1 + 1e-9  # a diff of exactly the `reach` must not fall beyond it by rounding
 
 
 @inlined
 def feature_diff(plan: Plan, feature: int, x: Lanes, y: Lanes) -> Lanes:
-    """Return the gap between values of one feature, or NaN where they can't be compared."""
+    """Return the diff between values of one feature, or NaN where they can't be compared."""
     return _feature_diff(plan, feature, x, y, plan.all_scaled)
 
 
@@ -38,7 +38,7 @@ def _reshaped(plan: Plan, feature: int, diff: Lanes, x: Lanes, y: Lanes) -> Lane
     if term.form == ASYMMETRIC:
         return where(x + y > 0.0, diff, math.nan)
     if term.form == REACH:
-        # 1 - f, arranged so that rounding never makes it fall as the gap grows.
+        # 1 - f, arranged so that rounding never makes it fall as the diff grows.
         within = (term.extent + 2.0) / ((2.0 * term.extent + 2.0) / diff + term.extent)
         return where(diff > term.extent * _STEP_TOLERANCE, 1.0, within)
     if term.form == BETWEEN:
@@ -77,7 +77,7 @@ def _to_power(diff: Lanes, p: float, below: bool) -> Lanes:
 
 @inlined
 def to_power(diff: Lanes, p: float) -> Lanes:
-    """Return gap ** p. At p = inf the gap stays as it is."""
+    """Return diff ** p. At p = inf the diff stays as it is."""
     return _to_power(diff, p, False)
 
 
@@ -117,7 +117,7 @@ def _sum(
 
 @inlined
 def unweighted_sum(plan: Plan, a: Floats, b: Floats, start: int, p: float) -> Sums:
-    """Add up the same terms as `_sum`, without the steps that change nothing in a bare plan."""
+    """Add up the same terms as `_sum`, without the steps that change nothing in an unweighted plan."""
     total = splat(0.0)
     for feature in range(plan.mismatches):
         total += where(load(a, feature, start) == load(b, feature, start), 0.0, 1.0)
@@ -144,7 +144,7 @@ def sum_lower_bound(plan: Plan, a: Floats, b: Floats, start: int) -> Lanes:
 @inlined
 def add_terms(plan: Plan, a: Floats, b: Floats, start: int) -> Sums:
     """Return the combined terms, and at p = 1 the weight of those that were comparable."""
-    # With constants for its options, the compiler makes a loop without branches for each common plan.
+    # Constant options let the compiler specialise a branchless loop for each common plan.
     if plan.unweighted and not plan.has_missing:
         return unweighted_sum(plan, a, b, start, 1.0) if plan.p == 1.0 else unweighted_sum(plan, a, b, start, 2.0)
     if plan.all_scaled and plan.p == 1.0:
@@ -173,7 +173,7 @@ def exact_distances(plan: Plan, a: Floats, b: Floats, start: int, total: Lanes, 
     if 1.0 < plan.p < math.inf:
         out_of_range = (total < TINY) | (total > HUGE)
         wanted &= movemask(out_of_range)
-        if wanted and wanted & _differing(plan, a, b, start):  # equal rows are the usual cause, and are right at 0
+        if wanted and wanted & _differing(plan, a, b, start):  # equal rows are the usual cause, and are rightly at 0
             return where(out_of_range, _relative_norm(plan, a, b, start), result)
     return result
 
@@ -188,7 +188,7 @@ def _differing(plan: Plan, a: Floats, b: Floats, start: int) -> int:
 
 @step
 def _relative_norm(plan: Plan, a: Floats, b: Floats, start: int) -> Lanes:
-    """Take the norm relative to the largest gap, which no power can overflow."""
+    """Take the norm relative to the largest diff, so that no power overflows."""
     largest, total = splat(0.0), splat(0.0)
     for summing in range(2):
         for feature in range(len(plan.terms)):
@@ -218,7 +218,7 @@ def term_lower_bound(
     """Return the least term between x and any value from low to high, or a missing one if `or_missing`.
 
     A mean over the comparable features is at most `worst` just if the mean over all is, with `worst` put in for
-    the skipped ones. So that is what a gap costs in an averaged plan, whose bounds then need no denominator.
+    the skipped ones. So that is what a missing value costs in an averaged plan, whose bounds then need no denominator.
     """
     return (
         to_power(_least_diff(plan, feature, x, low, high, or_missing, worst, plan.all_scaled), plan.p)

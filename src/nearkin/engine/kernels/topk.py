@@ -75,7 +75,7 @@ def _partition(distances: Floats, positions: Positions, start: int, stop: int) -
     pivot, pivot_position = distances[middle], positions[middle]
     distances[middle], positions[middle] = distances[stop - 1], positions[stop - 1]
     low = start
-    for at in range(start, stop - 1):  # swapping every time is quicker than a branch that can't be foreseen
+    for at in range(start, stop - 1):  # swapping every time is quicker than an unpredictable branch
         i, low = nonneg(at), nonneg(low)
         distance, position = distances[i], positions[i]
         distances[i], positions[i] = distances[low], positions[low]

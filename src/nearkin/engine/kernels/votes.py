@@ -10,7 +10,7 @@ from nearkin.engine.kernels.simd.scalar import nonneg
 from nearkin.engine.runtime.layout import WIDTH
 from nearkin.engine.votes import INVERSE, NEARLY, SOFTMAX, Ballot
 
-_FAINTEST = -900.0  # votes below 2 to this power are dropped, before they become slow subnormal floats
+_LEAST_EXPONENT = -900.0  # votes below 2 to this power are dropped, before they become slow subnormal floats
 _NEXT_UP = 1 + 2.0**-52
 
 
@@ -69,12 +69,12 @@ def _weigh(distances: Floats, weighting: int, weights: Floats) -> None:
             )
     for start in range(0, len(distances) if weighting == SOFTMAX else 0, WIDTH):
         exponents = load_run(weights, start)
-        store_run(weights, start, where(exponents > _FAINTEST, exp2(vmax(exponents, _FAINTEST)), 0.0))
+        store_run(weights, start, where(exponents > _LEAST_EXPONENT, exp2(vmax(exponents, _LEAST_EXPONENT)), 0.0))
 
 
 @kernel
 def average_votes(ballot: Ballot, values: Floats2D, default: float, out: Floats1D) -> None:
-    """Write each weighted mean. It is counted from the nearest value, so that equal values give that very one."""
+    """Write each weighted mean. It is taken relative to the nearest value, so the mean of equal values is exact."""
     for query in range(len(values)):
         change = 0.0
         for slot in range(ballot.lengths[query]):
@@ -112,7 +112,7 @@ def tally_classes(ballot: Ballot, codes: Ints2D, base: Floats1D, base_shares: Fl
 
 @kernel
 def find_modes(
-    ballot: Ballot, codes: Ints2D, commonness: Floats1D, default: float, totals: Floats1D, out: Floats1D
+    ballot: Ballot, codes: Ints2D, frequencies: Floats1D, default: float, totals: Floats1D, out: Floats1D
 ) -> None:
     """Write each query's winning code. `totals` has a zero for each code, and is left so."""
     for query in range(len(codes)):
@@ -120,7 +120,7 @@ def find_modes(
         _add_shares(ballot, codes, query, totals)
         for code in voters:
             most = max(most, totals[code])
-        out[query] = _winner(ballot, codes, query, totals, most, commonness) if len(voters) else default
+        out[query] = _winner(ballot, codes, query, totals, most, frequencies) if len(voters) else default
         for code in voters:
             totals[code] = 0.0
 
@@ -132,7 +132,7 @@ def _add_shares(ballot: Ballot, codes: Ints, query: int, totals: Floats) -> None
 
 
 @inlined
-def _winner(ballot: Ballot, codes: Ints, query: int, totals: Floats, most: float, commonness: Floats) -> int:
+def _winner(ballot: Ballot, codes: Ints, query: int, totals: Floats, most: float, frequencies: Floats) -> int:
     """Of the codes with about the most votes, return the one with the nearest row, the commoner, or the first."""
     winner, nearest = -1, math.inf
     for slot in range(ballot.lengths[query]):
@@ -140,6 +140,6 @@ def _winner(ballot: Ballot, codes: Ints, query: int, totals: Floats, most: float
         if distance > nearest:
             break
         if ballot.shares[query, slot] > 0 and totals[code] >= NEARLY * most:
-            nearest, lead = distance, commonness[code] - commonness[winner]
+            nearest, lead = distance, frequencies[code] - frequencies[winner]
             winner = code if winner < 0 or lead > 0 or (lead == 0 and code < winner) else winner
     return winner

@@ -1,1 +1,1 @@
-"""The kernels of matching: scans under calipers and prices, and shortest augmenting paths."""
+"""The arrays of matching: scans under calipers and duals, and shortest augmenting paths."""

@@ -28,7 +28,7 @@ class Heap(NamedTuple):
         return cls(np.zeros(items + 1, np.int64), np.empty(items + 1), np.zeros(items, np.int64))
 
 
-# What a slot holds instead of a row: nothing yet, the dummy for the rows that are off the shelf, or nothing for good.
+# What a slot holds instead of a row: nothing yet, the dummy for the rows outside the working set, or none ever.
 EMPTY, DUMMY, DROPPED = -1, -2, -3
 TIE = 1e-13  # of the greatest distance: makes a dummy lose against a row of the same cost
 
@@ -43,11 +43,11 @@ GROUP = np.dtype(
         ("offers", np.int64),
         ("case_dual", np.float64),
         ("floor", np.float64),
-        ("dummy", np.float64),  # the distance to the nearest row that is off the shelf
-        ("patience", np.int64),  # how often to do without a new list, since the last one was all ties
+        ("dummy", np.float64),  # the distance to the nearest row outside the working set
+        ("patience", np.int64),  # how many times to skip relisting, as the last list was all ties
         ("stage", np.int64),
-        ("reach", np.float64),  # the length of the shortest path to it so far,
-        ("rival", np.int64),  # on which this group takes
+        ("path_length", np.float64),  # the length of the shortest path to it so far,
+        ("predecessor", np.int64),  # on which this group takes
         ("row", np.int64),  # this row,
         ("slot", np.int64),  # whose person is in this slot
     ]
@@ -65,9 +65,8 @@ class PathSearch(NamedTuple):
 
     heap: Heap
     seen: Ints1D  # groups
-    end: Annotated[
-        Records, Layout(_END, 1)
-    ]  # of the best path so far: its last group takes a free row, its dummy, or nothing
+    # The end of the best path so far: its last group takes a free row, its dummy, or nothing.
+    end: Annotated[Records, Layout(_END, 1)]
     scratch: ScanScratch
 
     @classmethod
@@ -78,7 +77,7 @@ class PathSearch(NamedTuple):
 
 
 class AssignmentState(NamedTuple):
-    """Who holds which row of a shelf, and at what price. Rows are numbered by their place on the shelf."""
+    """A partial assignment of the working set's rows, with its duals. Rows are numbered by their place in that set."""
 
     plan: Plan
     pool_tiles: PoolTiles
@@ -88,7 +87,7 @@ class AssignmentState(NamedTuple):
     owners: Ints1D  # the group of each slot
     held: Ints1D  # the row of each slot
     holders: Ints1D  # the slot of each row, or -1
-    siblings: Ints1D  # the next row of the same person, in a ring. A person's rows have one holder and one price
+    siblings: Ints1D  # the next row of the same person, in a ring. A person's rows have one holder and one dual
     tried: Floats2D  # one line: by row, the length that a path must beat in this search
     penalty: float  # for dropping a slot of the last turn, which is more than any path of real rows is long
     tie: float  # what a dummy costs extra

@@ -25,11 +25,11 @@ class PoolTiles(NamedTuple):
     lows: Floats2D  # (feature, tile)
     highs: Floats2D
     has_missing: Floats2D
-    least_duals: Floats2D  # one line: no price in the tile is lower
+    least_duals: Floats2D  # one line: no dual in the tile is lower
 
     @classmethod
     def of(cls, rows: Floats, caliper_values: Floats, positions: Ints) -> Self:
-        """Lay out some of the rows, at a price of 0."""
+        """Lay out some of the rows, with duals of 0."""
         features, starts = by_column(rows, positions), np.arange(0, len(positions) + 1, WIDTH)
         filled = features[:, : len(positions) + 1]
         lows, highs, strict = (
@@ -48,13 +48,13 @@ class PoolTiles(NamedTuple):
         )
 
     def update_least_duals(self) -> None:
-        """Bring the tiles' least prices up to date."""
+        """Bring the tiles' least duals up to date."""
         tiles = len(self.positions) // WIDTH
         self.least_duals[0, :tiles] = self.pool_duals[0, : tiles * WIDTH].reshape(tiles, WIDTH).min(axis=1)
 
 
 class Cases(NamedTuple):
-    """Cases, and which rows of a shelf they may have."""
+    """Cases, and which of the `PoolTiles` rows they may have."""
 
     features: Floats2D
     caliper_values: Floats2D

@@ -48,7 +48,7 @@ def by_column(rows: Floats, order: Ints | None = None) -> Floats:
     count = len(rows) if order is None else len(order)
     padded = np.zeros(count + WIDTH, np.int64)
     padded[:count] = np.arange(count) if order is None else order
-    # An odd number of cache lines from feature to feature keeps them from evicting each other.
+    # An odd number of cache lines from feature to feature avoids cache conflict misses.
     columns = aligned((rows.shape[1], (count + 2 * WIDTH) // WIDTH * WIDTH + 8))
     blocks = slices(count, WIDTH * math.ceil(count / WIDTH / (thread_count() if rows.size > VALUES_PER_BLOCK else 1)))
     run_blocks(lambda block: kernels.transpose_rows(rows, padded, block.start, block.stop, columns), blocks)

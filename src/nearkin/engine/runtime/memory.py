@@ -35,7 +35,7 @@ def free_bytes() -> int:
 
 
 def require_memory(size: int, what: str, instead: str) -> None:
-    """Raise a MemoryError that gives the size and the way out, unless `size` bytes are free."""
+    """Raise a MemoryError that gives the size and the remedy, unless `size` bytes are free."""
     if size > _ALWAYS_FITS and size > (free := free_bytes()):
         raise MemoryError(f"{what} would take {size / 1e9:,.1f} GB, but {free / 1e9:,.1f} GB is free. {instead}")
 
@@ -51,7 +51,7 @@ def empty_matrix(*shape: int) -> Floats:
 
 
 def prefault(arrays: Sequence[NDArray[Any]]) -> None:
-    """Have the system map the pages of large new arrays. Threads that write all over them would fault at once."""
+    """Have the system map the pages of large new arrays. Threads that scatter writes would contend on faults."""
     if arrays[0].nbytes > 2 * _HUGE_PAGE:
         parts = [a.reshape(-1).view(np.uint8)[part] for a in arrays for part in slices(a.nbytes, 2 * _HUGE_PAGE)]
         with watching(None):

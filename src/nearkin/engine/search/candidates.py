@@ -12,11 +12,11 @@ from nearkin.engine.search.tree32 import TAG_BITS
 
 
 class Queries32(NamedTuple):
-    """Sixteen queries on a sketch, by feature and lane."""
+    """Sixteen queries in the coordinates of a `Tree32`, by feature and lane."""
 
     points: Float32s2D
-    weights: Float32s2D  # 0 where the query has a gap
-    caps: Float32s2D  # two for each feature: the most that its term can be, and the most if the row has a gap
+    weights: Float32s2D  # 0 where the query's value is missing
+    caps: Float32s2D  # two for each feature: its largest term, and the largest if the row's value is missing
     observed: Float32s2D  # the weight that the query has; this and the next three have one row
     needed: Float32s2D  # the weight that a row must share with it
     error: Float32s2D  # how far rounded coordinates can move a sum, or at p = 2 its root
@@ -29,20 +29,20 @@ class Queries32(NamedTuple):
         return cls(lines[:width], lines[width : 2 * width], lines[2 * width : 4 * width], *lines[4 * width :, None])
 
 
-MOST_PREFILTERED = 500  # neighbours. Sorting a find into the least takes a step for each
+MOST_PREFILTERED = 500  # neighbours. Merging a candidate into the sorted list takes time in proportion to k
 RING = 2 * LEAF_SIZE
 
 
 class Candidates(NamedTuple):
-    """What a scout keeps, by lane."""
+    """The prefilter's candidates, by lane."""
 
     queries32: Queries32
     groups: Floats1D  # of the queries, if rows have any; as floats, for lanes to compare
     bounds: Float32s2D  # of the nodes on the stack
     sums: Float32s2D  # of the rows of one leaf
-    recent: Float32s2D  # a `RING` of the latest sums that were in reach, each tagged with its number
+    recent: Float32s2D  # a `RING` of the latest sums within the threshold, each tagged with its number
     rows: Ints1D  # by that number
-    least: Float32s2D  # the least finds, in order
+    least: Float32s2D  # the least sums, in order
     chosen: Ints2D  # their rows' positions
     distances: Floats2D  # of those rows, in order
     positions: Ints2D  # in that order
@@ -59,4 +59,4 @@ class Candidates(NamedTuple):
         return cls(queries32, groups, bounds, sums, recent, rows, least, chosen, distances, positions, order)
 
 
-NO_CANDIDATES = Candidates.empty(0, 0, 0)  # for a search without a scout
+NO_CANDIDATES = Candidates.empty(0, 0, 0)  # for a search without the prefilter

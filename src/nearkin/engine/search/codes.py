@@ -25,7 +25,7 @@ class _Part(NamedTuple):
     subquantizer: int
     feature: int
     bins: int  # of the whole feature
-    first: int  # the bin that has code 0, or -1 before the first of several strips
+    first: int  # the bin that has code 0, or -1 before the first of several subquantizers
     digit: int  # what the next bin adds to the code
 
 
@@ -35,13 +35,13 @@ _PARTS = np.dtype([(name, np.int64) for name in _Part._fields])
 class Bins(NamedTuple):
     """The bins of a tree's rows, in the tree's order."""
 
-    codes: Bytes2D  # (block of rows, strip * BLOCK + row in the block), and a spare block
-    parts: Annotated[Records, Layout(_PARTS, 1)]  # in the order of their strips
-    lows: (
-        Floats2D  # (part, code): the feature's least and greatest value; NaN for the gaps; low above high for no value
-    )
+    codes: Bytes2D  # (block of rows, subquantizer * BLOCK + row in the block), and a spare block
+    parts: Annotated[Records, Layout(_PARTS, 1)]  # in the order of their subquantizers
+    # (part, code): the feature's least and greatest value. NaN in the bin of missing values; low > high in an empty
+    # bin.
+    lows: Floats2D
     highs: Floats2D
-    stops: Ints1D  # where each group of strips ends. The sieve adds up a group in one byte
+    stops: Ints1D  # where each group of subquantizers ends. The fast scan adds up a group in one byte
 
     @classmethod
     def empty(cls, count: int, parts: list[_Part], stops: list[int]) -> Self:
@@ -57,7 +57,7 @@ class Bins(NamedTuple):
 
 
 def _precision(plan: Plan) -> tuple[int, int]:
-    """Return the most strips for a feature, and the most features for a group. These come from experiments.
+    """Return the most subquantizers for a feature, and the most features for a group. These come from experiments.
 
     The more features and the lower p, the more alike are all distances, and the less a bound may fall short of them.
     """
@@ -65,8 +65,8 @@ def _precision(plan: Plan) -> tuple[int, int]:
     if plan.p == math.inf:
         return 1, width
     if plan.p < 1:
-        return round(min(0.7 / plan.p + 0.3, 4)), 10  # two strips at p = 0.5, three at 0.3
-    return min(math.ceil(math.sqrt(width) / 7), 4), 24 if width <= 24 else 16  # two strips from 50 features on
+        return round(min(0.7 / plan.p + 0.3, 4)), 10  # two at p = 0.5, three at 0.3
+    return min(math.ceil(math.sqrt(width) / 7), 4), 24 if width <= 24 else 16  # two from 50 features on
 
 
 def _bundles(values: list[int], most_subquantizers: int) -> list[list[tuple[int, int]]]:
@@ -106,7 +106,7 @@ def sample_of(columns: Floats, count: int) -> Floats:
 
 
 def bin_rows(plan: Plan, columns: Floats, has_missing: Flags, count: int) -> Bins:
-    """Bin the first `count` rows of a table that is stored by column, given which features have gaps."""
+    """Bin the first `count` rows of a table that is stored by column, given which features have missing values."""
     if not count:
         return Bins.empty(0, [], [0])
     sample = as_rows(np.sort(sample_of(columns, count)))

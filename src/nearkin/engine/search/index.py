@@ -22,7 +22,7 @@ from nearkin.engine.search.tree32 import build_tree32
 
 _SCANNED_FROM = 512  # rows
 _PREFILTERED_FROM = 2 * WIDTH  # queries
-_INSTANT = 1 << 23  # terms: so few that a thread isn't worth starting
+_SINGLE_THREADED_UP_TO = 1 << 23  # terms: so few that a thread isn't worth starting
 _LONG, _MOST_BLOCKS = 1 << 32, 100  # a block costs some time, but evens out the threads and shows progress
 _SHORTEST_BLOCK = 512  # queries
 _NO_GROUPS = np.empty(0, np.int64)
@@ -51,7 +51,7 @@ class Index:
 
     @property
     def rows(self) -> Floats:
-        """The rows, in their first order."""
+        """The rows, in their original order."""
         return self.tree.rows
 
     @property
@@ -156,7 +156,7 @@ class Index:
         return members, homes[members]
 
     def _blocks(self, count: int) -> list[slice]:
-        if count <= WIDTH or count * self.rows.size <= _INSTANT:
+        if count <= WIDTH or count * self.rows.size <= _SINGLE_THREADED_UP_TO:
             return slices(count, count)
         longest = count // min(count * self.rows.size // _LONG + 1, _MOST_BLOCKS)
         return shrinking_slices(count, min(count // 32, _SHORTEST_BLOCK), longest, WIDTH)

@@ -1,7 +1,7 @@
 """A scalar quantiser to int16, for wide tables under Euclid's norm.
 
-Among many features all distances are much alike, and the fast scan's few bins would let most rows pass. This grid is
-thousands of times finer, and its distances come from dot products, which cost one multiplication for each feature.
+Among many features all distances are much alike, and the fast scan's few bins would let most rows pass. This quantiser
+is thousands of times finer, and its distances come from dot products, which cost one multiplication for each feature.
 """
 
 from typing import NamedTuple
@@ -18,8 +18,8 @@ from nearkin.engine.search.codes import BLOCK, sample_of
 
 # These come from experiments.
 _WIDE = 32  # features
-_MOST_CAPPED = 0.05  # of the features: the grid has only a poor bound for a mismatch among three labels or more
-_FAR = 16  # values this many times farther out than a usual row are drawn in, so that they don't coarsen the grid
+_MOST_CAPPED = 0.05  # of the features: int16 has only a poor bound for a mismatch among three labels or more
+_FAR = 16  # values this many times farther out than a usual row are clipped, so that they don't coarsen the steps
 
 _RADIUS = 24_000  # no point is farther from the middle, so no sum overflows 32 bits
 
@@ -29,10 +29,10 @@ class Int16Rows(NamedTuple):
 
     points: Int16s2D  # (vector of rows, (pair of features * WIDTH + row in the vector) * 2 + feature in the pair)
     halves: Int32s2D  # (vector of rows, row): half the point's squared length
-    lows: Floats1D  # a feature's values are drawn in to these
+    lows: Floats1D  # a feature's values are clipped to these
     highs: Floats1D
     scales: Floats1D
-    unit: float  # the steps of the grid in a distance of 1
+    unit: float  # the quantiser's steps in a distance of 1
 
 
 _NO_INT16_ROWS = Int16Rows(
@@ -41,7 +41,7 @@ _NO_INT16_ROWS = Int16Rows(
 
 
 def quantize_rows(plan: Plan, columns: Floats, count: int) -> Int16Rows:
-    """Put the first `count` rows of a table that is stored by column on a grid, or none if they don't suit one."""
+    """Quantise the first `count` rows of a table that is stored by column, or none if int16 doesn't suit them."""
     if not count or not plan.is_capped_euclidean or len(columns) < _WIDE:
         return _NO_INT16_ROWS
     sample, terms = sample_of(columns, count), plan.terms
@@ -49,8 +49,8 @@ def quantize_rows(plan: Plan, columns: Floats, count: int) -> Int16Rows:
     with np.errstate(all="ignore"):
         capped = np.fmin(terms["scale"], terms["cap"] / (highs - lows))
         scales = np.where(highs > lows, capped * np.sqrt(terms["weight"]), 0.0)
-        reach = _FAR * np.median(np.linalg.norm((sample.T - middles) * scales, axis=1)) / scales
-        lows, highs = np.fmax(lows, middles - reach), np.fmin(highs, middles + reach)
+        spans = _FAR * np.median(np.linalg.norm((sample.T - middles) * scales, axis=1)) / scales
+        lows, highs = np.fmax(lows, middles - spans), np.fmin(highs, middles + spans)
         unit = float(2 * _RADIUS / np.linalg.norm((highs - lows) * scales))
         scales *= unit
     if np.mean(capped < terms["scale"]) > _MOST_CAPPED or not (1e-90 < unit < 1e90 and np.isfinite(scales).all()):

@@ -22,7 +22,7 @@ class Request(NamedTuple):
     """Queries, and what counts as their neighbour."""
 
     queries: Floats2D
-    k: int  # the length of the shortlists, which have one to spare if a query may find itself
+    k: int  # the length of the top-k lists, which have one to spare if a query may find itself
     radius: float
     min_overlap: float
     query_groups: Ints1D  # a query skips the rows of its own group
@@ -45,19 +45,19 @@ class QueryPacket(NamedTuple):
     home: Floats1D  # the first row of the query's own leaf
     squared_norm: Floats1D  # of its int16 point, or -1 until that is made
     found: Floats2D  # the distances to the rows of a leaf
-    hits: Ints1D  # a bit for each of those rows that belongs in the shortlist
-    best: Floats2D  # the shortlists
+    hits: Ints1D  # a bit for each of those rows that belongs in the top-k list
+    best: Floats2D  # the top-k lists
     best_positions: Ints2D
     best_count: Ints1D
-    tables: Bytes2D  # for the sieve
-    points: Int16s2D  # on the grid
-    passed_blocks: Ints1D  # a bit for each block of a sweep in which some rows passed
-    passed: Ints2D  # for each block of a sweep, a bit for each row that passed
+    tables: Bytes2D  # the fast scan's look-up tables
+    points: Int16s2D  # the queries, quantised
+    passed_blocks: Ints1D  # a bit for each block of a scan in which some rows passed
+    passed: Ints2D  # for each block of a scan, a bit for each row that passed
     waiting: Ints2D  # rows that passed, until they fill a vector
     waiting_count: Ints1D
     picked: Floats2D  # those rows' features, by column
     stack: Ints2D  # (node, lanes that still need it)
-    ways: Ints2D  # a ring of (node, lanes that are at home in it)
+    paths: Ints2D  # a ring of (node, lanes whose home is below it)
     homes: Ints2D  # the same for leaves
 
     @classmethod
@@ -89,13 +89,13 @@ class QueryPacket(NamedTuple):
             waiting_count=numbers[4],
             picked=lines[7 + width :],
             stack=np.empty((most_stacked(tree), 2), np.int64),
-            ways=np.empty((2 * WIDTH, 2), np.int64),
+            paths=np.empty((2 * WIDTH, 2), np.int64),
             homes=np.empty((WIDTH, 2), np.int64),
         )
 
 
 def most_stacked(tree: Tree) -> int:
-    """Return the most nodes that can wait: those beside each way home, the homes, and one descent from the root."""
+    """Return the most nodes that can wait: the siblings on each path home, the homes, and one descent."""
     return (WIDTH + 1) * (tree.depth + 2)
 
 
@@ -104,7 +104,7 @@ class SearchState(NamedTuple):
 
     plan: Plan
     tree: Tree
-    bins: Bins  # of no rows if the table is small, or has a grid
+    bins: Bins  # of no rows if the table is small, or is quantised to int16
     int16: Int16Rows
     tree32: Tree32
     request: Request

@@ -21,8 +21,8 @@ _AXIS = np.dtype(
         ("missing", np.float64),  # the term where a value is missing
         ("cap", np.float32),  # of the term
         ("weight", np.float32),
-        ("bend", np.float32),  # Estabrook and Rogers' curve is gap / (1 + bend * gap), up to its jump
-        ("rounding", np.float32),  # how far off a gap may be, as a share of the query's coordinate
+        ("bend", np.float32),  # Estabrook and Rogers' curve is diff / (1 + bend * diff), up to its jump
+        ("rounding", np.float32),  # how far off a diff may be, as a share of the query's coordinate
     ],
     align=True,
 )
@@ -31,7 +31,7 @@ _AXIS = np.dtype(
 class Tree32(NamedTuple):
     """The rows and boxes of a tree as coordinates."""
 
-    axes: Annotated[Records, Layout(_AXIS, 1)]  # one for each feature; none if there is no sketch
+    axes: Annotated[Records, Layout(_AXIS, 1)]  # one for each feature; none if there is no prefilter
     columns: Float32s2D
     boxes: Float32s3D
 
@@ -40,12 +40,11 @@ _NO_TREE32 = Tree32(np.empty(0, _AXIS), np.empty((0, 0), np.float32), np.empty((
 
 
 def build_tree32(plan: Plan, tree: Tree) -> Tree32:
-    """Sketch a tree, unless its plan has terms or weights that float32 would not do justice."""
+    """Convert a tree, unless its plan has terms or weights that don't suit float32."""
     if len(plan.terms) > _WIDEST or not plan.fits_float32:
         return _NO_TREE32
-    columns = np.empty(
-        (len(tree.columns), tree.columns.shape[1] + LEAF_SIZE), np.float32
-    )  # a leaf may start at any row
+    # Padded, as a leaf may start at any row.
+    columns = np.empty((len(tree.columns), tree.columns.shape[1] + LEAF_SIZE), np.float32)
     boxes = np.empty(tree.boxes.shape, np.float32)
     tree32 = Tree32(np.empty(len(plan.terms), _AXIS), columns, boxes)
     kernels.fill_tree32(plan, tree, tree32)

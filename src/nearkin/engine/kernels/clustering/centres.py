@@ -17,7 +17,7 @@ def find_bins(values: Floats1D, first: int, column: Floats1D, at: int, of_rows: 
     """Write each row's bin among a feature's sorted values to `of_rows[:, at]`, by branchless binary search."""
     for row in range(len(of_rows)):
         low, length = 0, len(values)
-        while length > 1:  # a gap is below no value, so it ends in the last bin
+        while length > 1:  # NaN fails every comparison, so it ends in the last bin
             half = length // 2
             low += half * (not column[row] <= values[low + half - 1])
             length -= half

@@ -33,7 +33,7 @@ def pull_online(
     state: Prototypes,
     ids: Ints1D,
     rates: Floats1D,
-    reaches: Floats1D,
+    neighborhoods: Floats1D,
 ) -> None:
     """Let each of the rows `ids` in turn pull at the prototypes."""
     count, columns = len(state.shares), state.columns
@@ -41,10 +41,10 @@ def pull_online(
         for start in range(0, count, WIDTH):
             store(state.found, 0, start, cluster_distance(plan, rows[row], columns, start, 0.0))
         for at in range(count):
-            remoteness = _rank(state.found[0], count, at) / reaches[turn]
-            if remoteness > NEGLIGIBLE:
+            scaled_rank = _rank(state.found[0], count, at) / neighborhoods[turn]
+            if scaled_rank > NEGLIGIBLE:
                 continue
-            pull = rates[turn] * math.exp(-remoteness)
+            pull = rates[turn] * math.exp(-scaled_rank)
             for feature in range(len(rules)):
                 if rules[feature] == MEAN and not math.isnan(rows[row, feature]):
                     columns[feature, at] += pull * (rows[row, feature] - columns[feature, at])

@@ -56,7 +56,7 @@ def _median(sample: Floats, count: int, halfway: bool) -> float:
 
 @step
 def _slope(sample: Floats, count: int, p: float, centre: float) -> float:
-    """Return the derivative of the cost at a centre, relative to the largest gap so that no power overflows."""
+    """Return the derivative of the cost at a centre, relative to the largest difference so that no power overflows."""
     unit = 1 / max(centre - sample[0, 0], sample[0, count - 1] - centre)
     total: Lanes = splat(0.0)
     for start in range(0, count, WIDTH):

@@ -1,4 +1,4 @@
-"""Price and make the swaps of FasterPAM (Schubert and Rousseeuw, 2021)."""
+"""Evaluate and make the swaps of FasterPAM (Schubert and Rousseeuw, 2021)."""
 
 import math
 
@@ -28,7 +28,7 @@ def rank_medoids(state: MedoidState) -> None:
 
 @step
 def _best_swap(state: MedoidState, found: Floats) -> tuple[int, float]:
-    """Return the medoid that a candidate at these distances had best replace, and the change in the loss."""
+    """Return the medoid that a candidate at these distances best replaces, and the change in the loss."""
     losses, labels, weights, nearest, second = state.losses, state.labels, state.weights, state.nearest, state.second
     for at in range(len(losses)):
         losses[at] = 0.0
@@ -45,7 +45,7 @@ def _best_swap(state: MedoidState, found: Floats) -> tuple[int, float]:
 
 
 @kernel
-def price_swaps(state: MedoidState, found: Floats2D, changes: Floats1D) -> None:
+def evaluate_swaps(state: MedoidState, found: Floats2D, changes: Floats1D) -> None:
     """Write the change in the loss from the best swap of each candidate, given its distances."""
     for at in range(len(found)):
         changes[at] = _best_swap(state, found[at])[1]

@@ -32,13 +32,13 @@ def fill_float32_tiles(rows: Floats2D, first: int, stop: int, prefilter: Float32
 
 
 @primitive(types.none, types.Array, types.Array, types.Array)
-def _least_two(builder: ir.IRBuilder, tile: Any, aimed: Any, out: Any) -> None:
-    """`_least_two(tile, aimed, out)`: the argmin, least and second least of `aimed[:, :-1] @ tile + aimed[:, -1:]`."""
-    features, centres = (builder.extract_value(array.shape, 0) for array in (tile, aimed))
+def _least_two(builder: ir.IRBuilder, tile: Any, centres32: Any, out: Any) -> None:
+    """`_least_two(tile, c, out)`: the argmin, least and second least of `c[:, :-1] @ tile + c[:, -1:]`."""
+    features, centres = (builder.extract_value(array.shape, 0) for array in (tile, centres32))
     index = features.type
 
     def factor(centre: ir.Value, feature: ir.Value) -> ir.Value:
-        return repeat(builder, builder.load(address(builder, aimed, centre, feature)))
+        return repeat(builder, builder.load(address(builder, centres32, centre, feature)))
 
     label, best, second = kept = [
         cgutils.alloca_once_value(builder, _FLOAT32S([start] * WIDTH)) for start in (0.0, math.inf, math.inf)
@@ -65,7 +65,7 @@ def _least_two(builder: ir.IRBuilder, tile: Any, aimed: Any, out: Any) -> None:
 def assign_float32(
     tiles: Float32s3D,
     lengths: Floats2D,
-    aimed: Float32s2D,
+    centres32: Float32s2D,
     labels: Ints1D,
     expiries: Floats1D,
     drifts: Floats1D,
@@ -82,7 +82,7 @@ def assign_float32(
             fresh &= own_expiries[lane] > drifts[np.uint64(own_labels[lane])]
         if fresh:
             continue
-        _least_two(tiles[tile], aimed, room)
+        _least_two(tiles[tile], centres32, room)
         length = load(lengths, tile, 0)
         slack = length * error + SMALLEST
         at_most = sqrt((load(room, 1, 0) + length) * (1 + error) + slack)

@@ -32,7 +32,7 @@ def fill_mean_distances(
 
 @inlined
 def _sum_to_others(plan: Plan, row: Floats, own: int, columns: Floats, first: int, stop: int, lanes: Floats) -> float:
-    """Add up a row's distances to a run of rows, but not to itself: with gaps, that one need not be 0."""
+    """Add up a row's distances to a run of rows, but not to itself: with missing values, that need not be 0."""
     total = splat(0.0)
     for start in range(first, stop, WIDTH):
         found = cluster_distance(plan, row, columns, start, 0.0)

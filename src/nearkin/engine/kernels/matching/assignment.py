@@ -8,7 +8,7 @@ import math
 from nearkin.arrays import Ints1D
 from nearkin.engine.compile.decorators import inlined, kernel, step
 from nearkin.engine.kernels.matching.heap import pop, push
-from nearkin.engine.kernels.matching.scan import list_cheapest, reduced_costs, tiles_in_reach
+from nearkin.engine.kernels.matching.scan import list_cheapest, reduced_costs, unpruned_tiles
 from nearkin.engine.kernels.simd.f64 import load, movemask, vmin
 from nearkin.engine.kernels.simd.scalar import lowest_bit
 from nearkin.engine.matching.assignment import DROPPED, DUMMY, EMPTY, AssignmentState
@@ -31,14 +31,14 @@ def fill_slots(state: AssignmentState, slots: Ints1D) -> None:
 
 @step
 def _find_path(state: AssignmentState, slot: int) -> None:
-    """Run Dijkstra's search over the groups. A group comes up again when the search arrives at its floor."""
+    """Run Dijkstra's search over the groups. A group is popped again when the path length gets to its floor."""
     heap, end = state.search.heap, state.search.end[0]
     end.length, end.seen, end.tried = math.inf, 0, False
     _reach(state, slot, -1, EMPTY, 0.0)
     while heap.items[0] and heap.keys[1] < end.length * _ROUNDING:
         at = pop(heap)
         group = state.groups[at]
-        base = group.reach - group.case_dual
+        base = group.path_length - group.case_dual
         if group.stage == _RELISTED or (group.stage == _LISTED and group.patience):
             group.patience -= group.stage == _LISTED
             group.stage = _RELISTED
@@ -60,15 +60,15 @@ def _find_path(state: AssignmentState, slot: int) -> None:
 
 
 @inlined
-def _reach(state: AssignmentState, slot: int, rival: int, row: int, length: float) -> None:
+def _reach(state: AssignmentState, slot: int, predecessor: int, row: int, length: float) -> None:
     at, end = state.owners[slot], state.search.end[0]
     group = state.groups[at]
     if group.stage == _UNSEEN:
         state.search.seen[end.seen] = at
         end.seen += 1
-    elif group.stage != _REACHED or length >= group.reach:
+    elif group.stage != _REACHED or length >= group.path_length:
         return
-    group.stage, group.reach, group.rival, group.row, group.slot = _REACHED, length, rival, row, slot
+    group.stage, group.path_length, group.predecessor, group.row, group.slot = _REACHED, length, predecessor, row, slot
     push(state.search.heap, at, length)
 
 
@@ -95,7 +95,7 @@ def _try_all_rows(state: AssignmentState, at: int, base: float) -> None:
     scratch, end = state.search.scratch, state.search.end[0]
     end.tried = True
     for first in range(queries.starts[at] // WIDTH, (queries.stops[at] + WIDTH - 1) // WIDTH, WIDTH):
-        tiles = tiles_in_reach(plan, pool_tiles, queries, at, first, end.length - base)
+        tiles = unpruned_tiles(plan, pool_tiles, queries, at, first, end.length - base)
         while tiles:
             start = (first + lowest_bit(tiles)) * WIDTH
             tiles &= tiles - 1
@@ -113,7 +113,7 @@ def _try_all_rows(state: AssignmentState, at: int, base: float) -> None:
 @step
 def _relist(state: AssignmentState, at: int) -> None:
     group, scratch, most = state.groups[at], state.search.scratch, math.inf
-    if group.offers == group.room:  # the new list can't be dearer than the old
+    if group.offers == group.room:  # the new list can't cost more than the old
         most = 0.0
         for offer in state.offers[group.first_offer : group.first_offer + group.room]:
             most = max(most, (offer.distance + state.pool_tiles.pool_duals[0, offer.row]) * SLACK + state.tie)
@@ -128,16 +128,16 @@ def _relist(state: AssignmentState, at: int) -> None:
 
 @step
 def _raise_duals(state: AssignmentState) -> None:
-    """Raise the outlay of each group that the search passed, so that the path costs nothing extra. Tidy up too."""
+    """Raise the duals of the groups that the search passed, so that the path's reduced cost is 0. Reset them too."""
     end = state.search.end[0]
     for at in state.search.seen[: end.seen]:
         group = state.groups[at]
-        if group.stage > _REACHED and group.reach < end.length:
-            group.case_dual += end.length - group.reach
+        if group.stage > _REACHED and group.path_length < end.length:
+            group.case_dual += end.length - group.path_length
             for row in state.held[group.first_slot : group.first_slot + group.slots]:
                 sibling = row
                 while sibling >= 0:
-                    state.pool_tiles.pool_duals[0, sibling] += end.length - group.reach
+                    state.pool_tiles.pool_duals[0, sibling] += end.length - group.path_length
                     sibling = _next_sibling(state, sibling, row)
         group.stage, state.search.heap.places[at] = _UNSEEN, 0
 
@@ -152,7 +152,7 @@ def _follow_path(state: AssignmentState) -> None:
         while sibling >= 0:
             state.holders[sibling] = group.slot
             sibling = _next_sibling(state, sibling, row)
-        state.held[group.slot], row, at = row, group.row, group.rival
+        state.held[group.slot], row, at = row, group.row, group.predecessor
 
 
 @inlined

@@ -44,7 +44,7 @@ def list_cheapest(
     """Put one query's k cheapest rows that cost up to `most` in the scratch, in order. Return how many there are."""
     count, scratch.costs[k - 1], scratch.positions[k - 1] = 0, math.inf, NO_ROW
     for first in range(queries.starts[member] // WIDTH, (queries.stops[member] + WIDTH - 1) // WIDTH, WIDTH):
-        tiles = tiles_in_reach(plan, pool_tiles, queries, member, first, most)
+        tiles = unpruned_tiles(plan, pool_tiles, queries, member, first, most)
         while tiles:
             start = (first + lowest_bit(tiles)) * WIDTH
             tiles &= tiles - 1
@@ -60,7 +60,7 @@ def list_cheapest(
 
 
 @inlined
-def tiles_in_reach(plan: Plan, pool_tiles: PoolTiles, queries: Cases, member: int, first: int, most: float) -> int:
+def unpruned_tiles(plan: Plan, pool_tiles: PoolTiles, queries: Cases, member: int, first: int, most: float) -> int:
     """Return the lanes of the tiles from `first` on that may have a row in the window that costs up to `most`."""
     worst, total = vmin(most * SLACK - load(pool_tiles.least_duals, 0, first), queries.radius), splat(0.0)
     for feature in range(len(plan.terms)):

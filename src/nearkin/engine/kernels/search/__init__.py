@@ -1,1 +1,1 @@
-"""The kernels of the exact search. `kernel.py` is the way in."""
+"""The kernels of the exact search. `kernel.py` is the entry point."""

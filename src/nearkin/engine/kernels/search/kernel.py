@@ -11,7 +11,7 @@ from nearkin.engine.runtime.layout import WIDTH
 from nearkin.engine.search.state import SearchState
 from nearkin.engine.topk import IN_REGISTERS, NO_ROW
 
-_REST = 7  # packets that go without the scout after one whose ties were too many for it
+_BACKOFF = 7  # packets that skip the prefilter after one that had too many ties for it
 
 
 @kernel
@@ -20,7 +20,7 @@ def search_block(state: SearchState, members: Ints1D, homes: Ints1D, found: Floa
 
     Where a query has too few, the rest are NaN and -1. Equal queries that follow each other share a lane.
     """
-    packet, stop, rest = state.packet, 0, 0
+    packet, stop, backoff = state.packet, 0, 0
     while stop < len(members) and not state.request.abandoned[0]:
         start, size = stop, 0
         while stop < len(members):
@@ -35,8 +35,8 @@ def search_block(state: SearchState, members: Ints1D, homes: Ints1D, found: Floa
             prefetch(found, member)
             prefetch(positions, member)
             stop += 1
-        in_vain = search_packet(state, size, state.request.prefiltered and not rest)
-        rest = _REST if in_vain else max(rest - 1, 0)
+        prefilter_failed = search_packet(state, size, state.request.prefiltered and not backoff)
+        backoff = _BACKOFF if prefilter_failed else max(backoff - 1, 0)
 
         lane = -1
         for member in members[start:stop]:

@@ -24,12 +24,12 @@ _UNDERFLOW = 1e-300  # below p = 1, sums that are far from 0 can have roots that
 @step
 def update_sum_bounds(state: SearchState) -> None:
     """Bring each query's `sum_bound` up to date with its `kth_distance`."""
-    plan, limit = state.plan, load_run(state.packet.kth_distance, 0)
+    plan, sum_bound = state.plan, load_run(state.packet.kth_distance, 0)
     if plan.p == 1.0 or plan.p == math.inf:
-        limit = vmin(limit, 1.0) if plan.averaged else limit
+        sum_bound = vmin(sum_bound, 1.0) if plan.averaged else sum_bound
     else:
-        limit = to_power(vmax(limit, _UNDERFLOW) * SLACK, plan.p)
-    store_run(state.packet.sum_bound, 0, where(limit < HUGE, vmax(limit * SLACK, TINY), math.inf))
+        sum_bound = to_power(vmax(sum_bound, _UNDERFLOW) * SLACK, plan.p)
+    store_run(state.packet.sum_bound, 0, where(sum_bound < HUGE, vmax(sum_bound * SLACK, TINY), math.inf))
 
 
 @inlined
@@ -51,9 +51,9 @@ def reset_topk(state: SearchState, lanes: int) -> None:
 
 
 @inlined
-def total_bound(plan: Plan, limit: Lanes) -> Lanes:
+def total_bound(plan: Plan, sum_bound: Lanes) -> Lanes:
     """Turn a `sum_bound`, or one in each lane, into one for the sum of all features' terms."""
-    return limit * (plan.weight if plan.averaged else 1.0)
+    return sum_bound * (plan.weight if plan.averaged else 1.0)
 
 
 @inlined
@@ -61,7 +61,7 @@ def rows_to_measure(state: SearchState, at: int) -> int:
     """Return how many of a node's first rows may be neighbours, or 0 if it must be entered."""
     node, k = state.tree.nodes[at], state.request.k
     size: int = node.stop - node.start
-    if not node.varying and k <= LEAF_SIZE and not len(state.request.row_groups):  # equal rows are in their first order
+    if not node.varying and k <= LEAF_SIZE and not len(state.request.row_groups):  # equal rows are sorted by position
         return min(size, k)
     return 0 if node.left else size
 
@@ -70,20 +70,20 @@ def rows_to_measure(state: SearchState, at: int) -> int:
 def measure(state: SearchState, lanes: int, columns: Floats, order: Ints, start: int, wanted: int) -> None:
     """Offer the queries in `lanes` those of the `LEAF_SIZE` rows from `start` on whose bits are set in `wanted`.
 
-    All distances come before any offer. That keeps the CPU busy, as nothing in between depends on their values.
+    All distances come before any offer. No branch in between depends on them, so the CPU can overlap their computation.
     """
-    packet, lucky = state.packet, 0
+    packet, lanes_with_hits = state.packet, 0
     while lanes:
         lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
         hits = 0
         for at in range(0, LEAF_SIZE if wanted >> WIDTH else WIDTH, WIDTH):
             hits |= _measure_vector(state, lane, columns, order, start, at, wanted >> at) << at
         packet.hits[lane] = hits
-        lucky |= (hits != 0) << lane
-    if not lucky:
+        lanes_with_hits |= (hits != 0) << lane
+    if not lanes_with_hits:
         return
-    while lucky:
-        lane, lucky = lowest_bit(lucky), lucky & (lucky - 1)
+    while lanes_with_hits:
+        lane, lanes_with_hits = lowest_bit(lanes_with_hits), lanes_with_hits & (lanes_with_hits - 1)
         _offer(state, lane, order[nonneg(start) :], packet.hits[lane])
     update_sum_bounds(state)
 

@@ -1,6 +1,6 @@
 """Split the nodes of a kd-tree, each at about the median of the feature that adds most to its rows' distances.
 
-Splits keep equal values together, so the categories of a real table soon part, and each keeps its rows in their order.
+Splits keep equal values together, so the categories of a real table are soon separated. Splits are stable.
 """
 
 import math
@@ -14,7 +14,7 @@ from nearkin.engine.plan import Plan
 from nearkin.engine.runtime.layout import WIDTH
 from nearkin.engine.search.split import SAMPLE, Nodes, SplitScratch
 
-_LABELS_FIRST = 4.0  # a split of labels leaves their whole gap between its sides, and one of numbers only a part
+_LABELS_FIRST = 4.0  # a split of labels leaves their whole diff between its sides, and one of numbers only a part
 _OWN_BRANCH = 8  # this many rows that miss a split's feature get a branch of their own
 
 
@@ -51,7 +51,7 @@ def split_nodes(plan: Plan, rows: Floats2D, order: Ints1D, nodes: Nodes, largest
 
 @inlined
 def _choose_split(plan: Plan, rows: Floats, members: Ints, scratch: SplitScratch) -> tuple[int, float]:
-    """Return the feature with the largest gaps between some pairs of the rows, and a value that halves them."""
+    """Return the feature with the largest diffs between some pairs of the rows, and a value that halves them."""
     size, features = 2 * WIDTH if len(members) < 2 * SAMPLE else SAMPLE, scratch.features
     vectors, stride = size // WIDTH, len(members) / size
     for vector in range(vectors):
@@ -67,7 +67,7 @@ def _choose_split(plan: Plan, rows: Floats, members: Ints, scratch: SplitScratch
             diff = vmax(
                 feature_diff(plan, feature, load(features, feature, start), load(features, feature, start + WIDTH)), 0.0
             )
-            terms += diff * diff  # whatever p is, large gaps help a bound most
+            terms += diff * diff  # whatever p is, large diffs help a bound most
         weight = plan.terms[feature].weight
         spread = reduce_add(terms) * (weight if 1.5 < plan.p < math.inf else weight * weight)
         spread *= _LABELS_FIRST if feature < plan.mismatches else 1.0
@@ -108,7 +108,7 @@ def _halving_value(features: Floats, feature: int, size: int, present: int, othe
 
 @step
 def _any_split(rows: Floats, members: Ints) -> tuple[int, float]:
-    """Find any way to part rows whose sample showed no difference."""
+    """Find any way to split rows whose sample showed no difference."""
     for member in members:
         for feature in range(rows.shape[1]):
             x, y = rows[members[0], feature], rows[member, feature]

@@ -19,29 +19,29 @@ from nearkin.engine.runtime.layout import WIDTH
 from nearkin.engine.search.state import SearchState
 
 # These come from experiments.
-_SCAN_SHARE = 2.0  # a subtree is swept if it has under this many times the rows that each query has met so far
-_PASS_SHARE = 0.3  # and if under this share of those rows passed the sieve
+_SCAN_SHARE = 2.0  # a subtree is scanned if it has under this many times the rows that each query has visited
+_PASS_SHARE = 0.3  # and if under this share of those rows passed the scan's bound
 
 
 @inlined
 def search_packet(state: SearchState, size: int, prefiltered: bool) -> bool:
-    """Fill the shortlists of a packet's first lanes. Tell whether most of them were scouted in vain."""
-    everyone = start_packet(state, size, prefiltered)
-    top, homes = _stack_ways_home(state, everyone, size)
-    top, met, unsure = _stack_homes(state, everyone, top, homes, prefiltered), 0, 0
+    """Fill the top-k lists of a packet's first lanes. Tell whether the prefilter failed for most of them."""
+    active = start_packet(state, size, prefiltered)
+    top, homes = _stack_home_paths(state, active, size)
+    top, visited, unsure = _stack_homes(state, active, top, homes, prefiltered), 0, 0
     if prefiltered:
-        top, met, unsure = prefilter(state, everyone, top)
+        top, visited, unsure = prefilter(state, active, top)
     if top:
-        _search_tree(state, everyone, top, met * popcount(everyone))
+        _search_tree(state, active, top, visited * popcount(active))
     return bool(4 * popcount(unsure) > 3 * size)
 
 
 @inlined
 def start_packet(state: SearchState, size: int, prefiltered: bool) -> int:
-    """Empty the shortlists, and return those of the first lanes whose queries have anything to compare."""
+    """Empty the top-k lists, and return those of the first lanes whose queries have anything to compare."""
     plan, request, packet = state.plan, state.request, state.packet
     store_run(packet.kth_distance, 0, request.radius)
-    reset_topk(state, 0 if prefiltered else (1 << size) - 1)  # a scout fills them all
+    reset_topk(state, 0 if prefiltered else (1 << size) - 1)  # the prefilter fills them all
     transpose(request.queries, packet.members, packet.features, 0)
     observed = splat(0.0)
     for feature in range(len(plan.terms)):
@@ -53,11 +53,11 @@ def start_packet(state: SearchState, size: int, prefiltered: bool) -> int:
 
 
 @inlined
-def _stack_shared_way(state: SearchState, everyone: int, size: int) -> tuple[int, int]:
-    """Stack the nodes beside the way to the last node that has all homes. Return that node, and their number."""
+def _stack_shared_path(state: SearchState, active: int, size: int) -> tuple[int, int]:
+    """Descend to the homes' lowest common ancestor, stacking the siblings on the path. Return it, and their number."""
     nodes, stack, homes = state.tree.nodes, state.packet.stack, state.packet.home
     at, top, first, last = 0, 0, int(homes[0]), int(homes[nonneg(size - 1)])
-    while not rows_to_measure(state, at):  # this is mostly the last packet's way, so the CPU foresees it
+    while not rows_to_measure(state, at):  # mostly the last packet's path, so branch prediction works well
         left = nonneg(nodes[at].left)
         if last < nodes[left].stop:
             at, stack[top, 0] = left, left + 1
@@ -65,60 +65,62 @@ def _stack_shared_way(state: SearchState, everyone: int, size: int) -> tuple[int
             at, stack[top, 0] = left + 1, left
         else:
             break
-        stack[top, 1], top = everyone, nonneg(top + 1)
+        stack[top, 1], top = active, nonneg(top + 1)
     return at, top
 
 
 @inlined
-def _stack_ways_home(state: SearchState, everyone: int, size: int) -> tuple[int, int]:
-    """Stack the nodes beside the queries' ways home, level by level. Return their number, and that of the homes."""
-    nodes, stack, ways, homes = state.tree.nodes, state.packet.stack, state.packet.ways, state.packet.homes
-    at, top = _stack_shared_way(state, everyone, size)
-    ways[0, 0], ways[0, 1] = at, everyone
-    done, known, count = 0, int(everyone != 0), 0
+def _stack_home_paths(state: SearchState, active: int, size: int) -> tuple[int, int]:
+    """Stack the siblings on the paths to the homes, level by level. Return their number, and that of the homes."""
+    nodes, stack, paths, homes = state.tree.nodes, state.packet.stack, state.packet.paths, state.packet.homes
+    at, top = _stack_shared_path(state, active, size)
+    paths[0, 0], paths[0, 1] = at, active
+    done, known, count = 0, int(active != 0), 0
     while done < known:
-        at, inside = nonneg(ways[done % (2 * WIDTH), 0]), ways[done % (2 * WIDTH), 1]
+        at, inside = nonneg(paths[done % (2 * WIDTH), 0]), paths[done % (2 * WIDTH), 1]
         done += 1
         if rows_to_measure(state, at):
             homes[count, 0], homes[count, 1], count = at, inside, nonneg(count + 1)
             continue
         left = nonneg(nodes[at].left)
         low = inside & movemask(load_run(state.packet.home, 0) < nodes[left].stop)
-        for child, lanes in (left, low), (left + 1, inside ^ low):  # each is written twice, but counts once
-            ways[known % (2 * WIDTH), 0], ways[known % (2 * WIDTH), 1] = child, lanes
-            stack[top, 0], stack[top, 1] = child, everyone
+        for child, lanes in (left, low), (left + 1, inside ^ low):  # branchless: written to both lists, kept in one
+            paths[known % (2 * WIDTH), 0], paths[known % (2 * WIDTH), 1] = child, lanes
+            stack[top, 0], stack[top, 1] = child, active
             known, top = known + (lanes != 0), nonneg(top + (lanes == 0))
     return top, count
 
 
 @inlined
-def _stack_homes(state: SearchState, everyone: int, top: int, count: int, together: bool) -> int:
-    """Stack the homes. Unless all queries go together, each comes to its own first, which gives it a limit."""
+def _stack_homes(state: SearchState, active: int, top: int, count: int, together: bool) -> int:
+    """Stack the homes. Unless all queries go together, each visits its own first, which gives it a `sum_bound`."""
     stack, homes = state.packet.stack, state.packet.homes
     for turn in range(1 if together else 2):
         for home in range(count):
-            lanes = everyone if together else homes[home, 1] if turn else everyone ^ homes[home, 1]
+            lanes = active if together else homes[home, 1] if turn else active ^ homes[home, 1]
             stack[top, 0], stack[top, 1], top = homes[home, 0], lanes, nonneg(top + (lanes != 0))
     return top
 
 
 @inlined
-def _search_tree(state: SearchState, everyone: int, top: int, met: int) -> None:
+def _search_tree(state: SearchState, active: int, top: int, visited: int) -> None:
     tree, packet, stack = state.tree, state.packet, state.packet.stack
     largest, passed = largest_scan(state), 0  # rows, over all queries
     while top and not state.request.abandoned[0]:
         top = nonneg(top - 1)
         at = nonneg(stack[top, 0])
-        node, lanes = tree.nodes[at], lanes_in_reach(state, at, stack[top, 1])
+        node, lanes = tree.nodes[at], unpruned_lanes(state, at, stack[top, 1])
         size, rows = node.stop - node.start, rows_to_measure(state, at)
-        scanned = size <= largest and size * popcount(everyone) <= _SCAN_SHARE * met and passed <= _PASS_SHARE * met
+        scanned = (
+            size <= largest and size * popcount(active) <= _SCAN_SHARE * visited and passed <= _PASS_SHARE * visited
+        )
         if not lanes:
             continue
         if rows:
-            met += rows * popcount(lanes)
+            visited += rows * popcount(lanes)
             measure(state, lanes, tree.columns, tree.positions, node.start, (1 << rows) - 1)
         elif scanned:
-            met += size * popcount(lanes)
+            visited += size * popcount(lanes)
             passed += scan(state, lanes, node.start, node.stop) * is_simple(state.plan.p)  # with `pow`, it always pays
         else:
             low = movemask(load(packet.features, node.feature, 0) <= node.pivot) & lanes
@@ -131,7 +133,7 @@ def _search_tree(state: SearchState, everyone: int, top: int, met: int) -> None:
 
 
 @inlined
-def lanes_in_reach(state: SearchState, at: int, lanes: int) -> int:
+def unpruned_lanes(state: SearchState, at: int, lanes: int) -> int:
     """Return those of the lanes for which a node may hold a better neighbour."""
     plan, tree, packet = state.plan, state.tree, state.packet
     worst = load_run(packet.kth_distance, 0)

@@ -51,7 +51,7 @@ def find_home_leaves(nodes: Nodes, queries: Floats2D, leaves: Ints1D) -> None:
     """Move each query down from its node in `leaves` to the leaf that it belongs in."""
     for start in range(0, len(queries), WIDTH):
         moving = 1
-        while moving:  # several queries take turns, so that none waits for its next node
+        while moving:  # interleaving several descents hides the latency of their loads
             moving = 0
             for i in range(nonneg(start), nonneg(min(start + WIDTH, len(queries)))):
                 node = nodes[nonneg(leaves[i])]

@@ -29,12 +29,12 @@ def masked_bits(builder: ir.IRBuilder, value: ir.Value, keep: ir.Value, put: ir.
 @primitive(LANES, LANES, LANES, LANES)
 def scaled_bits(builder: ir.IRBuilder, value: ir.Value, factor: ir.Value, offset: ir.Value) -> ir.Value:
     """`scaled_bits(x, factor, offset)`: the finite floats whose high halves are about x's times factor, plus offset."""
-    singles, halves, half = (
+    floats32, halves, half = (
         ir.VectorType(ir.FloatType(), WIDTH),
         ir.VectorType(I32, WIDTH),
         repeat(builder, I64(32)),
     )
-    high = builder.sitofp(builder.trunc(builder.lshr(builder.bitcast(value, _I64S), half), halves), singles)
-    high = builder.fadd(builder.fmul(high, builder.fptrunc(factor, singles)), builder.fptrunc(offset, singles))
-    high = vmin(builder, vmax(builder, high, singles(None)), repeat(builder, singles.element(0x7FE00000)))
+    high = builder.sitofp(builder.trunc(builder.lshr(builder.bitcast(value, _I64S), half), halves), floats32)
+    high = builder.fadd(builder.fmul(high, builder.fptrunc(factor, floats32)), builder.fptrunc(offset, floats32))
+    high = vmin(builder, vmax(builder, high, floats32(None)), repeat(builder, floats32.element(0x7FE00000)))
     return builder.bitcast(builder.shl(builder.zext(builder.fptosi(high, halves), _I64S), half), LANES.llvm)

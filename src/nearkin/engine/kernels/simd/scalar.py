@@ -38,5 +38,5 @@ def popcount(builder: ir.IRBuilder, word: ir.Value) -> ir.Value:
 
 @primitive(types.int64, types.int64)
 def nonneg(builder: ir.IRBuilder, number: ir.Value) -> ir.Value:
-    """`nonneg(n)`: n, which must not be negative. As an index, it then needs no code to count from the end."""
+    """`nonneg(n)`: n, which must not be negative. As an index, it then needs no wraparound check."""
     return builder.and_(number, I64(2**62 - 1))

@@ -14,7 +14,7 @@ _REGISTERS = WIDTH // PART
 
 @inlined
 def interleaved_lane(slot: int) -> int:
-    """Return the lane of a slot in a list that is dealt out to the registers in turn, which makes `shift_in` cheap."""
+    """Return the lane of a slot in a list that is interleaved across the registers, which makes `shift_in` cheap."""
     return nonneg(slot) % _REGISTERS * PART + nonneg(slot) // _REGISTERS
 
 

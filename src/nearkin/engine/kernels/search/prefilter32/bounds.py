@@ -1,8 +1,8 @@
 """Add up the terms between sixteen queries and a row or a box in float32, in a few instructions for each feature.
 
 A float32 sum may fall short of the true one by any amount, which only costs time, but never exceeds the true one's
-`threshold_of`. It leaves out what a query's own missing values add to all its sums alike, which would drown their
-differences. In an averaged plan it is the mean times the weight that the query has observed.
+`threshold_of`. It leaves out what a query's own missing values add to all its sums alike, which would swamp their
+differences in rounding. In an averaged plan it is the mean times the weight that the query has observed.
 """
 
 import math
@@ -21,8 +21,8 @@ from nearkin.engine.search.tree import LEAF_SIZE, Tree
 from nearkin.engine.search.tree32 import TAG_BITS, Tree32
 
 Pair = tuple[Lanes32, Lanes32]
-Form = tuple[float, bool, bool]  # p, and whether there may be bends and gaps
-Visit = tuple[int, int, int, Lanes32]  # a node, a bit for each row to try and each lane that needs it, and the reach
+Options = tuple[float, bool, bool]  # p, and whether there may be a `bend` or a missing value
+Visit = tuple[int, int, int, Lanes32]  # a node, bit masks of the rows to try and the lanes that need it, the threshold
 
 _MARGIN = 2.0 ** (TAG_BITS - 23)  # as much as a tag changes a sum, and far more than adding up does
 _FEW_LANES = 5  # for more, testing a leaf lane by lane saves nothing
@@ -31,7 +31,7 @@ _NEGLIGIBLE = 1e-20  # smaller sums may have underflowed
 
 @inlined
 def load_queries32(plan: Plan, tree32: Tree32, queries32: Queries32, features: Floats, needed: Lanes) -> Lanes:
-    """Place sixteen queries, given by column. Return what their rough sums leave out."""
+    """Convert sixteen queries, given by column. Return what their float32 sums leave out."""
     observed, error, left_out = splat32(0.0), splat32(0.0), splat(0.0)
     for feature in range(len(features)):
         store_row32(queries32.points, feature, coordinates(tree32, feature, load(features, feature, 0)))
@@ -46,9 +46,8 @@ def load_queries32(plan: Plan, tree32: Tree32, queries32: Queries32, features: F
         store_row32(queries32.caps, 2 * feature + 1, vmin(cap, axis.missing))
         store_row32(queries32.weights, feature, weight)
         observed += weight
-        stretch = (
-            plan.weight / axis.weight if plan.averaged and plan.has_missing else 1.0
-        )  # a mean may be of one feature
+        # A mean may be over this feature alone.
+        stretch = plan.weight / axis.weight if plan.averaged and plan.has_missing else 1.0
         error += _to_power(where(present, size, 0.0) * axis.rounding, plan.p) * stretch
     store_row32(queries32.observed, 0, observed)
     store_row32(queries32.needed, 0, vmax(to_float32(needed) * (1 - _MARGIN), _NEGLIGIBLE))
@@ -59,17 +58,17 @@ def load_queries32(plan: Plan, tree32: Tree32, queries32: Queries32, features: F
 
 @inlined
 def threshold_of(plan: Plan, queries32: Queries32, total: Lanes32, times: float) -> Lanes32:
-    """Return the most that a rough sum can be, given the true one, allowing for its errors some times over."""
+    """Return the most that a float32 sum can be, given the true one, allowing for its errors some times over."""
     total = total * (1 + times * _MARGIN) + load_row32(queries32.floor, 0) * times
     error = load_row32(queries32.error, 0) * times
     return _to_power(sqrt(vmax(total, 0.0)) + error, 2.0) if plan.p == 2.0 else total + error
 
 
 @inlined
-def threshold_of_bounds(plan: Plan, queries32: Queries32, limits: Lanes) -> Lanes32:
-    """Return the most that a rough sum can be, given each query's `sum_bound` less what is left out."""
+def threshold_of_bounds(plan: Plan, queries32: Queries32, sum_bounds: Lanes) -> Lanes32:
+    """Return the most that a float32 sum can be, given each query's `sum_bound` less what is left out."""
     weight = load_row32(queries32.observed, 0) if plan.averaged else splat32(1.0)
-    return threshold_of(plan, queries32, to_float32(limits) * weight, 1.0)
+    return threshold_of(plan, queries32, to_float32(sum_bounds) * weight, 1.0)
 
 
 @inlined
@@ -78,27 +77,27 @@ def _to_power(diff: Lanes32, p: float) -> Lanes32:
 
 
 @inlined
-def _term(tree32: Tree32, feature: int, diff: Lanes32, cap: Lanes32, form: Form) -> Lanes32:
-    p, bent, _ = form
+def _term(tree32: Tree32, feature: int, diff: Lanes32, cap: Lanes32, options: Options) -> Lanes32:
+    p, bent, _ = options
     term, bend = _to_power(diff, p), tree32.axes[feature].bend
     return vmin(term / (term * bend + 1.0) if bent and bend else term, cap)  # a NaN gives the cap
 
 
 @inlined
 def _with_box(
-    tree: Tree, tree32: Tree32, queries32: Queries32, at: int, feature: int, total: Lanes32, form: Form
+    tree: Tree, tree32: Tree32, queries32: Queries32, at: int, feature: int, total: Lanes32, options: Options
 ) -> Lanes32:
-    p, _, has_missing = form
+    p, _, has_missing = options
     x, low, high = load_row32(queries32.points, feature), tree32.boxes[at, feature, 0], tree32.boxes[at, feature, 1]
     cap = load_row32(queries32.caps, 2 * feature + (has_missing & tree.has_missing[at, feature]))
-    return combine(total, _term(tree32, feature, x - vmin(vmax(x, low), high), cap, form), p)
+    return combine(total, _term(tree32, feature, x - vmin(vmax(x, low), high), cap, options), p)
 
 
 @inlined
-def _with_row(tree32: Tree32, queries32: Queries32, row: int, feature: int, sums: Pair, form: Form) -> Pair:
-    (total, shared), (p, _, has_missing), y = sums, form, splat32(tree32.columns[feature, row])
+def _with_row(tree32: Tree32, queries32: Queries32, row: int, feature: int, sums: Pair, options: Options) -> Pair:
+    (total, shared), (p, _, has_missing), y = sums, options, splat32(tree32.columns[feature, row])
     term = _term(
-        tree32, feature, load_row32(queries32.points, feature) - y, load_row32(queries32.caps, 2 * feature), form
+        tree32, feature, load_row32(queries32.points, feature) - y, load_row32(queries32.caps, 2 * feature), options
     )
     if has_missing:
         term = where(y <= math.inf, term, load_row32(queries32.caps, 2 * feature + 1))
@@ -108,8 +107,8 @@ def _with_row(tree32: Tree32, queries32: Queries32, row: int, feature: int, sums
 
 @step
 def box_bounds32(plan: Plan, tree: Tree, tree32: Tree32, queries32: Queries32, a: int, b: int) -> Pair:
-    """Return the least rough sums for any row of each of two nodes."""
-    # With constants for its options, the compiler makes a loop without branches for each common plan.
+    """Return the least float32 sums for any row of each of two nodes."""
+    # Constant options let the compiler specialise a branchless loop for each common plan.
     if plan.all_scaled and plan.p == 1.0:
         return _add_boxes(tree, tree32, queries32, nonneg(a), nonneg(b), (1.0, False, True))
     if plan.all_scaled and plan.p == 2.0:
@@ -118,17 +117,17 @@ def box_bounds32(plan: Plan, tree: Tree, tree32: Tree32, queries32: Queries32, a
 
 
 @inlined
-def _add_boxes(tree: Tree, tree32: Tree32, queries32: Queries32, a: int, b: int, form: Form) -> Pair:
+def _add_boxes(tree: Tree, tree32: Tree32, queries32: Queries32, a: int, b: int, options: Options) -> Pair:
     to_a = to_b = splat32(0.0)
     for feature in range(len(tree32.axes)):
-        to_a = _with_box(tree, tree32, queries32, a, feature, to_a, form)
-        to_b = _with_box(tree, tree32, queries32, b, feature, to_b, form)
+        to_a = _with_box(tree, tree32, queries32, a, feature, to_a, options)
+        to_b = _with_box(tree, tree32, queries32, b, feature, to_b, options)
     return to_a, to_b
 
 
 @inlined
 def row_sums32(plan: Plan, tree: Tree, tree32: Tree32, queries32: Queries32, visit: Visit, out: Float32s2D) -> int:
-    """Write the rough sums for those of a visit's rows that may be in reach, and return a bit for each of them."""
+    """Write the float32 sums of a visit's rows that may be within the threshold, and return a bit for each."""
     if plan.all_scaled and plan.p == 1.0 and plan.has_missing:
         return _add_rows(plan, tree, tree32, queries32, visit, out, (1.0, False, True))
     if plan.all_scaled and plan.p == 1.0:
@@ -140,20 +139,20 @@ def row_sums32(plan: Plan, tree: Tree, tree32: Tree32, queries32: Queries32, vis
 
 @inlined
 def _add_rows(
-    plan: Plan, tree: Tree, tree32: Tree32, queries32: Queries32, visit: Visit, out: Float32s2D, form: Form
+    plan: Plan, tree: Tree, tree32: Tree32, queries32: Queries32, visit: Visit, out: Float32s2D, options: Options
 ) -> int:
-    (at, rows, lanes, threshold), (_, _, has_missing) = visit, form
+    (at, rows, lanes, threshold), (_, _, has_missing) = visit, options
     start, varying = nonneg(tree.nodes[at].start), tree.nodes[at].varying
     total = shared = splat32(0.0)
     features = ~varying & ((2 << (len(tree32.axes) - 1)) - 1)  # in two steps, as a shift by 64 is undefined
     while features:  # these are the same in all rows
         feature, features = lowest_bit(features), features & (features - 1)
-        total = _with_box(tree, tree32, queries32, at, feature, total, form)
+        total = _with_box(tree, tree32, queries32, at, feature, total, options)
         shared += load_row32(queries32.weights, feature) * (0.0 if tree.has_missing[at, feature] else 1.0)
     if not has_missing and popcount(lanes) <= _FEW_LANES:
         store_row32(out, 0, total)
         store_row32(out, 1, threshold)
-        rows &= _rows_in_reach(tree32, queries32, start, varying, lanes, out, form)
+        rows &= _unpruned_rows(tree32, queries32, start, varying, lanes, out, options)
 
     rest = rows
     for slot in range(0, popcount(rows), 4):
@@ -165,12 +164,12 @@ def _add_rows(
         features = varying
         while features:
             feature, features = lowest_bit(features), features & (features - 1)
-            a = _with_row(tree32, queries32, first, feature, a, form)
-            b = _with_row(tree32, queries32, second, feature, b, form)
-            c = _with_row(tree32, queries32, third, feature, c, form)
-            d = _with_row(tree32, queries32, fourth, feature, d, form)
+            a = _with_row(tree32, queries32, first, feature, a, options)
+            b = _with_row(tree32, queries32, second, feature, b, options)
+            c = _with_row(tree32, queries32, third, feature, c, options)
+            d = _with_row(tree32, queries32, fourth, feature, d, options)
         for offset, sums in enumerate((a, b, c, d)):
-            store_row32(out, slot + offset, _filled_up(queries32, sums) if has_missing and plan.averaged else sums[0])
+            store_row32(out, slot + offset, _rescaled(queries32, sums) if has_missing and plan.averaged else sums[0])
     return rows
 
 
@@ -180,11 +179,11 @@ def _next_row(start: int, rows: int) -> tuple[int, int]:
 
 
 @inlined
-def _rows_in_reach(
-    tree32: Tree32, queries32: Queries32, start: int, varying: int, lanes: int, known: Float32s2D, form: Form
+def _unpruned_rows(
+    tree32: Tree32, queries32: Queries32, start: int, varying: int, lanes: int, known: Float32s2D, options: Options
 ) -> int:
-    """Test a leaf for one query at a time, with the rows in the lanes. `known` has their sums so far, and reaches."""
-    (p, _, _), rows = form, 0
+    """Test a leaf for one query at a time, with the rows in the lanes. `known` has partial sums and thresholds."""
+    (p, _, _), rows = options, 0
     while lanes:
         lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
         low = high = splat32(known[0, lane])
@@ -192,17 +191,17 @@ def _rows_in_reach(
         while features:
             feature, features = lowest_bit(features), features & (features - 1)
             x, cap = splat32(queries32.points[feature, lane]), splat32(queries32.caps[2 * feature, lane])
-            low = combine(low, _term(tree32, feature, x - load32(tree32.columns, feature, start), cap, form), p)
+            low = combine(low, _term(tree32, feature, x - load32(tree32.columns, feature, start), cap, options), p)
             high = combine(
-                high, _term(tree32, feature, x - load32(tree32.columns, feature, start + WIDTH), cap, form), p
+                high, _term(tree32, feature, x - load32(tree32.columns, feature, start + WIDTH), cap, options), p
             )
         rows |= movemask(low <= known[1, lane]) | movemask(high <= known[1, lane]) << WIDTH
     return rows
 
 
 @inlined
-def _filled_up(queries32: Queries32, sums: Pair) -> Lanes32:
-    """Return a sum as if the row had all that the query has, or infinity if it has too little of that."""
+def _rescaled(queries32: Queries32, sums: Pair) -> Lanes32:
+    """Scale a sum up to the weight that the query has observed, or return infinity if the row shares too little."""
     total, shared = sums
     return where(
         load_row32(queries32.needed, 0) <= shared, total * load_row32(queries32.observed, 0) / shared, math.inf

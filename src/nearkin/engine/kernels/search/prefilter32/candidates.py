@@ -34,7 +34,7 @@ _LARGEST = float(np.finfo(np.float32).max)
 
 @inlined
 def reset_candidates(state: SearchState) -> None:
-    """Forget the last packet's finds."""
+    """Forget the last packet's candidates."""
     for rank in range(len(state.candidates.least)):
         store_row32(state.candidates.least, rank, math.inf)
     for lane in range(WIDTH if len(state.request.row_groups) else 0):
@@ -42,8 +42,8 @@ def reset_candidates(state: SearchState) -> None:
 
 
 @inlined
-def keep_candidates(state: SearchState, at: int, rows: int, kept: int, threshold: Lanes32, everyone: int) -> int:
-    """Add those of a leaf's sums that are in reach of any query to the `kept` finds, and return their new number."""
+def keep_candidates(state: SearchState, at: int, rows: int, kept: int, threshold: Lanes32, active: int) -> int:
+    """Add a leaf's rows that are within any query's threshold to the `kept` candidates. Return their new number."""
     candidates, positions = state.candidates, state.tree.positions[nonneg(state.tree.nodes[at].start) :]
     groups = state.request.row_groups
     for slot in range(popcount(rows)):
@@ -53,17 +53,17 @@ def keep_candidates(state: SearchState, at: int, rows: int, kept: int, threshold
             found += to_float32(where(load_run(candidates.groups, 0) == groups[positions[row]], math.inf, 0.0))
         store_row32(candidates.recent, kept % RING, tagged(found, kept))
         candidates.rows[kept] = positions[row]
-        kept += movemask(found <= threshold) & everyone != 0
+        kept += movemask(found <= threshold) & active != 0
     return kept
 
 
 @step
 def merge_candidates(state: SearchState, first: int, stop: int) -> None:
-    """Sort some fours of finds into each query's least."""
+    """Merge candidates, four at a time, into each query's sorted list of the least sums."""
     recent, least = state.candidates.recent, state.candidates.least
     for at in range(4 * nonneg(first), 4 * stop, 4):
-        for find in range(4):
-            prefetch(state.tree.rows, state.candidates.rows[nonneg(at + find)])
+        for offset in range(4):
+            prefetch(state.tree.rows, state.candidates.rows[nonneg(at + offset)])
         slot = nonneg(at) % RING
         a, b, c, d = (
             load_row32(recent, slot),
@@ -81,36 +81,36 @@ def merge_candidates(state: SearchState, first: int, stop: int) -> None:
 
 @inlined
 def candidate_sum(state: SearchState, rank: int) -> Lanes32:
-    """Return each query's rough sum of some rank, without its tag."""
+    """Return each query's float32 sum of some rank, without its tag."""
     return tagged(load_row32(state.candidates.least, rank), 0)
 
 
 @step
-def rerank(state: SearchState, kept: int, threshold: Lanes32, everyone: int) -> None:
-    """Fill the shortlists from the rows of the least finds."""
+def rerank(state: SearchState, kept: int, threshold: Lanes32, active: int) -> None:
+    """Measure the candidates with the least sums exactly, and fill the top-k lists from them."""
     candidates = state.candidates
     for spare in range(3):
         store_row32(candidates.recent, nonneg(kept + spare) % RING, math.inf)
     merge_candidates(state, kept // 4, (kept + 3) // 4)
 
     count, threshold = 0, vmin(threshold, _LARGEST)
-    while count < len(candidates.least) and movemask(candidate_sum(state, count) <= threshold) & everyone:
+    while count < len(candidates.least) and movemask(candidate_sum(state, count) <= threshold) & active:
         for lane in range(WIDTH):
             candidates.chosen[count, lane] = candidates.rows[tag_of(candidates.least, count, lane)]
         count = nonneg(count + 1)
     for rank in range(count):
-        _measure_rank(state, rank, everyone)
+        _measure_rank(state, rank, active)
     for rank in range(count, max(state.request.k, WIDTH)):
         store(candidates.distances, rank, 0, state.request.radius)
         store(candidates.positions, rank, 0, no_rows())
     for rank in range(1, count):
-        _move_up(candidates, rank)
-    _hand_over(state)
+        _insert(candidates, rank)
+    _copy_to_topk(state)
 
 
 @inlined
-def _hand_over(state: SearchState) -> None:
-    """Turn the pairs by rank into each query's shortlist."""
+def _copy_to_topk(state: SearchState) -> None:
+    """Transpose the pairs, which are by (rank, lane), into each query's top-k list."""
     packet, candidates, k = state.packet, state.candidates, nonneg(state.request.k)
     ranks = candidates.ranks
     for start in range(0, k, WIDTH):
@@ -128,11 +128,11 @@ def _hand_over(state: SearchState) -> None:
 
 
 @inlined
-def _measure_rank(state: SearchState, rank: int, everyone: int) -> None:
+def _measure_rank(state: SearchState, rank: int, active: int) -> None:
     plan, packet, candidates, radius = state.plan, state.packet, state.candidates, state.request.radius
     transpose(state.tree.rows, candidates.chosen[rank], packet.picked, 0)
     total, compared = add_terms(plan, packet.features, packet.picked, 0)
-    found = vabs(exact_distances(plan, packet.features, packet.picked, 0, total, compared, everyone))
+    found = vabs(exact_distances(plan, packet.features, packet.picked, 0, total, compared, active))
     counts = (to_float64(load_row32(candidates.least, rank)) < math.inf) & (found <= radius)
     if plan.averaged and plan.has_missing:
         counts = counts & (compared >= load_run(packet.min_shared_weight, 0))
@@ -141,8 +141,8 @@ def _measure_rank(state: SearchState, rank: int, everyone: int) -> None:
 
 
 @inlined
-def _move_up(candidates: Candidates, rank: int) -> None:
-    """Put a pair in its place among those before it. As rough sums are in order, it seldom has far to go."""
+def _insert(candidates: Candidates, rank: int) -> None:
+    """Do one step of an insertion sort. The float32 sums are in order, so a pair seldom moves far."""
     found, position = load(candidates.distances, rank, 0), load(candidates.positions, rank, 0)
     while rank:
         before, its_position = load(candidates.distances, rank - 1, 0), load(candidates.positions, rank - 1, 0)

@@ -27,15 +27,15 @@ from nearkin.engine.kernels.simd.scalar import nonneg, popcount
 from nearkin.engine.search.state import SearchState
 from nearkin.engine.search.tree import LEAF_SIZE
 
-# After this many rows, and some more for each neighbour, sweeps do better. These come from experiments.
+# After this many rows, and some more for each neighbour, scans do better. These come from experiments.
 _ROWS, _ROWS_FOR_EACH = 250, 30
 
 
 @step
-def prefilter(state: SearchState, everyone: int, top: int) -> tuple[int, int, int]:
-    """Work off the top of the stack, for all queries at once.
+def prefilter(state: SearchState, active: int, top: int) -> tuple[int, int, int]:
+    """Search the nodes on the stack, for all queries at once, until it is empty or a budget of rows is spent.
 
-    Return its new height, the number of rows that were met, and the lanes that must start again.
+    Return its new height, the number of rows that were visited, and the lanes that must start again.
     """
     plan, candidates, queries32, stack = state.plan, state.candidates, state.candidates.queries32, state.packet.stack
     left_out = load_queries32(
@@ -48,31 +48,32 @@ def prefilter(state: SearchState, everyone: int, top: int) -> tuple[int, int, in
         store_row32(candidates.bounds, slot, first)
         store_row32(candidates.bounds, slot + 1, second)
 
-    met = kept = 0
-    while top and met < _ROWS + _ROWS_FOR_EACH * state.request.k and kept + LEAF_SIZE <= len(candidates.rows):
+    visited = kept = 0
+    while top and visited < _ROWS + _ROWS_FOR_EACH * state.request.k and kept + LEAF_SIZE <= len(candidates.rows):
         top = nonneg(top - 1)
         at = nonneg(stack[top, 0])
-        lanes = movemask(load_row32(candidates.bounds, top) <= threshold) & everyone
+        lanes = movemask(load_row32(candidates.bounds, top) <= threshold) & active
         if not lanes:
             continue
         count = nonneg(rows_to_measure(state, at))
         if not count:
-            top = _stack_children(state, at, top, threshold, everyone)
+            top = _stack_children(state, at, top, threshold, active)
             continue
         rows = row_sums32(
             plan, state.tree, state.tree32, queries32, (at, (1 << count) - 1, lanes, threshold), candidates.sums
         )
-        before, kept = kept, keep_candidates(state, at, rows, kept, threshold, everyone)
+        before, kept = kept, keep_candidates(state, at, rows, kept, threshold, active)
         merge_candidates(state, before // 4, kept // 4)
-        # A guess. It allows for the tag, for the true sum of that row, and for the rough sums of rows as near.
+        # An estimate, which is checked below. It allows for the tag, for the true sum of that row, and for the float32
+        # sums of rows as near.
         kth = candidate_sum(state, state.request.k - 1)
-        threshold, met = vmin(threshold, threshold_of(plan, queries32, kth, 3.0)), met + count
+        threshold, visited = vmin(threshold, threshold_of(plan, queries32, kth, 3.0)), visited + count
 
-    rerank(state, kept, threshold, everyone)
+    rerank(state, kept, threshold, active)
     dropped_from = vmin(threshold, candidate_sum(state, len(candidates.least) - 1))
     needed = threshold_of_bounds(plan, queries32, load_run(state.packet.sum_bound, 0) - left_out)
-    unsure = everyone & ~movemask(needed <= dropped_from)
-    return _start_again(state, unsure, top) if unsure else top, met, unsure
+    unsure = active & ~movemask(needed <= dropped_from)
+    return _start_again(state, unsure, top) if unsure else top, visited, unsure
 
 
 @inlined
@@ -81,17 +82,17 @@ def _bounds(state: SearchState, a: int, b: int) -> Pair:
 
 
 @inlined
-def _stack_children(state: SearchState, at: int, top: int, threshold: Lanes32, everyone: int) -> int:
-    """Stack those of a node's children that are in reach, the one that is nearer to most queries last."""
+def _stack_children(state: SearchState, at: int, top: int, threshold: Lanes32, active: int) -> int:
+    """Stack those of a node's children that can't be pruned, with the one that is nearer to most queries on top."""
     left, stack = state.tree.nodes[at].left, state.packet.stack
     low, high = _bounds(state, left, left + 1)
-    low_lanes, high_lanes = movemask(low <= threshold) & everyone, movemask(high <= threshold) & everyone
+    low_lanes, high_lanes = movemask(low <= threshold) & active, movemask(high <= threshold) & active
     lanes = low_lanes | high_lanes
     low_is_nearer = 2 * popcount(movemask(low <= high) & lanes) >= popcount(lanes)
-    low_above = (low_lanes == 0) | (high_lanes != 0) & low_is_nearer  # a child out of reach lands above the top
+    low_above = (low_lanes == 0) | (high_lanes != 0) & low_is_nearer  # a pruned child lands above the top
     for child, bound, slot in (left, low, top + low_above), (left + 1, high, top + (not low_above)):
         store_row32(state.candidates.bounds, slot, bound)
-        stack[nonneg(slot), 0], stack[nonneg(slot), 1] = child, everyone
+        stack[nonneg(slot), 0], stack[nonneg(slot), 1] = child, active
     return top + (low_lanes != 0) + (high_lanes != 0)
 
 

@@ -11,8 +11,8 @@ from nearkin.engine.runtime.layout import WIDTH
 from nearkin.engine.search.tree import Tree
 from nearkin.engine.search.tree32 import Tree32
 
-_FARTHEST = 1e15  # coordinates are drawn in to this, so that their squares add up without overflow
-_ROUNDING = 2.0**-22  # moves a gap by at most 3 / 2**24 of the query's coordinate
+_FARTHEST = 1e15  # coordinates are clipped to this, so that their squares add up without overflow
+_ROUNDING = 2.0**-22  # moves a diff by at most 3 / 2**24 of the query's coordinate
 
 
 @kernel
@@ -43,9 +43,9 @@ def fill_tree32(plan: Plan, tree: Tree, tree32: Tree32) -> None:
 
 @inlined
 def _usual_value(tree: Tree, feature: int) -> float:
-    """Return the middle one of three values from all over the tree. Coordinates are most precise near it."""
+    """Return the median of three values from all over the tree. Coordinates are most precise near it."""
     count, values, top = len(tree.rows), tree.columns[feature], tree.boxes[0, feature, 1]
-    top = top if top < math.inf else 0.0  # stands in for gaps
+    top = top if top < math.inf else 0.0  # stands in for missing values
     a, b, c = values[count // 4], values[count // 2], values[3 * count // 4]
     a, b, c = a if a < top else top, b if b < top else top, c if c < top else top
     return float(max(min(a, b), min(max(a, b), c)))

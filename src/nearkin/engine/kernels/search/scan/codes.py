@@ -11,7 +11,7 @@ from nearkin.engine.kernels.simd.scalar import nonneg, popcount
 from nearkin.engine.runtime.layout import WIDTH
 from nearkin.engine.search.codes import BLOCK, Bins
 
-_ABOVE_ALL = float(np.finfo(np.float64).max)  # gaps are binned as infinity, which is above even this
+_ABOVE_ALL = float(np.finfo(np.float64).max)  # missing values are binned as infinity, which is above even this
 
 
 @kernel
@@ -40,14 +40,13 @@ def bin_parts(
 
 @inlined
 def _add_digits(bins: Bins, at: int, columns: Floats, count: int, upper: Lanes) -> None:
-    """Add a part's bins to the codes, and note the least and greatest value in each bin."""
+    """Add a part's bins to the codes, and record the least and greatest value in each bin."""
     part, lows, highs = bins.parts[at], bins.lows[at], bins.highs[at]
     feature, subquantizer, digit = nonneg(part.feature), part.subquantizer, part.digit
     for start in range(0, count, WIDTH):
         codes = bins.codes[nonneg(start) // BLOCK, nonneg(subquantizer * BLOCK + start % BLOCK) :]
-        alike = (
-            movemask(load(columns, feature, start) == columns[feature, nonneg(start)]) == 0xFFFF
-        )  # as is usual in a leaf
+        # A leaf's rows often have the same value, which is then binned once.
+        alike = movemask(load(columns, feature, start) == columns[feature, nonneg(start)]) == 0xFFFF
         own = 0
         for lane in range(1 if alike else min(WIDTH, count - start)):
             value = columns[feature, nonneg(start + lane)]

@@ -16,15 +16,15 @@ from nearkin.engine.search.tree import LEAF_SIZE
 
 # These come from experiments.
 _NEAR_CACHE, _FAR_CACHE = 28_000 * TOGETHER, 200_000  # bytes
-_STALE = 0.95  # a table is made anew when the limit has shrunk to this share
-_STALE_IF_SCALABLE = 0.7  # or to this, if it also serves for lower limits
+_STALE = 0.95  # a look-up table is rebuilt when `sum_bound` has shrunk to this share
+_STALE_IF_SCALABLE = 0.7  # or to this, if it also serves for lower bounds
 _WORTH_MEASURING = 8
 _DENSE = 36  # with this many survivors, measuring their whole block is quicker than picking them out
 
 
 @inlined
 def largest_scan(state: SearchState) -> int:
-    """Return the most rows for one sweep, whose bins should stay in the cache from query to query."""
+    """Return the most rows for one scan, whose codes should stay in the cache from query to query."""
     size = state.bins.stops[-1] + 2 * len(state.int16.scales)  # of a row, in bytes
     if not size:
         return 0
@@ -34,7 +34,7 @@ def largest_scan(state: SearchState) -> int:
 
 @step
 def scan(state: SearchState, lanes: int, start: int, stop: int) -> int:
-    """Sweep some rows for each query in `lanes`. Return the number that passed."""
+    """Scan some rows for each query in `lanes`. Return the number that passed."""
     first, end, total = nonneg(start) // BLOCK, nonneg(stop + BLOCK - 1) // BLOCK, 0
     test_blocks(state, lanes, first, end)
     while lanes:
@@ -80,7 +80,7 @@ def _test_int16(state: SearchState, lanes: int, first: int, end: int) -> None:
 
 @step
 def _prepare_point(state: SearchState, lane: int) -> int:
-    """Make a query ready for a sweep on the grid, and return the least product with which a row passes."""
+    """Quantise a query if that hasn't been done, and return the least dot product with which a row passes."""
     packet = state.packet
     if packet.squared_norm[lane] < 0:
         packet.squared_norm[lane] = quantize_query(
@@ -105,20 +105,20 @@ def _test_fast_scan(state: SearchState, lanes: int, first: int, end: int) -> Non
 @inlined
 def _prepare_table(state: SearchState, lane: int) -> int:
     """Bring a query's table up to date, and return the most that a row may add up to in it."""
-    plan, packet, limit = state.plan, state.packet, state.packet.sum_bound[lane]
-    if limit == math.inf:
+    plan, packet, sum_bound = state.plan, state.packet, state.packet.sum_bound[lane]
+    if sum_bound == math.inf:
         return -1  # all bits set, so that all rows pass
     scalable = plan.p < math.inf and not (plan.averaged and plan.has_missing)
-    if limit < packet.table_bound[lane] * (_STALE_IF_SCALABLE if scalable else _STALE):
-        packet.table_bound[lane] = limit
-        query, total = state.request.queries[packet.members[lane]], total_bound(plan, limit)
+    if sum_bound < packet.table_bound[lane] * (_STALE_IF_SCALABLE if scalable else _STALE):
+        packet.table_bound[lane] = sum_bound
+        query, total = state.request.queries[packet.members[lane]], total_bound(plan, sum_bound)
         fill_table(plan, state.bins, query, packet.kth_distance[lane], total, packet.tables, lane)
-    return int(full_scale(state.bins) * (limit / packet.table_bound[lane] if scalable else 1.0))
+    return int(full_scale(state.bins) * (sum_bound / packet.table_bound[lane] if scalable else 1.0))
 
 
 @inlined
 def _take_passed(state: SearchState, lane: int, first: int, rows: int, start: int, stop: int) -> int:
-    """Measure or queue those of a block's rows that are in the sweep."""
+    """Measure or queue those of a block's rows that are in the scan."""
     tree, packet = state.tree, state.packet
     rows &= _span(start - first, stop - first)
     count = popcount(rows)

@@ -39,7 +39,7 @@ from nearkin.engine.plan import Plan
 from nearkin.engine.runtime.layout import WIDTH
 from nearkin.engine.search.codes import BLOCK, Bins
 
-Terms = Callable[[ir.Value], list[ir.Value]]  # emits the vectors of bytes that a strip adds to some sums
+Terms = Callable[[ir.Value], list[ir.Value]]  # emits the vectors of bytes that a subquantizer adds to some sums
 
 _SHUFFLED = TARGET.instructions.shuffle_bytes
 TOGETHER = 2 if _SHUFFLED == BLOCK else 1  # blocks that share each load of a table
@@ -47,21 +47,21 @@ TOGETHER = 2 if _SHUFFLED == BLOCK else 1  # blocks that share each load of a ta
 
 @inlined
 def full_scale(bins: Bins) -> int:
-    """Return what a row at the limit adds up to. With several bytes, each needs room to take more than its share."""
+    """Return the quantised sum of a row at the bound. With several groups, each byte has headroom over its share."""
     return 254 if len(bins.stops) == 1 else min(170 * len(bins.stops), 60_000)
 
 
 @step
-def fill_table(plan: Plan, bins: Bins, query: Floats, worst: float, limit: float, tables: Bytes2D, lane: int) -> None:
-    """Make `tables[lane]` rule out rows whose terms add up to more than `limit`, the sum for the distance `worst`."""
-    scale = full_scale(bins) / limit
+def fill_table(plan: Plan, bins: Bins, query: Floats, worst: float, bound: float, tables: Bytes2D, lane: int) -> None:
+    """Make `tables[lane]` rule out rows whose terms add up to more than `bound`, the sum for the distance `worst`."""
+    scale = full_scale(bins) / bound
     units = splat(0.0)
     for at in range(len(bins.parts)):
         part, low, high = bins.parts[at], load(bins.lows, at, 0), load(bins.highs, at, 0)
         least = term_lower_bound(
             plan, nonneg(part.feature), splat(query[nonneg(part.feature)]), low, high, False, splat(worst)
         )
-        share = where(least > limit, 255.0, 0.0) if plan.p == math.inf else least * scale
+        share = where(least > bound, 255.0, 0.0) if plan.p == math.inf else least * scale
         units = where(low > high, 0.0, share) + (units if part.digit > 1 else splat(0.0))
         _store_entries(tables, lane, part.subquantizer * WIDTH, vmin(units, 255.0))
 
@@ -85,14 +85,14 @@ def _look_up(builder: ir.IRBuilder, table: ir.Value, codes: ir.Value) -> ir.Valu
     types.UniTuple(types.int64, 2), types.Array, types.Array, types.Array, types.Array, types.UniTuple(types.int64, 5)
 )
 def scan_codes(builder: ir.IRBuilder, codes: Any, stops: Any, tables: Any, passed: Any, asked: ir.Value) -> ir.Value:
-    """`scan_codes(codes, stops, tables, passed, (lane, limit, other_lane, other_limit, blocks))`: test two queries.
+    """`scan_codes(codes, stops, tables, passed, (lane, bound, other_lane, other_bound, blocks))`: test two queries.
 
-    `passed[lane, block]` gets a bit for each row within the limit, and each result a bit for each block that has any.
+    `passed[lane, block]` gets a bit for each row within the bound, and each result a bit for each block that has any.
     Two go together, as loading the codes for just one would take longer than looking them up.
     As blocks are tested `TOGETHER`, the one after the last may be tested too.
     """
     *numbers, count = cgutils.unpack_tuple(builder, asked)
-    lanes, limits = numbers[::2], numbers[1::2]
+    lanes, bounds = numbers[::2], numbers[1::2]
     entries, outs = ([address(builder, array, lane, I64(0)) for lane in lanes] for array in (tables, passed))
     blocks = [cgutils.alloca_once_value(builder, I64(0)) for _ in lanes]
 
@@ -107,9 +107,9 @@ def scan_codes(builder: ir.IRBuilder, codes: Any, stops: Any, tables: Any, passe
 
             for total, (block, query) in zip(add_up(terms), tests, strict=True):
                 parts = split(builder, total, max(_SHUFFLED, BLOCK // 2))
-                most = repeat(builder, builder.trunc(limits[query], total.type.element), parts[0].type.count)
+                most = repeat(builder, builder.trunc(bounds[query], total.type.element), parts[0].type.count)
                 rows = pack_bits(builder, [builder.icmp_unsigned("<=", part, most) for part in parts])
-                _note(builder, rows, outs[query], blocks[query], block)
+                _record(builder, rows, outs[query], blocks[query], block)
 
     first_stop, sizes = builder.load(stops.data), [BLOCK] * len(lanes) * TOGETHER
     with builder.if_else(builder.icmp_signed("==", stops.nitems, I64(1))) as (one_group, several):
@@ -120,7 +120,7 @@ def scan_codes(builder: ir.IRBuilder, codes: Any, stops: Any, tables: Any, passe
     return cgutils.pack_array(builder, [builder.load(word) for word in blocks])
 
 
-def _note(builder: ir.IRBuilder, word: ir.Value, out: ir.Value, summary: ir.Value, at: ir.Value) -> None:
+def _record(builder: ir.IRBuilder, word: ir.Value, out: ir.Value, summary: ir.Value, at: ir.Value) -> None:
     """Emit `out[at] = word`, and set that bit of the summary if the word has any."""
     builder.store(word, builder.gep(out, [at]))
     found = builder.zext(builder.icmp_unsigned("!=", word, I64(0)), I64)
@@ -136,7 +136,7 @@ def _add_to(builder: ir.IRBuilder, totals: list[ir.Value], values: list[ir.Value
 def _byte_sums(
     builder: ir.IRBuilder, terms: Terms, sizes: list[int], first: ir.Value, stop: ir.Value
 ) -> list[ir.Value]:
-    """Emit the sums of the terms of one group of strips. They stop at 255."""
+    """Emit the sums of the terms of one group of subquantizers. They saturate at 255."""
     totals = [cgutils.alloca_once_value(builder, ir.VectorType(I8, size)(None)) for size in sizes]
     with cgutils.for_range(builder, stop, start=first) as subquantizer:
         _add_to(builder, totals, terms(subquantizer.index))

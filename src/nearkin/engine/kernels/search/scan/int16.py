@@ -34,7 +34,7 @@ def fill_int16_rows(int16: Int16Rows, columns: Floats2D, first: int, stop: int) 
 
 @step
 def quantize_query(int16: Int16Rows, query: Floats, point: Int16s1D) -> float:
-    """Write a query's point, and return its squared length, or NaN if it has a gap."""
+    """Write a query's point, and return its squared length, or NaN if it has a missing value."""
     square = 0.0
     for feature in range(len(query)):
         if math.isnan(query[feature]):
@@ -45,10 +45,10 @@ def quantize_query(int16: Int16Rows, query: Floats, point: Int16s1D) -> float:
 
 
 @inlined
-def least_product(int16: Int16Rows, square: float, limit: float) -> int:
-    """Return the least that `near_points` may find for a row whose terms add up to at most `limit`."""
-    reach = math.sqrt(limit) * int16.unit + math.sqrt(len(int16.scales)) + 1  # rounding moves a gap by up to 1
-    least = (square - reach * reach) / 2
+def least_product(int16: Int16Rows, square: float, sum_bound: float) -> int:
+    """Return the least that `near_points` may find for a row whose terms add up to at most `sum_bound`."""
+    radius = math.sqrt(sum_bound) * int16.unit + math.sqrt(len(int16.scales)) + 1  # rounding moves a diff by up to 1
+    least = (square - radius * radius) / 2
     return math.floor(least) if least > -(2**31) else -(2**31)
 
 
