@@ -1,4 +1,4 @@
-"""Tables that really have groups, each as the table and its groups. They are dealt alternately into two halves."""
+"""Tables that really have groups, each as the table and its groups. They go alternately into two halves."""
 
 from functools import partial
 
@@ -73,9 +73,9 @@ def _groups(rng, sizes, numbers, categories, apart):
     if numbers:
         centres = max(rng.normal(size=(20, len(sizes), numbers)), key=lambda c: pdist(c).min() / pdist(c).max())
         spreads = rng.uniform(0.8, 1.2, centres.shape)
-        cells = (centres * apart / pdist(centres).min())[groups]
-        cells += spreads[groups] * rng.normal(size=cells.shape)
-        columns |= {f"x{at}": column for at, column in enumerate(cells.T)}
+        features = (centres * apart / pdist(centres).min())[groups]
+        features += spreads[groups] * rng.normal(size=features.shape)
+        columns |= {f"x{at}": column for at, column in enumerate(features.T)}
     for at in range(categories):
         labels = rng.integers(2, 6)
         favourites = rng.permutation(max(labels, len(sizes)))[groups] % labels

@@ -27,12 +27,12 @@ def one_hot(table, p, sparse=False):
 
 def as_numbers(distance, table, centred=False):
     """Encode a table so that a plain norm is a fitted distance. For Estabrook and Rogers' it is only a like one."""
-    plan, cells = distance.plan_, distance.encode(table)
+    plan, features = distance.plan_, distance.encode(table)
     terms, labelled = plan.terms, plan.mismatches
     roots = terms["weight"] ** (1 / plan.p)
-    parts = [cells[:, labelled:] * (terms["scale"] * roots)[labelled:]]
-    parts[0] -= parts[0].mean(axis=0) if centred else 0  # or float32 would lose the small gaps
-    for codes, size in zip(cells.T[:labelled].astype(int), terms["cap"] * roots, strict=False):
+    parts = [features[:, labelled:] * (terms["scale"] * roots)[labelled:]]
+    parts[0] -= parts[0].mean(axis=0) if centred else 0  # or float32 would lose the small differences
+    for codes, size in zip(features.T[:labelled].astype(int), terms["cap"] * roots, strict=False):
         parts.append(np.eye(codes.max() + 1)[codes] * (size * 0.5 ** (1 / plan.p)))
     return np.hstack(parts)
 

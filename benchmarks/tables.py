@@ -49,7 +49,7 @@ def uniform(rows, numeric, nominal=0, labels=5, seed=0):
     return pd.DataFrame(numbers | {f"c{at}": rng.choice(names, rows) for at in range(nominal)})
 
 
-def with_gaps(table, share, seed=0):
+def with_missing(table, share, seed=0):
     return table.mask(np.random.default_rng(seed).random(table.shape) < share)
 
 
@@ -75,6 +75,6 @@ def of_many_shapes():
     found = {}
     for package, name, drop, target in chosen:
         table = from_r(package, name, drop)
-        table = table.fillna("None") if name == "ames" else table.dropna()  # its label "None" was read as a gap
+        table = table.fillna("None") if name == "ames" else table.dropna()  # its label "None" was read as missing
         found[name] = table.drop(columns=target), table[target] > table[target].mean()
     return found

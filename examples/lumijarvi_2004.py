@@ -40,7 +40,7 @@ CODES = {  # labels in the order of the sources' integer codes, which EUCL subtr
 
 
 def prepare(table, y, nominal, ordinal, quantitative, fill_by_class=True):
-    """Code the labels and fill the gaps beforehand, as the paper does. Filling by class leaks a little."""
+    """Code the labels and fill missing values beforehand, as the paper does. Filling by class leaks a little."""
     columns, strata = {}, y if fill_by_class else np.zeros(len(y))
     for name in f"{nominal} {ordinal} {quantitative}".split():
         column, codes = table[name], CODES.get(name)
@@ -129,8 +129,8 @@ def reproduce(tables, folder, repeats):
         versions = {"our": ours[score]}
         if folder and (path := folder / "printed" / f"lumijarvi_{name}.csv").exists():
             versions["the printed"] = printed = pd.read_csv(path, index_col=0).drop("Median")
-            gaps = (ours[score] - printed).abs().stack().dropna()
-            print(f"From the printed table: {gaps.mean():.2f} on average, at most {gaps.max():.1f} {gaps.idxmax()}")
+            diffs = (ours[score] - printed).abs().stack().dropna()
+            print(f"From the printed table: {diffs.mean():.2f} on average, at most {diffs.max():.1f} {diffs.idxmax()}")
         for version, table in versions.items():
             pairs, friedman = paper_tests(table)
             show(f"Pairs with p < 0.05 in {version} {score} (Friedman's p = {friedman.p:.3f})", pairs, 4)

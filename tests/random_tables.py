@@ -1,4 +1,4 @@
-"""Seeded random tables with gaps, ties and duplicates, and every distance beside its reference."""
+"""Seeded random tables with missing values, ties and duplicates, and every distance beside its reference."""
 
 import math
 from dataclasses import dataclass, field
@@ -43,7 +43,7 @@ class Case:
     shapes: tuple = (*NUMBERS, *CATEGORIES)
     takes_missing: bool = True
 
-    def sample(self, seed, rows, queries, width, gaps):
+    def sample(self, seed, rows, queries, width, missing_share):
         """Return fitted rows with their classes, queries, and the distance's `kinds` and `weights`."""
         rng = np.random.default_rng(seed)
         copies = np.where(
@@ -53,7 +53,7 @@ class Case:
         for at, shape in enumerate(rng.choice(self.shapes, width)):
             name = f"{shape}{at}"
             values, kinds[name] = random_column(rng, shape, rows + queries)
-            missing = rng.random(len(values)) < gaps * rng.choice([0, 1, 2]) * self.takes_missing
+            missing = rng.random(len(values)) < missing_share * rng.choice([0, 1, 2]) * self.takes_missing
             missing[0] = False
             values = [None if missing[i] else values[i] for i in [0, *copies[1:]]]
             fitted[name], asked[name] = values[:rows], values[rows:]

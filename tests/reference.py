@@ -1,7 +1,7 @@
 """Slow, obvious versions of the distances and of search, written from the published formulas.
 
-They share no code with the package. A table is a dict of lists, with None for a gap. `kinds` has an entry for every
-column: a kind's name, or a list of levels.
+They share no code with the package. A table is a dict of lists, with None for a missing value. `kinds` has an entry for
+every column: a kind's name, or a list of levels.
 """
 
 import math
@@ -22,8 +22,8 @@ def interpolate(x, points):
     return points[-1][1]
 
 
-def ratio(gap, divisor):
-    return gap / divisor if divisor else 0.0
+def ratio(diff, divisor):
+    return diff / divisor if divisor else 0.0
 
 
 class Column:
@@ -160,18 +160,18 @@ def minkowski(column, a, b):
 
 def matrix(term, fitted, queries, kinds, *, p=None, classes=None, weights=None, **options):
     """The distances from the queries to the fitted rows: a p-norm of the terms, or without p their mean."""
-    gaps = []
+    diffs = []
     for name, kind in kinds.items():
         column = Column(fitted[name], kind, classes)
         asked = [column.value(v) for v in queries[name]]
         table = {(a, b): term(column, a, b, **options) for a in set(asked) for b in set(column.all)}
-        gaps.append([[table[a, b] for b in column.all] for a in asked])
-    gaps = np.array(gaps, dtype=float)
+        diffs.append([[table[a, b] for b in column.all] for a in asked])
+    diffs = np.array(diffs, dtype=float)
     w = np.array([(weights or {}).get(name, 1.0) for name in kinds])[:, None, None]
     if p is None:
         with np.errstate(invalid="ignore"):
-            return np.nansum(w * gaps, axis=0) / (w * ~np.isnan(gaps)).sum(axis=0)
-    return (w * gaps).max(axis=0) if p == math.inf else (w * gaps**p).sum(axis=0) ** (1 / p)
+            return np.nansum(w * diffs, axis=0) / (w * ~np.isnan(diffs)).sum(axis=0)
+    return (w * diffs).max(axis=0) if p == math.inf else (w * diffs**p).sum(axis=0) ** (1 / p)
 
 
 def without_thin_overlaps(distances, fitted, queries, weights, min_overlap):

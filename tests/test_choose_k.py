@@ -17,9 +17,9 @@ def noise(seed, rows=400):
 def planted(sizes, apart=7.0):
     """Return noise with a column for each group, in which it stands out, and the groups."""
     groups = np.repeat(np.arange(len(sizes)), sizes)
-    cells = np.eye(len(sizes))[groups] * apart / 2**0.5
-    cells += np.random.default_rng(1).normal(size=cells.shape)
-    return noise(0, len(groups)).hstack(pl.DataFrame(cells)), groups
+    features = np.eye(len(sizes))[groups] * apart / 2**0.5
+    features += np.random.default_rng(1).normal(size=features.shape)
+    return noise(0, len(groups)).hstack(pl.DataFrame(features)), groups
 
 
 def choose(table, ks=range(2, 7), **options):

@@ -115,14 +115,14 @@ def test_describe(shell):
     np.testing.assert_allclose(numbers(lines, "link"), [1, 1, np.nan])
 
 
-def test_impute_fills_gaps_in_the_files_own_spelling_and_changes_nothing_else(shell):
+def test_impute_fills_missing_values_in_the_files_own_spelling_and_changes_nothing_else(shell):
     lines, said = shell("impute people.csv --id code -k 1 --ordinal size=S,M,L")
     expected = list(csv.DictReader(io.StringIO(PEOPLE.replace("=1", "'=1")), delimiter=";"))
     expected[2] |= {"age": "34", "income": "1200,5 €", "joined": "31.01.2024"}
     expected[3] |= {"smoker": "yes"}
     expected[4] |= {"size": "L"}
     assert lines == expected
-    assert "Filled 5 gaps" in said
+    assert "Filled 5 missing values" in said
 
 
 def test_impute_from_other_donors_into_typed_files(shell):
@@ -286,7 +286,7 @@ def test_compare_ranks_as_the_library_does_and_writes_a_page(shell):
         ("neighbors - --query -", "only one of the files"),
         ("neighbors long.csv -k 100 -o out.xlsx", "2,000,000 rows"),
         ("matrix long.csv -o out.xlsx", "20,001 columns"),
-        ("matrix people.csv --id size", "gaps or repeats"),
+        ("matrix people.csv --id size", "missing or repeated values"),
         ("predict all.csv", "--target"),
         ("predict all.csv --target species", "--query"),
         ("predict all.csv --target sex -o a.csv --explain a.csv", "already written"),

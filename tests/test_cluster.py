@@ -57,8 +57,8 @@ def test_mean_under_a_fractional_norm():
 
 def test_worked_online_step():
     rows = column(1)
-    cloud = Points(nk.Minkowski().fit(rows).plan_, rows, np.ones(1))
-    gas = OnlineGas(Centring(cloud, np.array([MEAN]), cloud.weights, 2), column(0, 3))
+    points = Points(nk.Minkowski().fit(rows).plan_, rows, np.ones(1))
+    gas = OnlineGas(Centring(points, np.array([MEAN]), points.weights, 2), column(0, 3))
     gas.update(np.array([0]), np.array([0.5]), np.array([1.0]))
     assert gas.centres.ravel() == pytest.approx([0.5, 2.6321], abs=1e-4)
 

@@ -40,7 +40,12 @@ def test_a_sampled_silhouette_is_close(blobs):
 
 @pytest.mark.parametrize(
     ("labels", "message"),
-    [([0, 0, 0], "at least 2"), ([0, 1, 2], "fewer clusters"), ([0, 1], "3 rows"), ([0, None, 1], "gap in row 1")],
+    [
+        ([0, 0, 0], "at least 2"),
+        ([0, 1, 2], "fewer clusters"),
+        ([0, 1], "3 rows"),
+        ([0, None, 1], "missing value in row 1"),
+    ],
 )
 def test_unusable_labels(labels, message):
     with pytest.raises(ValueError, match=message):

@@ -12,7 +12,7 @@ from nearkin.engine import pairwise
 
 
 def random_table(name, seed, rows=80):
-    """Return a table with gaps and copies but no asymmetric column, its classes, and a distance for it."""
+    """Return a table with missing values and copies but no asymmetric column, its classes, and a distance for it."""
     table, classes, _, options = CASES[name].sample(seed, rows, 0, 5, 0.12)
     options["kinds"] = {
         column: "nominal" if kind == "asymmetric" else kind for column, kind in options["kinds"].items()
@@ -29,7 +29,7 @@ def costs(model, rows, centres):
     "name",
     ["gower-codes", "gower-podani", "estabrook-rogers", "heom-0.3", "heom-1", "heom-2", "heom-3", "minkowski-10"],
 )
-def test_no_cell_of_a_centre_can_be_bettered(name, seed):
+def test_no_feature_of_a_centre_can_be_bettered(name, seed):
     table, _, metric = random_table(name, seed)
     weights = np.random.default_rng(seed).uniform(0.1, 3, 80)
     model = nk.KMeans(3, metric=metric, n_init=1, random_state=seed).fit(table, sample_weight=weights)
@@ -67,7 +67,7 @@ def test_skipping_settled_rows_changes_no_label(name):
 
 @pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1, 1e9), (1e-25, 0), (1e25, 0)])
 @pytest.mark.parametrize("k", [1, 7])
-def test_the_float32_screen_changes_no_label(scale, offset, k):
+def test_the_float32_prefilter_changes_no_label(scale, offset, k):
     rng = np.random.default_rng(0)
     rows = (rng.integers(0, 3, (30_001, 5)) + 1e-8 * rng.normal(size=(30_001, 5))) * scale + offset  # all but tied
     rows[::3, 0] += 1e4 * scale

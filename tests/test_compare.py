@@ -35,7 +35,7 @@ from nearkin.evaluation import statistics
 from nearkin.evaluation.problem import read_problem
 
 X, y = make_mixed(150, n_classes=3, n_categories=4, library="pandas", random_state=0)
-GAPPY = X.mask(np.random.default_rng(0).random(X.shape) < 0.1)
+INCOMPLETE = X.mask(np.random.default_rng(0).random(X.shape) < 0.1)
 AMOUNT = X.num0.to_numpy() + np.random.default_rng(1).normal(size=150)
 FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
 ONE_HOT = "one-hot euclidean"
@@ -62,12 +62,12 @@ def test_each_k_and_score_is_that_of_its_own_cross_validation(metric):
     labels = np.array(["ant", "bee", "cow"])[y]
     median = sk.make_scorer(lambda truth, guess: np.median(sk.recall_score(truth, guess, average=None)))
     scorers = {name: name for name in ("accuracy", "balanced_accuracy", "f1_macro", "roc_auc_ovr")}
-    result = quick(GAPPY, labels, metrics=metric, n_neighbors=[4, 1], scoring=[*scorers, "median_tpr"])
+    result = quick(INCOMPLETE, labels, metrics=metric, n_neighbors=[4, 1], scoring=[*scorers, "median_tpr"])
     for k in (1, 4):
         model = nk.KNeighborsClassifier(k, metric=metric)
-        fitted = [(model.__sklearn_clone__().fit(GAPPY.iloc[a], labels[a]), b) for a, b in FOLDS.split(X, y)]
+        fitted = [(model.__sklearn_clone__().fit(INCOMPLETE.iloc[a], labels[a]), b) for a, b in FOLDS.split(X, y)]
         for name, scorer in (scorers | {"median_tpr": median}).items():
-            expected = [sk.get_scorer(scorer)(each, GAPPY.iloc[rows], labels[rows]) for each, rows in fitted]
+            expected = [sk.get_scorer(scorer)(each, INCOMPLETE.iloc[rows], labels[rows]) for each, rows in fitted]
             assert_allclose(by_fold(result, metric, name, k), expected)
     assert result.k == 4
     assert noted(result, "ranked at k = 4")
@@ -110,7 +110,7 @@ def test_the_baselines_are_scikit_learns():
 
 
 def test_by_default_every_distance_is_ranked_or_has_a_reason():
-    result = nk.compare(GAPPY, y, cv=3)
+    result = nk.compare(INCOMPLETE, y, cv=3)
     assert set(result.skipped) == {"euclidean", "manhattan", "chebyshev"}
     assert "'cat0' is nominal" in result.skipped["manhattan"]
     assert {*result.summary.metric, *result.skipped} == {*METRICS, ONE_HOT, "majority class"} - {"minkowski", "auto"}
@@ -118,13 +118,13 @@ def test_by_default_every_distance_is_ranked_or_has_a_reason():
     assert result.weights.query("metric == 'learned'").weight.nunique() > 1
 
 
-def test_gaps_are_filled_from_the_training_rows():
-    result, expected = quick(GAPPY, metrics=["coded-euclidean", "gower"]), []
+def test_missing_values_are_filled_from_the_training_rows():
+    result, expected = quick(INCOMPLETE, metrics=["coded-euclidean", "gower"]), []
     for train, test in FOLDS.split(X, y):
-        known = GAPPY.iloc[train]
+        known = INCOMPLETE.iloc[train]
         typical = known.mode().iloc[0].to_dict() | known.quantile(numeric_only=True, interpolation="lower").to_dict()
         model = nk.KNeighborsClassifier(3, metric="coded-euclidean").fit(known.fillna(typical), y[train])
-        expected.append(model.score(GAPPY.iloc[test].fillna(typical), y[test]))
+        expected.append(model.score(INCOMPLETE.iloc[test].fillna(typical), y[test]))
     assert_allclose(by_fold(result, "coded-euclidean"), expected)
     assert noted(result, f"training rows for 'coded-euclidean', '{ONE_HOT}'.")
 
@@ -254,8 +254,8 @@ def test_one_table_gets_the_corrected_t():
     result = quick(metrics=["gower", "heom"], correction="bonferroni", scoring="accuracy")
     assert len(result.tests) == 6
     for test in result.tests.itertuples():
-        gaps = by_fold(result, test.first) - by_fold(result, test.second)
-        t = gaps.mean() / np.sqrt((1 / 5 + 1 / 4) * gaps.var(ddof=1))
+        diffs = by_fold(result, test.first) - by_fold(result, test.second)
+        t = diffs.mean() / np.sqrt((1 / 5 + 1 / 4) * diffs.var(ddof=1))
         assert (test.statistic, test.p) == approx((t, 2 * stats.t.sf(abs(t), 4)))
         assert test.p_adjusted == approx(min(1, 3 * test.p))
     assert "No two distances differ significantly" in result.verdict
@@ -301,21 +301,21 @@ def test_several_tables_get_wilcoxon_and_friedman():
 )
 def test_results_come_in_the_callers_frame(convert, frame):
     options = {"scoring": ["accuracy", "f1_macro"], "n_neighbors": [1, 3]}
-    result = pickle.loads(pickle.dumps(quick(convert(GAPPY), y.tolist(), **options)))
+    result = pickle.loads(pickle.dumps(quick(convert(INCOMPLETE), y.tolist(), **options)))
     for name in ("scores", "summary", "tests", "by_table", "by_k", "recalls", "columns", "weights"):
         assert isinstance(getattr(result, name), frame)
-    assert_allclose(np.asarray(result.scores["f1_macro"]), quick(GAPPY, **options).scores.f1_macro)
+    assert_allclose(np.asarray(result.scores["f1_macro"]), quick(INCOMPLETE, **options).scores.f1_macro)
     assert result.to_html().count("<img") == 4
 
 
 def test_folds_run_on_a_dask_cluster():
-    pickle.dumps(read_problem(GAPPY, y, None, "auto", []))  # joblib would wait forever for what Dask can't send
+    pickle.dumps(read_problem(INCOMPLETE, y, None, "auto", []))  # joblib would wait forever for what Dask can't send
     distributed = pytest.importorskip("distributed")
     with distributed.Client(processes=False, n_workers=2, dashboard_address=None) as client:
         with joblib.parallel_config(backend="dask"):
-            result = quick(GAPPY)
+            result = quick(INCOMPLETE)
         assert client.cluster.scheduler.n_tasks > 0
-    pd.testing.assert_frame_equal(result.scores, quick(GAPPY, n_jobs=1).scores)
+    pd.testing.assert_frame_equal(result.scores, quick(INCOMPLETE, n_jobs=1).scores)
 
 
 @pytest.mark.parametrize(

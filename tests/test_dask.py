@@ -62,7 +62,7 @@ def in_process():
 
 
 def patients(rows=240, seed=0):
-    """Return a table with many ties, gaps, and rows that have nothing to compare."""
+    """Return a table with many ties, missing values, and rows that have nothing to compare."""
     rng = np.random.default_rng(seed)
     table = pd.DataFrame(
         {
@@ -73,9 +73,9 @@ def patients(rows=240, seed=0):
             "size": pd.Categorical(rng.choice(["S", "M", "L"], rows), ["S", "M", "L", "XL"], ordered=True),
         }
     )
-    gaps = rng.random(table.shape) < 0.15
-    gaps[[2, 41, rows - 1]] = True
-    return table.mask(gaps).astype({"city": "category"})
+    missing = rng.random(table.shape) < 0.15
+    missing[[2, 41, rows - 1]] = True
+    return table.mask(missing).astype({"city": "category"})
 
 
 def cut(table, cuts=CUTS):
@@ -114,7 +114,7 @@ def test_merged_statistics_give_each_distance(in_process, name):
 
 
 @pytest.mark.parametrize("scale", ["range", "std", "iqr", "max", "sum", "rank"])
-def test_scales_keep_small_gaps_between_large_values(in_process, scale):
+def test_scales_keep_small_differences_between_large_values(in_process, scale):
     table = pd.DataFrame({"x": 1.7e15 + np.random.default_rng(0).integers(0, 9, 200)})
     local, merged = (nk.Minkowski(scale=scale).fit(each) for each in (table, cut(table)))
     assert_allclose(merged.pairwise(table), local.pairwise(table), rtol=1e-12)
@@ -139,7 +139,7 @@ def test_kinds_are_those_of_the_whole_table(in_process, monkeypatch, labels_at_f
             "flag": rows > 100,
             "name_or_na": [f"n{row}" if row % 50 else "NA" for row in rows],
             "mostly_na": [f"n{row}" if row < 60 else "NA" for row in rows],
-            "name_or_null": [f"n{row}" if row % 190 else "null" for row in rows],  # a gap only among numbers
+            "name_or_null": [f"n{row}" if row % 190 else "null" for row in rows],  # missing only among numbers
             "twice_and_blank": ["", *(f"n{row}" for row in rows[2:]), "n9"],
             "repeats": [f"n{row % 150}" for row in rows],
             "counter": rows + 5000,

@@ -20,20 +20,20 @@ def take(table, rows):
 
 @each_distance
 @pytest.mark.parametrize(
-    ("seed", "rows", "width", "gaps"),
+    ("seed", "rows", "width", "missing_share"),
     [(0, 2, 3, 0), (1, 17, 9, 0.3), (2, 33, 1, 0.1), (3, 41, 14, 0.1), (4, 30, 12, 0)],
 )
-def test_matrix_equals_the_reference(case, seed, rows, width, gaps):
-    fitted, classes, queries, settings = case.sample(seed, rows, 11, width, gaps)
+def test_matrix_equals_the_reference(case, seed, rows, width, missing_share):
+    fitted, classes, queries, settings = case.sample(seed, rows, 11, width, missing_share)
     distance = case.make(**settings).fit(fitted, classes)
     expected = case.expected(fitted, classes, queries, settings)
     assert_allclose(distance.pairwise(queries, fitted), expected, rtol=1e-10, atol=1e-12)
 
 
 @each_distance
-@pytest.mark.parametrize("gaps", [0, 0.2])
-def test_interfaces_agree_to_the_last_bit(case, gaps):
-    fitted, classes, queries, settings = case.sample(5, 53, 53, 10, gaps)
+@pytest.mark.parametrize("missing_share", [0, 0.2])
+def test_interfaces_agree_to_the_last_bit(case, missing_share):
+    fitted, classes, queries, settings = case.sample(5, 53, 53, 10, missing_share)
     distance = case.make(**settings).fit(fitted, classes)
     square, across = distance.pairwise(fitted), distance.pairwise(queries, fitted)
     assert_array_equal(square, square.T)
@@ -52,8 +52,8 @@ def test_balanced_weights_make_the_mean_terms_equal(case):
     weights = case.make(kinds=settings["kinds"], weights="balanced").fit(fitted, classes).weights_
     means = []
     for name, kind in settings["kinds"].items():
-        gaps = case.expected(fitted, classes, fitted, {"kinds": {name: kind}})[np.triu_indices(40, 1)]
-        if mean := np.nanmean(gaps ** (1 if case.p in (None, np.inf) else case.p)):
+        diffs = case.expected(fitted, classes, fitted, {"kinds": {name: kind}})[np.triu_indices(40, 1)]
+        if mean := np.nanmean(diffs ** (1 if case.p in (None, np.inf) else case.p)):
             means.append(weights[name] * mean)
     assert len(means) > 3
     assert_allclose(means, means[0], rtol=1e-9)
@@ -89,8 +89,8 @@ def test_large_tables_go_through_threads_in_blocks():
 
 @pytest.mark.parametrize("p", [0.01, 0.3, 1.5, 7, 100, 1000])
 def test_powers_are_accurate_over_the_whole_range(p):
-    gaps = np.concatenate([[0, 1], 10.0 ** np.random.default_rng(0).uniform(-140, 140, 500)])[:, None]
-    assert_allclose(nk.Minkowski(p).fit(gaps).pairwise([[0]], gaps)[0], gaps[:, 0], rtol=1e-12)
+    diffs = np.concatenate([[0, 1], 10.0 ** np.random.default_rng(0).uniform(-140, 140, 500)])[:, None]
+    assert_allclose(nk.Minkowski(p).fit(diffs).pairwise([[0]], diffs)[0], diffs[:, 0], rtol=1e-12)
 
 
 @pytest.mark.parametrize("metric", [nk.Gower, nk.HEOM])
@@ -117,7 +117,7 @@ def test_curves_are_numpys_interpolation(points):
 
 
 @pytest.mark.parametrize("metric", [nk.IVDM, nk.WVDM])
-def test_a_column_that_is_constant_but_for_rounding_makes_no_gaps(metric):
+def test_a_column_that_is_constant_but_for_rounding_makes_no_nan(metric):
     rows = 1.5 + np.array([[0], [1], [2], [3]] * 5) * 2.0**-52
     distance = metric().fit(rows, [0, 0, 1, 1] * 5)
     np.testing.assert_array_equal(distance.encode([[0.5], [2.5]]), np.zeros((2, 2)))

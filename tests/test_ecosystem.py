@@ -1,4 +1,4 @@
-"""The real tools of scikit-learn and its neighbours, on a mixed frame with gaps."""
+"""The real tools of scikit-learn and its neighbours, on a mixed frame with missing values."""
 
 import numpy as np
 import pandas as pd

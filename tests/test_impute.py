@@ -43,11 +43,11 @@ def test_the_table_comes_back_as_it_was_but_filled(form):
 
 
 @pytest.mark.parametrize("name", ["gower-codes", "heom-2", "hvdm-2"])
-@pytest.mark.parametrize(("seed", "gaps"), [(0, 0.1), (1, 0.4), (2, 0.45)])
+@pytest.mark.parametrize(("seed", "missing_share"), [(0, 0.1), (1, 0.4), (2, 0.45)])
 @pytest.mark.parametrize("donors_per_query", [0, 1000], ids=["shared index", "own index"])
-def test_cells_come_from_the_nearest_donors(name, seed, gaps, donors_per_query, monkeypatch):
+def test_cells_come_from_the_nearest_donors(name, seed, missing_share, donors_per_query, monkeypatch):
     monkeypatch.setattr("nearkin.impute.donors._DONORS_PER_QUERY", donors_per_query)
-    fitted, classes, queries, settings = CASES[name].sample(seed, 150, 40, 8, gaps)
+    fitted, classes, queries, settings = CASES[name].sample(seed, 150, 40, 8, missing_share)
     imputer = nk.KNNImputer(3, metric=CASES[name].make(**settings), min_overlap=0, fill_all=True).fit(fitted, classes)
     filled, checked = imputer.transform(queries), 0
     distances, order = reference.ranking(imputer.metric_.pairwise(queries, fitted))

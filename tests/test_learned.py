@@ -68,7 +68,7 @@ def test_the_slopes_of_the_curves_are_their_derivatives():
 
 
 @pytest.mark.parametrize(("seed", "rows"), [(0, 2), (1, 9), (2, 300), (3, 1200)])
-def test_search_is_exact_and_explained_with_gaps_and_unseen_labels(seed, rows):
+def test_search_is_exact_and_explained_with_missing_values_and_unseen_labels(seed, rows):
     fitted, classes, queries, settings = CASES["gower-codes"].sample(seed, rows, 60, 12, 0.15)
     y = classes if seed % 2 else np.random.default_rng(seed).normal(size=rows)
     search = nk.NearestNeighbors(2, metric=nk.LearnedDistance(**settings)).fit(fitted, y)
@@ -79,7 +79,7 @@ def test_search_is_exact_and_explained_with_gaps_and_unseen_labels(seed, rows):
     assert_allclose(search.metric_.explain(queries, nearest).sum(axis=1), distances[:, 0], atol=1e-12)
 
 
-def test_a_gap_can_be_what_tells():
+def test_missingness_can_predict_the_target():
     table, _ = patients(400, noise=2)
     y = np.arange(400) % 3 == 0
     table["dose"] = table["dose"].mask(y)

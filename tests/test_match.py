@@ -21,7 +21,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:After matching")
 NUMBERS = {"age": "quantitative", "score": "quantitative"}  # declared, as some cases lie beyond the whole pool
 
 
-def people(rng, rows, shift=0, gaps=0.0, coarse=False):
+def people(rng, rows, shift=0, missing_share=0.0, coarse=False):
     table = pd.DataFrame(
         {
             "age": rng.integers(0, 3 if coarse else 30, rows) + shift,
@@ -30,12 +30,12 @@ def people(rng, rows, shift=0, gaps=0.0, coarse=False):
             "sex": rng.choice(list("fm"), rows),
         }
     )
-    return table.mask(rng.random(table.shape) < gaps)
+    return table.mask(rng.random(table.shape) < missing_share)
 
 
 def random_problem(seed):
     rng = np.random.default_rng(seed)
-    shape = {"gaps": rng.choice([0, 0, 0.15]), "coarse": rng.random() < 0.3}
+    shape = {"missing_share": rng.choice([0, 0, 0.15]), "coarse": rng.random() < 0.3}
     cases = people(rng, rng.choice([1, 7, 40, 150]), rng.choice([0, 0, 10, 40]), **shape)
     cases = cases.iloc[rng.integers(0, 3, len(cases)) % len(cases)] if rng.random() < 0.2 else cases
     pool = people(rng, rng.choice([2, 30, 150, 600]), **shape)
@@ -138,7 +138,7 @@ def test_every_method_agrees_with_its_reference(seed, either_route, monkeypatch)
 
 
 @pytest.mark.parametrize(("k", "persons"), [(1, 250), (1, 900), (2, 400)])
-def test_a_crowd_competes_for_persons_with_several_rows(k, persons):
+def test_many_cases_compete_for_persons_with_several_rows(k, persons):
     rng = np.random.default_rng(k)
     cases = pd.DataFrame(rng.normal(1.5, 1, (300, 2)), columns=["x", "y"]).assign(who=0)
     pool = pd.DataFrame(rng.normal(0, 1, (2000, 2)), columns=["x", "y"]).assign(who=rng.integers(0, persons, 2000))
@@ -436,10 +436,10 @@ def test_the_balance_table():
         ("sex", "m"),
         ("constant", None),
     ]
-    x, gaps, women, _, constant = balance.drop("column", "level", "imbalanced").rows()
+    x, missing, women, _, constant = balance.drop("column", "level", "imbalanced").rows()
     spread = np.sqrt((np.var([0, 10, 50], ddof=1) + np.var([1, 3, 11, 90], ddof=1)) / 2)
     assert x == pytest.approx((20, 26.25, -6.25 / spread, 5, 6.5, -1.5 / spread))
-    assert gaps == pytest.approx((0, 0.2, -0.2 / np.sqrt(0.08), 0, 0, 0))
+    assert missing == pytest.approx((0, 0.2, -0.2 / np.sqrt(0.08), 0, 0, 0))
     assert women == pytest.approx((1 / 3, 0.8, (1 / 3 - 0.8) / np.sqrt((2 / 9 + 0.16) / 2), 0.5, 0.5, 0))
     assert constant == (0.1, 0.1, 0, 0.1, 0.1, 0)
 

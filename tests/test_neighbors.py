@@ -13,12 +13,12 @@ from sklearn.frozen import FrozenEstimator
 
 import nearkin as nk
 
-GAPPY = [[0, "a"], [None, "a"], [4, None], [10, "b"]]
+INCOMPLETE = [[0, "a"], [None, "a"], [4, None], [10, "b"]]
 ROWS = np.random.default_rng(0).random((4000, 8))
 
 
 def test_graphs_keep_zero_distances_and_drop_what_cannot_be_compared():
-    search = nk.NearestNeighbors(3).fit(GAPPY)
+    search = nk.NearestNeighbors(3).fit(INCOMPLETE)
     for graph in (search.kneighbors_graph(mode="distance"), search.radius_neighbors_graph(mode="distance")):
         assert_array_equal(graph[1].indices, [0, 3])
         assert_array_equal(graph[1].data, [0, 1])
@@ -26,7 +26,7 @@ def test_graphs_keep_zero_distances_and_drop_what_cannot_be_compared():
 
 
 def test_radius_neighbors_include_the_boundary():
-    distances, positions = nk.NearestNeighbors(radius=0.4).fit(GAPPY).radius_neighbors([[0, "a"], [None, None]])
+    distances, positions = nk.NearestNeighbors(radius=0.4).fit(INCOMPLETE).radius_neighbors([[0, "a"], [None, None]])
     assert [list(row) for row in positions] == [[0, 1, 2], []]
     assert [list(row) for row in distances] == [[0, 0, 0.4], []]
 
@@ -57,7 +57,7 @@ def test_a_distance_is_cloned_unless_frozen():
 )
 def test_bad_settings(settings, message):
     with pytest.raises(ValueError, match=message):
-        nk.NearestNeighbors(**{"n_neighbors": 1, **settings}).fit(GAPPY).kneighbors()
+        nk.NearestNeighbors(**{"n_neighbors": 1, **settings}).fit(INCOMPLETE).kneighbors()
 
 
 def test_votes():

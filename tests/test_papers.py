@@ -35,9 +35,9 @@ def test_the_first_papers_tables(lumijarvi, papers):
     assert [len(X) for X, _ in tables.values()] == [2297, 200, 294, 303, 189, 125, 380, 134]
     ours = lumijarvi.percentages(tables, lumijarvi.SIX, repeats=2)
     for score, name, limit in (("accuracy", "table2_accuracy", 2.0), ("median_tpr", "table3_median_tpr", 2.5)):
-        gaps = (ours[score] - printed(papers, f"lumijarvi_{name}")).abs().stack().dropna()
-        assert len(gaps) == 48
-        assert gaps.mean() < limit
+        diffs = (ours[score] - printed(papers, f"lumijarvi_{name}")).abs().stack().dropna()
+        assert len(diffs) == 48
+        assert diffs.mean() < limit
 
 
 def test_the_tests_of_its_printed_tables(lumijarvi, papers):

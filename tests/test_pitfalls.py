@@ -57,7 +57,7 @@ def test_a_constant_column_stays_in_the_denominator():
     assert across([[0, 9]], table)[0, 0] == 0
 
 
-def test_large_values_with_small_gaps():
+def test_large_values_with_small_differences():
     table = column(1700000000, 1700000001, 1700000004)
     assert_array_equal(pairs(table), [0.25, 1, 0.75])
     assert_array_equal(pairs(table, nk.Minkowski()), [1, 4, 3])
@@ -141,10 +141,10 @@ def test_columns_go_by_name():
         across(table[["h"]], table)
 
 
-@pytest.mark.parametrize("gap", [None, math.nan, pd.NA, pd.NaT])
+@pytest.mark.parametrize("missing", [None, math.nan, pd.NA, pd.NaT])
 @pytest.mark.parametrize("form", [list, pd.DataFrame, lambda rows: np.array(rows, object)])
-def test_gaps_are_skipped_pair_by_pair(gap, form):
-    table = form([[0, "a"], [gap, "a"], [4, gap], [10, "b"]])
+def test_missing_values_are_skipped_pair_by_pair(missing, form):
+    table = form([[0, "a"], [missing, "a"], [4, missing], [10, "b"]])
     assert_allclose(pairs(table), [0, 0.4, 1, math.nan, 1, 0.6])
     distances, positions = nk.NearestNeighbors(3).fit(table).kneighbors()
     assert_array_equal(positions[1], [0, 3, 2])

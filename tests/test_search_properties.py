@@ -16,7 +16,7 @@ from nearkin.engine.search.index import Groups, Index
 
 each_distance = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 
-# One tile; a tree; many ties; sweeps with one byte; sweeps with several; long shortlists.
+# One leaf; a tree; many ties; fast scans with one group; with several; long top-k lists.
 SHAPES = [
     (0, 19, 4, 0.3, 18),
     (1, 300, 6, 0.2, 7),
@@ -35,9 +35,9 @@ def searchable(search, fitted, queries, weights):
 
 
 @each_distance
-@pytest.mark.parametrize(("seed", "rows", "width", "gaps", "k"), SHAPES)
-def test_search_is_the_sorted_matrix(case, seed, rows, width, gaps, k):
-    fitted, classes, queries, settings = case.sample(seed, rows, 75, width, gaps)
+@pytest.mark.parametrize(("seed", "rows", "width", "missing_share", "k"), SHAPES)
+def test_search_is_the_sorted_matrix(case, seed, rows, width, missing_share, k):
+    fitted, classes, queries, settings = case.sample(seed, rows, 75, width, missing_share)
     search = nk.NearestNeighbors(
         k, metric=case.make(**settings), min_overlap=[0.5, 0, 0.9][seed % 3], n_jobs=1 + seed % 3
     )
@@ -96,7 +96,7 @@ def test_wide_tables_as_int16(form, k):
     assert_array_equal(search.kneighbors(queries)[1], positions[:, :k])
 
 
-def test_int16_takes_categories_and_queries_with_gaps():
+def test_int16_takes_categories_and_queries_with_missing_values():
     rng = np.random.default_rng(0)
     rows, queries = rng.random((1500, 41)), rng.random((200, 41))
     labels = [2] * 9 + [5]
@@ -117,12 +117,12 @@ def narrow_numbers(form, rng, rows):
         return (3 * numbers).round() + 1e-9 * rng.normal(size=(rows, 3))
     if form == "far clumps":  # float32 merges some rows of a clump, and parts others by too much
         return 1e-7 * numbers + rng.choice([-1.0, 0.7, 0.9], (rows, 1))
-    if form == "gaps":
+    if form == "missing":
         return np.where(rng.random((rows, 3)) < 0.3, np.nan, numbers)
     return numbers * {"tiny": 1e-30, "huge": 1e30}[form]
 
 
-@pytest.mark.parametrize("form", ["ties", "near ties", "far clumps", "gaps", "tiny", "huge"])
+@pytest.mark.parametrize("form", ["ties", "near ties", "far clumps", "missing", "tiny", "huge"])
 @pytest.mark.parametrize("k", [1, 16, 17, 120])
 def test_the_float32_prefilter_loses_no_neighbour(form, k):
     rng = np.random.default_rng(0)
@@ -130,7 +130,7 @@ def test_the_float32_prefilter_loses_no_neighbour(form, k):
     queries[:20] *= 1e20
     weights = [1e-4, 1, 300]
     metrics = [nk.Gower(weights=weights), nk.EstabrookRogers(reach=0.5), *map(nk.HEOM, [0.5, 1, 2, np.inf])]
-    for metric in metrics + [nk.Minkowski(p, weights=weights) for p in (1, 2) if form != "gaps"]:
+    for metric in metrics + [nk.Minkowski(p, weights=weights) for p in (1, 2) if form != "missing"]:
         search = nk.NearestNeighbors(k, metric=metric, min_overlap=0).fit(rows)
         assert len(search._index.shard.index.tree32.axes)
         distances, positions = reference.ranking(search.metric_.pairwise(queries, rows))
@@ -193,7 +193,7 @@ def test_distances_that_round_to_zero_tie(p, weight):
     assert_array_equal(search.kneighbors(rows)[1], [[0, 1, 2]] * 100)
 
 
-def test_sorted_rows_with_tiny_gaps_make_a_shallow_tree():
+def test_sorted_rows_with_tiny_differences_make_a_shallow_tree():
     search = nk.NearestNeighbors(metric="euclidean").fit(np.arange(4000)[:, None] * 1e-170)
     assert search._index.shard.index.tree.depth < 12
 

@@ -1,6 +1,7 @@
 """Clustering
 
-We start from the raw table. Peers get it already encoded, with medians and modes for its gaps, outside their time.
+We start from the raw table. Peers get it already encoded, with medians and modes for its missing values, outside their
+time.
 """
 
 import kmedoids
@@ -20,7 +21,7 @@ CLUSTERS = 8
 
 
 def split(table, scale):
-    """Return the numbers and levels, divided by their "range" or "std", and the categories. Gaps are filled."""
+    """Return the numbers and levels, divided by their "range" or "std", and the categories, with NaNs filled."""
     levels = {name: column.cat.codes.where(column.notna()) for name, column in table.select_dtypes("category").items()}
     numbers = table.select_dtypes("number").assign(**levels)
     labels = table.drop(columns=numbers.columns)
@@ -40,8 +41,8 @@ def one_hot(table, scale="range"):
 
 def for_kmodes(table):
     numbers, labels = split(table, "std")
-    cells = np.column_stack([numbers, *(pd.factorize(column)[0] for _, column in labels.items())])
-    return cells, list(range(numbers.shape[1], cells.shape[1]))
+    features = np.column_stack([numbers, *(pd.factorize(column)[0] for _, column in labels.items())])
+    return features, list(range(numbers.shape[1], features.shape[1]))
 
 
 def best_time(work):
@@ -51,9 +52,9 @@ def best_time(work):
 
 def prototypes():
     table = tables.adult()
-    cells, nominal = for_kmodes(table[::8])  # its time is linear in the rows, and a sample needs fewer iterations
+    features, nominal = for_kmodes(table[::8])  # its time is linear in the rows, and a sample needs fewer iterations
     peer = KPrototypes(CLUSTERS, init="Huang", n_init=1, random_state=0)
-    slow = 8 * timed(lambda: peer.fit(cells, categorical=nominal))[0]
+    slow = 8 * timed(lambda: peer.fit(features, categorical=nominal))[0]
     quick = timed(lambda: mixdist.KPrototypes(CLUSTERS, n_init=10, random_state=0).fit(table))[0]
     for name, metric in {
         "learned weights": "auto",
@@ -95,9 +96,9 @@ def numbers():
 
 def silhouette():
     table = tables.adult().dropna().head(20_000)
-    labels, cells = nk.KMeans(CLUSTERS, metric="gower", random_state=0).fit_predict(table), one_hot(table)
+    labels, features = nk.KMeans(CLUSTERS, metric="gower", random_state=0).fit_predict(table), one_hot(table)
     ours, found = best_time(lambda: nk.silhouette_score(table, labels))
-    theirs, expected = timed(lambda: metrics.silhouette_score(cells, labels, metric="manhattan", n_jobs=-1))
+    theirs, expected = timed(lambda: metrics.silhouette_score(features, labels, metric="manhattan", n_jobs=-1))
     assert abs(found - expected) < 1e-9
     yield race("silhouette_score, 20,000 rows of adult", ours, {"scikit-learn": theirs}, target=5)
 
@@ -113,9 +114,12 @@ def matrix_by_products(table):
 
 def medoids(name, table, k):
     table = table.dropna().sample(10_000, random_state=0)
-    cells = one_hot(table)
+    features = one_hot(table)
     ours, model = best_time(lambda: nk.KMedoids(k, metric="gower", random_state=0).fit(table))
-    builders = {"SciPy": lambda: squareform(pdist(cells, "cityblock")), "products": lambda: matrix_by_products(table)}
+    builders = {
+        "SciPy": lambda: squareform(pdist(features, "cityblock")),
+        "products": lambda: matrix_by_products(table),
+    }
     theirs = {}
     for builder, build in builders.items():
         theirs[f"{builder} + kmedoids"], peer = timed(

@@ -54,7 +54,7 @@ new.assign(predicted=vote(x[: len(known)], known["y"], x[len(known) :], 5)).to_c
 """
 IMPUTE = """
 from sklearn.impute import KNNImputer
-t = pd.read_csv("gappy.csv"); numbers = t.select_dtypes("number")
+t = pd.read_csv("incomplete.csv"); numbers = t.select_dtypes("number")
 low, span = numbers.min(), numbers.max() - numbers.min()
 hot = {c: pd.get_dummies(t[c], dtype=float).mask(t[c].isna()) for c in t if c not in numbers}
 x = KNNImputer().fit_transform(np.hstack([(numbers - low) / span, *hot.values()])); at = numbers.shape[1]
@@ -117,7 +117,7 @@ COMMANDS = {
     "neighbors all.csv -k 10 --ignore y": (NEIGHBORS, same_distances),
     "matrix some.csv --ignore y": ({"SciPy": MATRIX}, same_matrix),
     "predict most.csv --query few.csv --target y --metric gower -k 5": ({"faiss": VOTE + PREDICT}, same_votes),
-    "impute gappy.csv": ({"scikit-learn": IMPUTE}, alike_and_complete),
+    "impute incomplete.csv": ({"scikit-learn": IMPUTE}, alike_and_complete),
     "cluster all.csv -k 4 --metric heom --ignore y": ({"scikit-learn": CLUSTER}, as_many_clusters),
     "match few.csv most.csv --ignore y": ({"SciPy": MATCH}, same_total),
     "compare all.csv --target y --metric gower -k 3": ({"faiss": VOTE + COMPARE}, same_accuracy),
@@ -130,7 +130,7 @@ def write_files(folder, name):
     table = X.assign(y=y).dropna().sample(frac=1, random_state=0)
     few = min(len(table) // 5, 3000)
     files = {"all": table, "few": table[:few], "most": table[few:], "some": table[:2500]}
-    files["gappy"] = tables.with_gaps(table[:10_000], 0.05)
+    files["incomplete"] = tables.with_missing(table[:10_000], 0.05)
     for stem, rows in files.items():
         rows.to_csv(folder / f"{stem}.csv", index=False)
     return {f"{stem}.csv": len(rows) for stem, rows in files.items()}

@@ -71,8 +71,8 @@ def run():
             ours = timed(lambda: getattr(metric.fit(X, y), call)(X), 1.5)[0]  # noqa: B023 (called at once)
             yield race(f"{call}, 10,000 rows, {label}", ours, scipy, 6 if (call, label) == ("pairwise", "gower") else 2)
 
-    gappy = tables.with_gaps(X, 0.05)
-    ours = timed(lambda: nk.Gower().fit(gappy).pairwise(gappy))[0]
+    incomplete = tables.with_missing(X, 0.05)
+    ours = timed(lambda: nk.Gower().fit(incomplete).pairwise(incomplete))[0]
     yield race("pairwise, 10,000 rows, gower, 5% missing", ours, peers["pairwise"])
 
     a, b = np.random.default_rng(0).random((2, 1_000_000, 12))

@@ -9,7 +9,7 @@ from benchmarks.harness import race, timed
 
 
 def as_gower_takes(table, rows):
-    """Without gaps, which it gets wrong, and with text as objects, as it fails on other types."""
+    """Without missing values, which it gets wrong, and with text as objects, as it fails on other types."""
     table = table.dropna().sample(rows, random_state=0)
     return table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), object))
 

@@ -68,10 +68,10 @@ def searches(metric, X, y):
     yield "10 nearest", lead(time, theirs)
 
     if metric.takes_missing:
-        gappy = tables.with_gaps(X, 0.05)
-        yield "with gaps", lead(quickly(lambda: nearest.fit(gappy, y).kneighbors())[0], theirs)
+        incomplete = tables.with_missing(X, 0.05)
+        yield "with missing values", lead(quickly(lambda: nearest.fit(incomplete, y).kneighbors())[0], theirs)
     else:
-        yield "with gaps", ""
+        yield "with missing values", ""
     time, graph = quickly(lambda: nearest.fit(X, y).radius_neighbors_graph(X, radius))
     within = peers(np.diff(graph.indptr) if plan.plain else None, radius=radius * unit)
     yield "radius", lead(time, min(within.values()))
@@ -86,9 +86,9 @@ def searches(metric, X, y):
 
 def others(metric, X, y):
     """Yield the times of what no peer does under most distances, where they take the distance."""
-    gappy, cases = tables.with_gaps(X, 0.05), len(X) // 20
+    incomplete, cases = tables.with_missing(X, 0.05), len(X) // 20
     for name, usable, work in [
-        ("imputer", metric.takes_missing, lambda: nk.KNNImputer(metric=metric).fit_transform(gappy, y)),
+        ("imputer", metric.takes_missing, lambda: nk.KNNImputer(metric=metric).fit_transform(incomplete, y)),
         ("KMeans", not metric.needs_y, lambda: nk.KMeans(5, metric=metric, n_init=1, random_state=0).fit(X, y)),
         (
             "KMedoids",

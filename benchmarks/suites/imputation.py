@@ -23,7 +23,7 @@ def on_one_hot(table, most):
 
 
 def error(filled, truth, hidden):
-    """The mean over the hidden cells of the gap over the range, or of being the wrong label."""
+    """The mean over the hidden cells of the difference over the range, or of being the wrong label."""
     errors = truth.apply(
         lambda column: (
             abs(filled[column.name] - column) / (np.ptp(column.dropna()) or 1)
@@ -38,7 +38,7 @@ def run():
     errors, most = [], 4500  # all rows but of adult, where the peer is timed on these and scaled
     for name in tables.MIXED:
         truth = tables.mixed(name)[0]
-        table = tables.with_gaps(truth, 0.1)
+        table = tables.with_missing(truth, 0.1)
         ours, filled = timed(partial(nk.KNNImputer().fit_transform, table), 1)
         theirs, their_filled = timed(partial(on_one_hot, table, most), 0)
         hidden = (table.isna() & truth.notna()).to_numpy()[:most]

@@ -79,7 +79,7 @@ def beside_dense(name, cases, pool):
 
 
 def beside_sdmetrics(name, table):
-    """Half the rows stand in for synthetic ones. The two treat gaps differently, so these have none."""
+    """Half the rows stand in for synthetic ones. The two treat missing values differently, so these have none."""
     table = table.dropna().sample(frac=1, random_state=0)
     numeric = table.select_dtypes("number").columns
     table = table.astype({column: object for column in table if column not in numeric})

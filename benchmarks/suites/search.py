@@ -51,10 +51,12 @@ def run():
 
     for name, table in tuned.items():
         for metric in NORMS:
-            complete, gappy = (timed(partial(search, t, metric))[0] for t in (table, tables.with_gaps(table, 0.05)))
+            complete, incomplete = (
+                timed(partial(search, t, metric))[0] for t in (table, tables.with_missing(table, 0.05))
+            )
             yield {
                 "5% of the cells missing": f"{name}, {metric}",
-                "nearkin": seconds(gappy),
-                "beside complete rows": f"{gappy / complete:.1f}x",
-                "target": verdict(gappy / complete, at_most=4),
+                "nearkin": seconds(incomplete),
+                "beside complete rows": f"{incomplete / complete:.1f}x",
+                "target": verdict(incomplete / complete, at_most=4),
             }

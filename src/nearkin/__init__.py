@@ -1,4 +1,4 @@
-"""Find the nearest rows of tables that mix numbers, categories, dates and gaps.
+"""Find the nearest rows of tables that mix numbers, categories, dates and missing values.
 
 Names are imported when they are first used, so that `import nearkin` and `nearkin --help` stay quick. They are listed
 in `__init__.pyi`.

@@ -40,7 +40,7 @@ class MetricEstimator(BaseEstimator):
         self.metric_.schema_.describe_to(self)
 
     def _encoder(self) -> Callable[[TableLike], Floats]:
-        """Return the function that turns a table into rows of cells. It holds the distance, and not the estimator."""
+        """Return the function that turns a table into rows of features. It holds the distance, not the estimator."""
         check_fitted(self, "metric_")
         return partial(self.metric_.encode, owner=type(self).__name__)
 

@@ -17,9 +17,9 @@ from nearkin.messages import NearkinError, NearkinTypeError, listing
 from nearkin.table import Field, Name, Table, TableLike, as_table, stack
 from nearkin.table.columns import Column, Numbers
 
-_CELLS_AT_ONCE = 1 << 17  # distances: few enough to be narrowed to float32 while they are in the cache
+_DISTANCES_AT_ONCE = 1 << 17  # distances: few enough to be narrowed to float32 while they are in the cache
 _BLANK = -1  # a code that no label has
-_STRIP = 512  # columns
+_BAND = 512  # columns
 
 
 def gower_matrix(
@@ -27,7 +27,7 @@ def gower_matrix(
 ) -> NDArray[np.float32]:
     """Return Gower's distance from each row of `data_x` to each row of `data_y`, or of `data_x`, in float32.
 
-    Ranges span both tables, and every column counts. Gaps are skipped.
+    Ranges span both tables, and every column counts. Missing values are skipped.
 
     Args:
         data_x: A table.
@@ -44,17 +44,17 @@ def gower_matrix(
     )
     matrix = np.empty((len(left), len(right)), np.float32)
 
-    def work(strip: slice) -> None:
+    def work(band: slice) -> None:
         """Fill some columns. Within one table, start at the diagonal and mirror them."""
-        first = strip.start if right is left else 0
-        below, height = matrix[first:, strip], _CELLS_AT_ONCE // (strip.stop - strip.start)
-        tiles = pairwise.chunks(plan, left[first:], right[strip], height)
+        first = band.start if right is left else 0
+        below, height = matrix[first:, band], _DISTANCES_AT_ONCE // (band.stop - band.start)
+        tiles = pairwise.chunks(plan, left[first:], right[band], height)
         for part, tile in zip(slices(len(below), height), tiles, strict=True):
             below[part] = tile
             if right is left:
-                matrix[strip, first:][:, part] = below[part].T
+                matrix[band, first:][:, part] = below[part].T
 
-    run_blocks(work, slices(len(right), max(_STRIP, _CELLS_AT_ONCE // max(1, len(left)))))
+    run_blocks(work, slices(len(right), max(_BAND, _DISTANCES_AT_ONCE // max(1, len(left)))))
     return matrix
 
 
@@ -77,7 +77,7 @@ def gower_topn(
 
 
 def _encode(data_x: TableLike, data_y: TableLike | None, weight: Any, cat_features: Any) -> tuple[Plan, Floats, Floats]:
-    """Fit the distance on both tables, and return its plan and their rows of cells."""
+    """Fit the distance on both tables, and return its plan and their rows of features."""
     tables = [as_table(data) for data in ([data_x] if data_y is None or data_y is data_x else [data_x, data_y])]
     x, y = tables[0], tables[-1]
     if set(x.names) != set(y.names) if y.matches_by_name(x.names) else len(x.names) != len(y.names):
@@ -92,9 +92,9 @@ def _encode(data_x: TableLike, data_y: TableLike | None, weight: Any, cat_featur
     kinds = ["nominal" if flag else "quantitative" for flag in categorical]
     gower = Gower(kinds=kinds, weights=np.asarray(weight) if hasattr(weight, "shape") else weight).fit(both)
     rows = gower.encode(both)
-    for cell, rule in enumerate(gower.rules_):
-        if rule.field.is_category and np.isnan(rows[:, cell]).any():
-            rows[np.concatenate([_blanks(table, gower, rule.field) for table in tables]), cell] = _BLANK
+    for feature, rule in enumerate(gower.rules_):
+        if rule.field.is_category and np.isnan(rows[:, feature]).any():
+            rows[np.concatenate([_blanks(table, gower, rule.field) for table in tables]), feature] = _BLANK
     return (gower.plan_, rows, rows) if y is x else (gower.plan_, rows[: len(x)], rows[len(x) :])
 
 
@@ -114,7 +114,7 @@ def _is_marked(table: Table, at: int) -> bool:
 
 
 def _blanks(table: Table, gower: Gower, field: Field) -> NDArray[np.bool_]:
-    """Find a column's empty strings. Elsewhere they are gaps, but to that package they are a label like any other."""
+    """Find a column's empty strings. Elsewhere they are missing, but that package takes them for a label."""
     (at,) = gower.schema_.locate(table, [field])
     blank = (table.column(at).as_labels().codes < 0) & (table.library in ("pandas", "numpy"))
     if blank.any():

@@ -1,6 +1,6 @@
 """Errors and warnings, and the wording that they share.
 
-A message is made of parts: plain text, and options that are the way out. The library spells an option as a keyword,
+A message is made of parts: plain text, and options that remedy the problem. The library spells an option as a keyword,
 and the command line as it is typed in a shell. Text is never rewritten, so it may quote the user's data.
 """
 

@@ -12,7 +12,7 @@ PATIENCE = 1.0  # seconds before a bar appears
 
 @contextmanager
 def progress_bar(description: str, total: float | None = None, *, show: bool = True) -> Iterator[Callable[..., None]]:
-    """Yield a function that advances a bar by some steps, or by one. Without a total, the bar only shows life."""
+    """Yield a function that advances a bar by some steps, or by one. Without a total, the bar only pulses."""
     console = Console(stderr=True)
     bar = Progress(
         TextColumn("{task.description}", markup=False),

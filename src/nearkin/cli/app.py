@@ -59,5 +59,5 @@ def main() -> None:
     with suppress(BrokenPipeError):
         sys.stdout.flush()
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would report a closed pipe as it ends
-    gc.freeze()  # spares the last collections
+    gc.freeze()  # skips the garbage collections at exit
     sys.exit(status)

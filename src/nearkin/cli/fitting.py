@@ -6,7 +6,7 @@ import polars as pl
 
 from nearkin.cli.job import Job
 from nearkin.cli.notes import counted, say
-from nearkin.cli.source import Source, with_null_gaps
+from nearkin.cli.source import Source, nan_as_null
 from nearkin.cli.waiting import working
 from nearkin.distances import Distance, make_metric
 from nearkin.files import Document
@@ -23,8 +23,8 @@ def make_distance(job: Job, document: Document, default: str = "gower") -> Dista
     distance = configured(job, name).set_params(kinds=kinds_in(job, document))
     for setting in ("p", "scale"):
         if getattr(job.options, setting) is not None and setting not in _settings_of(name):
-            way_out = " Use --metric heom for a mixed table, or minkowski for numbers." * (setting == "p")
-            raise NearkinError(f"The distance {name} takes no --{setting}.{way_out}")
+            remedy = " Use --metric heom for a mixed table, or minkowski for numbers." * (setting == "p")
+            raise NearkinError(f"The distance {name} takes no --{setting}.{remedy}")
     if distance.needs_y and job.options.target is None:
         raise NearkinError(f"The distance {name} learns from a column. Name it with --target.")
     return distance
@@ -55,8 +55,8 @@ def kinds_in(job: Job, document: Document) -> dict[str, Any]:
 
 
 def targets(job: Job, document: Document) -> pl.Series:
-    """Return the target column, with null for its gaps."""
-    column = with_null_gaps(job.column(document, str(job.options.target)))
+    """Return the target column, with null for its missing values."""
+    column = nan_as_null(job.column(document, str(job.options.target)))
     if column.is_null().all():
         raise NearkinError(f"Column {column.name!r} of {document.name} is empty, so there is nothing to learn from.")
     return column
@@ -72,7 +72,7 @@ def with_target(job: Job, source: Source) -> Source:
     return known
 
 
-def lesson(job: Job, known: Source) -> tuple[Any, Any, Any]:
+def fit_arguments(job: Job, known: Source) -> tuple[Any, Any, Any]:
     """Return the arguments of `fit`: some rows, their targets, and their groups if there are any."""
     groups = known.series(job.column(known, job.options.group).name) if job.options.group else None
     return known.table(_ignored(job)), known.series(str(job.options.target)), groups
@@ -85,7 +85,7 @@ def _ignored(job: Job) -> list[str]:
 def fit_distance(job: Job, source: Source, default: str = "gower") -> tuple[Distance, Any]:
     """Fit the distance on a file and say how its columns were read. Return the rows too, for an estimator."""
     distance = make_distance(job, source, default)
-    given = lesson(job, with_target(job, source)) if distance.needs_y else [source.table(_ignored(job))]
+    given = fit_arguments(job, with_target(job, source)) if distance.needs_y else [source.table(_ignored(job))]
     with working("Learning the distance" if distance.needs_y else None, measured=False):
         distance.fit(*given)
     job.tell_kinds(source, distance.kinds_)

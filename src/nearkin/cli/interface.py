@@ -32,7 +32,7 @@ class _Unsorted(click.Group):
 @click.version_option(nearkin.__version__, message="%(prog)s %(version)s")
 @click.pass_context
 def program(context: click.Context) -> None:
-    """Find the nearest rows of tables that mix numbers, categories, dates and gaps.
+    """Find the nearest rows of tables that mix numbers, categories, dates and missing values.
 
     Tables are CSV, TSV, Excel, Parquet, ARFF, SPSS, Stata or SAS files, or - for standard input.
 
@@ -73,7 +73,7 @@ def _command(declaration: Callable[[], None]) -> None:
 def describe() -> None:
     """Show how each column is read, and how much it counts.
 
-    For each column: its kind, its numbers of gaps and of distinct values, its weight, and its share of the mean
+    For each column: its kind, its numbers of missing and of distinct values, its weight, and its share of the mean
     distance between two rows. With --target, also its link to that column, from 0 to 1: Cramér's V, with quantities
     cut into fifths.
 
@@ -137,12 +137,13 @@ def predict() -> None:
 @_command
 @_FILE
 @option("--donors", "FILE", "Rows to take values from. By default, FILE's.")
-@option("-k", "N", "How many rows give a value for a gap. By default, 5.", COUNT)
+@option("-k", "N", "How many donors fill a missing value. By default, 5.", COUNT)
 @option("--fill-all", None, "Also fill a category where another column rules it out.")
 def impute() -> None:
-    """Fill the gaps from the nearest rows.
+    """Fill the missing values from the nearest rows.
 
-    A gap gets the mean of a quantity, the median level or the commonest category. All other cells stay as they are.
+    A missing value gets the mean of a quantity, the median level or the commonest category. All other cells stay as
+    they are.
 
     \b
     Example:

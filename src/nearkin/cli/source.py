@@ -34,7 +34,7 @@ class Source(Document):
 
     def having(self, name: str, present: bool = True) -> Self:
         """Return the rows that have a value in a column, or those that have none."""
-        kept = with_null_gaps(self.values[name]).is_not_null() == present
+        kept = nan_as_null(self.values[name]).is_not_null() == present
         cells, values, positions = self.cells.filter(kept), self.values.filter(kept), self.positions.filter(kept)
         return replace(self, cells=cells, values=values, positions=positions)
 
@@ -83,6 +83,6 @@ def in_memory(result: Any) -> Any:
     return np.require(np.asarray(result), requirements="A")
 
 
-def with_null_gaps(column: pl.Series) -> pl.Series:
+def nan_as_null(column: pl.Series) -> pl.Series:
     """Return a column in which NaN is null, like any other missing value."""
     return column.fill_nan(None) if column.dtype.is_float() else column

@@ -40,9 +40,9 @@ def make_mixed(
         noise_nominal: The number of such nominal columns, from `noise_cat0`.
         n_categories: How many values a nominal column has.
         n_classes: How many classes there are.
-        separation: The gap between the means of neighbouring classes in a column, in standard deviations.
-        shuffle_labels: Whether labels are dealt at random. If not, they sort in the order of the hidden variable.
-        missing: The chance that a cell is a gap.
+        separation: The difference between the means of neighbouring classes in a column, in standard deviations.
+        shuffle_labels: Whether labels are assigned at random. If not, they sort in the order of the hidden variable.
+        missing: The chance that a cell is missing.
         library: "polars", "pandas" or "pyarrow".
         random_state: A seed, for the same table each time.
     """
@@ -67,8 +67,8 @@ def make_mixed(
             means = random.permutation(n_classes) * (0 if prefix.startswith("noise") else separation)
             values = means[y] + random.normal(size=n_rows)
             if prefix.endswith("cat"):
-                dealt = random.permutation(labels)  # drawn either way, so that only the labels differ
-                values = (dealt if shuffle_labels else labels)[values.argsort().argsort() * n_categories // n_rows]
+                shuffled = random.permutation(labels)  # drawn either way, so that only the labels differ
+                values = (shuffled if shuffle_labels else labels)[values.argsort().argsort() * n_categories // n_rows]
             values[random.random_sample(n_rows) < missing] = None  # which is NaN among numbers
             columns[f"{prefix}{number}"] = values
     return build_table(columns, library), y

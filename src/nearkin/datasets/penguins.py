@@ -7,7 +7,7 @@ from nearkin.table import TableLike
 
 
 def load_penguins(library: str = "polars") -> TableLike:
-    """Return 344 penguins of three species, with measurements, categories and some gaps.
+    """Return 344 penguins of three species, with measurements, categories and some missing values.
 
     The data (CC0) were collected by Kristen Gorman and the Palmer Station Long Term Ecological Research program,
     and published by Horst, Hill and Gorman in the `palmerpenguins` package.

@@ -17,7 +17,11 @@ from nearkin.table import Kinds, Name, Schema, per_column
 Metrics: TypeAlias = Metric | Iterable[Metric] | Mapping[str, Metric] | None
 
 ONE_HOT = "one-hot euclidean"
-MAJORITY, MEAN, ONE_CLUSTER = BLIND = "majority class", "mean target", "one cluster"  # these don't look at the columns
+MAJORITY, MEAN, ONE_CLUSTER = BLIND = (
+    "majority class",
+    "mean target",
+    "one cluster",
+)  # baselines that ignore the columns
 
 
 class OneHotEuclidean(Distance):

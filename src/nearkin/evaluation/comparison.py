@@ -107,7 +107,8 @@ class Comparison(Results):
             page.plot(partial(recall_by_class, self, table=trial.name), caption, (8, 1.6 + 0.27 * len(self._order)))
         page.heading(f"Columns{where}")
         page.text(
-            "Gaps are a share of the rows. Cramér's V, from 0 to 1, shows how strongly categories go with the class. "
+            "Missing values, under 'gaps', are a share of the rows. "
+            "Cramér's V, from 0 to 1, shows how strongly categories go with the class. "
             "Weights are means over the folds, for the best distance and for any other whose weights are not all 1."
         )
         columns = {name: [column[name] for column in trial.columns] for name in trial.columns[0]}

@@ -14,8 +14,8 @@ from nearkin.arrays import Floats, Ints
 from nearkin.distances import Metric, make_metric
 from nearkin.engine.runtime.threads import limited_to
 from nearkin.evaluation.candidates import MAJORITY, MEAN, ONE_CLUSTER, ONE_HOT, needs_classes, with_kinds
+from nearkin.evaluation.filling import fill_missing
 from nearkin.evaluation.folds import Fold
-from nearkin.evaluation.gaps import fill_gaps
 from nearkin.evaluation.problem import Problem
 from nearkin.evaluation.scores import Predicted, Score, tally
 from nearkin.features.summary import Observed, observe
@@ -95,7 +95,7 @@ def run_fold(setup: Setup, fold: Fold, threads: int) -> dict[str, Attempt | Near
         scores = _score(setup, fold.test, _predict(setup, model, split.test))
         return Attempt(*scores, model.metric_.weights_, split is not as_given)
 
-    # What stops the plainest distance is wrong with the table or the options, and is raised.
+    # An error from the one-hot baseline is a fault of the table or the options, so it is raised.
     attempts: dict[str, Attempt | NearkinError] = {ONE_HOT: attempt(setup.candidates[ONE_HOT])}
     attempts[setup.blind] = Attempt(*_score(setup, fold.test, iter([_guess(setup, fold)] * len(setup.ks))), {})
     for name, metric in setup.candidates.items():
@@ -107,7 +107,7 @@ def run_fold(setup: Setup, fold: Fold, threads: int) -> dict[str, Attempt | Near
 
 
 def _splits(setup: Setup, fold: Fold) -> tuple[_Split, _Split]:
-    """Return the fold's rows as they are, and with their gaps filled. Without gaps, the two are one."""
+    """Return the fold's rows as they are, and with their missing values filled. Without any, the two are one."""
     table, parts = _transformed(setup, fold)
     kinds = {
         name: setup.kinds[name] if name in setup.kinds else infer_kind(name, table.column(at).take(parts.train))
@@ -115,7 +115,7 @@ def _splits(setup: Setup, fold: Fold) -> tuple[_Split, _Split]:
     }
     target = setup.problem.target_of(fold.train)
     as_given = _Split(table, parts, kinds, target)
-    filled, empty = fill_gaps(table, Schema.fit(table, kinds).used, parts.train)
+    filled, empty = fill_missing(table, Schema.fit(table, kinds).used, parts.train)
     if filled is table:
         return as_given, as_given
     return as_given, _Split(filled, parts, kinds | dict.fromkeys(empty, "ignore"), target)

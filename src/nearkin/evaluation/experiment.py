@@ -30,7 +30,7 @@ from nearkin.progress import progress_bar
 from nearkin.table import Kinds, Name, Schema, TableLike, as_table, per_column
 from nearkin.table.subjects import default_groups
 
-_WORTH_THREADS = 24_000  # cells
+_THREADED_FROM = 24_000  # cells
 
 
 class _Job(NamedTuple):
@@ -169,10 +169,10 @@ def _read_columns(
 
 
 def _worker_count(jobs: list[_Job], may_choose: bool) -> int:
-    """Return how many folds run at once. Those of small tables are mostly Python, so threads would only wait."""
+    """Return how many folds run at once. Those of small tables are mostly Python, so threads would wait for the GIL."""
     if not may_choose:
         return thread_count()
-    small = all(len(job.problem.table) * len(job.columns) < _WORTH_THREADS for job in jobs)
+    small = all(len(job.problem.table) * len(job.columns) < _THREADED_FROM for job in jobs)
     return joblib.parallel.get_active_backend()[1] or (1 if small else thread_count())
 
 

@@ -1,6 +1,6 @@
 """The experiments of Doherty et al. (2004) on how the norm and the scaling change who is near.
 
-They use `HEOM(p)`, which on numbers is the Minkowski norm, and which takes categories and gaps too.
+They use `HEOM(p)`, which on numbers is the Minkowski norm, and which takes categories and missing values too.
 """
 
 import math
@@ -71,7 +71,7 @@ def relative_contrast(
         p: One power or several.
         dimensions: How many of the first columns to use. By default 1, 2, 5, 10, 20 and so on, and all.
         queries: A table of rows to measure from, or how many to draw from X; those leave themselves out.
-        scale: What gaps are divided by.
+        scale: What differences are divided by.
         kinds: The kind, or the list of levels, of some columns.
         random_state: The seed of the uniform numbers and of the queries.
 

@@ -28,7 +28,7 @@ class Problem:
     own_column: Name | None  # the column of the table that is the target itself
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"table": self.table.native}  # a table's readers can't travel to a worker
+        return vars(self) | {"table": self.table.native}  # a table's readers can't be pickled
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, table=as_table(state["table"]))

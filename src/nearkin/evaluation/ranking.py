@@ -84,19 +84,21 @@ class Ranking:
 
     def _tested(self, pairs: Sequence[tuple[str, str]]) -> list[Pair]:
         differences = [self.samples[first] - self.samples[second] for first, second in pairs]
-        for (first, _), gaps in zip(pairs, differences, strict=True):
-            gaps[np.abs(gaps) <= 1e-12 * np.abs(self.samples[first])] = 0  # equal but for rounding
+        for (first, _), diffs in zip(pairs, differences, strict=True):
+            diffs[np.abs(diffs) <= 1e-12 * np.abs(self.samples[first])] = 0  # equal but for rounding
         share = self.test_share
-        outcomes = [statistics.corrected_t(gaps, share) if share else statistics.wilcoxon(gaps) for gaps in differences]
+        outcomes = [
+            statistics.corrected_t(diffs, share) if share else statistics.wilcoxon(diffs) for diffs in differences
+        ]
         adjusted = statistics.adjust([outcome.p for outcome in outcomes], self.correction).tolist()
         return [
-            Pair(*pair, float(gaps.mean()), *outcome, p, p < self.alpha)
-            for pair, gaps, outcome, p in zip(pairs, differences, outcomes, adjusted, strict=True)
+            Pair(*pair, float(diffs.mean()), *outcome, p, p < self.alpha)
+            for pair, diffs, outcome, p in zip(pairs, differences, outcomes, adjusted, strict=True)
         ]
 
     def is_ahead(self, pair: Pair) -> bool:
         """Tell whether a pair's first is significantly the better."""
         if self.test_share:
             return pair.significant and self.sign * pair.difference > 0
-        gaps = self.sign * (self.samples[pair.first] - self.samples[pair.second])
-        return pair.significant and float(np.sign(gaps) @ rankdata(np.abs(gaps))) > 0
+        diffs = self.sign * (self.samples[pair.first] - self.samples[pair.second])
+        return pair.significant and float(np.sign(diffs) @ rankdata(np.abs(diffs))) > 0

@@ -47,7 +47,7 @@ def recovery_by_norm(
         clusterers: "k-means" or "neural-gas", which start once from random rows and move to means; or a mapping of
             names to clusterers, whose `n_clusters`, `metric` and `random_state` are replaced.
         p: The powers, of which each pair is tried.
-        scale: One or several scales for the gaps. None leaves the numbers raw.
+        scale: One or several scales for the differences. None leaves the numbers raw.
         runs: The number of random starts. Every setting gets the same seeds.
         method: How clusters are paired with classes, as in `class_recovery`.
         kinds: The kind, or the list of levels, of some columns.
@@ -77,8 +77,8 @@ def recovery_by_norm(
                 found.append([class_recovery(classes, labels, method=method).score for labels in assigned])
                 advance()
             for power, shares in zip(powers, np.transpose(found), strict=True):
-                mean, reach = shares.mean(), margin(shares)
-                estimate = np.clip([mean, mean - reach, mean + reach], 0, 1).tolist()
+                mean, half_width = shares.mean(), margin(shares)
+                estimate = np.clip([mean, mean - half_width, mean + half_width], 0, 1).tolist()
                 lines.append((name, scaling or "raw", float(trained), float(power), *estimate))
     names = "clusterer", "scale", "train_p", "assign_p", "recovery", "low", "high"
     return tidy_table(names, lines, table.frame_library)

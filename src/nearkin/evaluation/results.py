@@ -94,7 +94,7 @@ class Results:
 
     @cached_property
     def notes(self) -> list[str]:
-        """What was done about gaps, rare classes and the like."""
+        """What was done about missing values, rare classes and the like."""
         notes = _naming_tables(self._trials, [trial.notes for trial in self._trials])
         if partial := dict.fromkeys(
             name for trial in self._trials for name in trial.samples if name not in self._methods
@@ -184,7 +184,7 @@ class Results:
 
     @cached_property
     def columns(self) -> TableLike:
-        """Each `column`'s `kind`, its share of `gaps`, and for categories `cramers_v` with the class and its `p`."""
+        """Each `column`'s `kind`, share of missing values (`gaps`), and for categories `cramers_v` and its `p`."""
         return self._table({"table": trial.name} | column for trial in self._trials for column in trial.columns)
 
     @cached_property

@@ -118,7 +118,7 @@ def read_scoring(scoring: Any, task: str) -> dict[str, Any]:
 
 @dataclass(repr=False, eq=False)
 class Predicted(BaseEstimator):
-    """A fold's predictions in the guise of a fitted estimator, so that a scorer needs no search of its own."""
+    """A fold's predictions wrapped as a fitted estimator, so that a scorer needs no search of its own."""
 
     estimator: BaseEstimator
     rows: Any

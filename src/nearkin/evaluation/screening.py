@@ -30,8 +30,8 @@ def association(counts: ArrayLike) -> Association:
     return Association(math.sqrt(chi2 / table.sum() / min(down, across)), float(chdtrc(down * across, chi2)))
 
 
-def screen(table: Table, field: Field, problem: Problem) -> Association:
-    """Return Cramér's V between a column's categories and the classes, over the rows where it has no gap."""
+def column_association(table: Table, field: Field, problem: Problem) -> Association:
+    """Return Cramér's V between a column's categories and the classes, over the rows where it has a value."""
     target = Target(problem.targets, int(problem.targets.max()) + 1)
     column = Observed(field, field.encode(table.column(field.position)), target)
     return association(column.class_counts(len(field.labels))[:, :-1])
@@ -42,9 +42,9 @@ def cramers_v(X: TableLike, y: Any, *, kinds: Kinds = None) -> TableLike:
 
     Returns:
         A table with a line for each nominal or asymmetric `column`: its number of `values`, `cramers_v`, and the `p`
-        of Pearson's chi-square test. Both are NaN for a constant column. Gaps and rows without a class are left out.
+        of Pearson's chi-square test. Both are NaN for a constant column. Rows without a value or a class are left out.
     """
     problem = read_problem(X, y, None, "classification", [])
     fields = [field for field in Schema.fit(problem.table, kinds).used if field.is_category]
-    lines = ((field.name, len(field.labels), *screen(problem.table, field, problem)) for field in fields)
+    lines = ((field.name, len(field.labels), *column_association(problem.table, field, problem)) for field in fields)
     return tidy_table(("column", "values", "cramers_v", "p"), lines, problem.table.frame_library)

@@ -1,4 +1,4 @@
-"""What the folds of one table came to. It holds none of the table's rows."""
+"""The results of one table's folds. It holds none of the table's rows."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,7 @@ from nearkin.evaluation.crossval import Attempt, Setup
 from nearkin.evaluation.folds import Fold
 from nearkin.evaluation.problem import Problem
 from nearkin.evaluation.scores import Score, pooled, recalls, too_thin
-from nearkin.evaluation.screening import screen
+from nearkin.evaluation.screening import column_association
 from nearkin.messages import NearkinError, listing
 from nearkin.table import Name, Schema, Table
 
@@ -36,15 +36,15 @@ class Trial:
 
 
 def describe_columns(table: Table, schema: Schema, problem: Problem) -> list[dict[str, Any]]:
-    """Return each column's kind, its share of gaps and, for categories and classes, their association."""
+    """Return each column's kind, its share of missing values and, for categories and classes, their association."""
     described = []
     for field in schema.fields:
-        gaps = v = p = math.nan
+        missing = v = p = math.nan
         if field.kind != "ignore":
-            gaps = float(np.isnan(field.encode(table.column(field.position))).mean())
+            missing = float(np.isnan(field.encode(table.column(field.position))).mean())
         if field.is_category and problem.classes is not None:
-            v, p = screen(table, field, problem)
-        described.append({"column": field.name, "kind": field.kind, "gaps": gaps, "cramers_v": v, "p": p})
+            v, p = column_association(table, field, problem)
+        described.append({"column": field.name, "kind": field.kind, "gaps": missing, "cramers_v": v, "p": p})
     return described
 
 
@@ -67,7 +67,9 @@ def gather(
     samples = _defined(_pooled_if_thin(setup, tallies, scores, notes), notes)
 
     if filled := [method for method, tries in attempts.items() if any(attempt.filled for attempt in tries)]:
-        notes.append(f"Gaps were filled with the medians and modes of each fold's training rows for {listing(filled)}.")
+        notes.append(
+            f"Missing values were filled with the medians and modes of each fold's training rows for {listing(filled)}."
+        )
     if frozen := [method for method, metric in setup.candidates.items() if isinstance(metric, FrozenEstimator)]:
         notes.append(f"Not refitted in each fold, and so flattered if fitted on these rows: {listing(frozen)}.")
     classes, targets = setup.predicted_classes, setup.problem.targets

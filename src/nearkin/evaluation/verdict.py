@@ -55,8 +55,8 @@ def _on_friedman(ranking: Ranking) -> str:
         return ""
     if test.p >= ranking.alpha:
         return f"Friedman's test finds no difference in rank (p = {test.p:.2g})."
-    gaps = test.mean_ranks - test.mean_ranks[0]
-    behind = [name for name, gap in zip(ranking.distances, gaps, strict=True) if gap > test.critical_difference]
+    diffs = test.mean_ranks - test.mean_ranks[0]
+    behind = [name for name, diff in zip(ranking.distances, diffs, strict=True) if diff > test.critical_difference]
     lead = f"{ranking.distances[0]} leads {_joined(behind) if behind else 'no distance'}"
     return (
         f"Friedman's test finds that the ranks differ (p = {test.p:.2g}), and {lead} by more than the critical "

@@ -19,7 +19,7 @@ class Shown(NamedTuple):
 
 
 def shown_columns(table: TableLike) -> list[Shown]:
-    """Spell out a frame, or a mapping of names to columns. A gap is left empty."""
+    """Spell out a frame, or a mapping of names to columns. A missing value is left empty."""
     if not isinstance(table, Mapping):
         table = nw.from_native(table).to_dict(as_series=False)
     return [_shown(str(name), list(map(plain_label, values))) for name, values in table.items()]

@@ -8,7 +8,7 @@ import polars as pl
 import nearkin
 from nearkin.cli.fitting import fit_distance, targets
 from nearkin.cli.job import Job
-from nearkin.cli.source import with_null_gaps
+from nearkin.cli.source import nan_as_null
 from nearkin.distances import Distance
 from nearkin.files import Document
 from nearkin.table import Table
@@ -25,14 +25,14 @@ def run(job: Job, file: str) -> None:
 
     distance, table = fit_distance(job, document)
     shares = _shares(distance, document, job.options.seed)
-    links = _links(distance, table, targets(job, document)) if job.options.target else None
+    associations = _associations(distance, table, targets(job, document)) if job.options.target else None
     lines = []
     for column in document.values:
-        name, present = column.name, with_null_gaps(column).drop_nulls()
+        name, present = column.name, nan_as_null(column).drop_nulls()
         line = {"column": name, "kind": job.role(name, distance.kinds_[name]), "gaps": len(column) - len(present)}
         line |= {"distinct": present.n_unique(), "values": _values(present, distance.kinds_[name])}
         line |= {"weight": distance.weights_.get(name), "share": shares.get(name)}
-        lines.append(line | ({} if links is None else {"link": links.get(name)}))
+        lines.append(line | ({} if associations is None else {"link": associations.get(name)}))
     job.write(pl.DataFrame(lines, infer_schema_length=None, nan_to_null=True))
 
 
@@ -62,7 +62,7 @@ def _shares(distance: Distance, document: Document, seed: int) -> dict[str, floa
     return dict(zip(parts.columns, (sums / (sums.sum() or 1)).tolist(), strict=True))
 
 
-def _links(distance: Distance, table: Table, target: pl.Series) -> dict[str, float]:
+def _associations(distance: Distance, table: Table, target: pl.Series) -> dict[str, float]:
     """Return Cramér's V between the target and each column of the distance."""
     if target.count() < 3:
         return {}
@@ -70,8 +70,8 @@ def _links(distance: Distance, table: Table, target: pl.Series) -> dict[str, flo
     columns = zip(fields, distance.schema_.values(table, fields), strict=True)
     binned = pl.DataFrame({str(field.name): _categories(values, field.is_category) for field, values in columns})
     classes = _categories(target, not (target.dtype.is_numeric() or target.dtype.is_temporal()))
-    links = nearkin.cramers_v(binned, classes, kinds=["nominal"] * binned.width)
-    return dict(zip(links["column"], links["cramers_v"].fill_nan(None), strict=True))
+    associations = nearkin.cramers_v(binned, classes, kinds=["nominal"] * binned.width)
+    return dict(zip(associations["column"], associations["cramers_v"].fill_nan(None), strict=True))
 
 
 def _categories(values: Any, is_category: bool) -> pl.Series:

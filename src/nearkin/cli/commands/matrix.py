@@ -52,6 +52,7 @@ def _column_names(job: Job, document: Source) -> list[str]:
     names = [str(label) for label in labels.to_list()]
     if labels.has_nulls() or len({*names, labels.name}) <= len(names):
         raise NearkinError(
-            f"Column {labels.name!r} has gaps or repeats, so it can't name the matrix's columns. Use --ignore for it."
+            f"Column {labels.name!r} has missing or repeated values, so it can't name the matrix's columns. "
+            "Use --ignore for it."
         )
     return names

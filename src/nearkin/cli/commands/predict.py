@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from nearkin.cli.fitting import check_columns, lesson, measured_by, with_target
+from nearkin.cli.fitting import check_columns, fit_arguments, measured_by, with_target
 from nearkin.cli.job import Job
 from nearkin.cli.predictions import Predictions, is_regression, make_predictor
 from nearkin.cli.source import Source, finished
@@ -37,7 +37,7 @@ def run(
         regression = is_regression(known.distinct(str(job.options.target)), len(known), task)
         model = make_predictor(job, fitted, regression, k, len(known))
         with working("Learning", measured=False):
-            model.fit(*lesson(job, known))
+            model.fit(*fit_arguments(job, known))
         job.tell_kinds(fitted, model.metric_.kinds_)
         check_columns(model.metric_, fitted, asked)
         if explain:

@@ -27,7 +27,7 @@ def connected(address: str, jobs: int | None) -> Iterator[None]:
                     host="127.0.0.1",
                     dashboard_address=None,
                     scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-                    silence_logs=logging.CRITICAL,  # a task's error is told once, by the command
+                    silence_logs=logging.CRITICAL,  # a task's error is reported once, by the command
                     env={"POLARS_MAX_THREADS": "1"},
                 )
             )

@@ -1,4 +1,4 @@
-"""Fill gaps in the customary way, for the distances that reject them."""
+"""Fill missing values in the customary way, for the distances that reject them."""
 
 from collections.abc import Sequence
 
@@ -9,23 +9,23 @@ from nearkin.table import Field, Name, Table
 from nearkin.table.columns import Column
 
 
-def fill_gaps(table: Table, fields: Sequence[Field], train: Ints) -> tuple[Table, list[Name]]:
-    """Give each gap the median or mode of the training rows.
+def fill_missing(table: Table, fields: Sequence[Field], train: Ints) -> tuple[Table, list[Name]]:
+    """Give each missing value the median or mode of the training rows.
 
     Returns:
-        The table, which is the same object if it had no gaps, and the columns that have no value to give.
+        The table, which is the same object if it had no missing values, and the columns that have no value to give.
     """
     filled: dict[int, Column] = {}
     empty = []
     for field in fields:
         column = table.column(field.position)
         values = field.encode(column)
-        gaps = np.isnan(values)
-        if not len(known := train[~gaps[train]]):
+        missing = np.isnan(values)
+        if not len(known := train[~missing[train]]):
             empty.append(field.name)
-        elif gaps.any():
+        elif missing.any():
             donor = known[_typical(values[known], field)]
-            filled[field.position] = column.take(np.where(gaps, donor, np.arange(len(table))))
+            filled[field.position] = column.take(np.where(missing, donor, np.arange(len(table))))
     if not filled and not empty:
         return table, empty
     return Table(None, "python", table.names, len(table), lambda at: filled.get(at) or table.column(at)), empty

@@ -1,4 +1,4 @@
-"""A word is a gap only where it must be, whichever library read it, and a filled cell keeps its value."""
+"""A word is missing only where it must be, whichever library read it, and a filled cell keeps its value."""
 
 import datetime as dt
 import io
@@ -86,16 +86,16 @@ def test_pandas_and_polars_agree(text):
 
 
 def test_where_na_is_a_label():
-    def is_gap(table, **settings):
+    def is_missing(table, **settings):
         return np.isnan(nk.Gower(**settings).fit(table).pairwise({"x": ["NA"]}, {"x": ["NA"]})[0, 0])
 
-    assert is_gap({"x": ["a", "b"]})
-    assert not is_gap({"x": ["DE", "US"]})
-    assert not is_gap({"x": ["a", "NA"]}, kinds=[["a", "NA"]])
-    assert not is_gap({"x": ["a", "NA"]}, kinds=["nominal"])
-    assert not is_gap(pd.DataFrame({"x": ["a", "NA"]}, dtype="category"))
+    assert is_missing({"x": ["a", "b"]})
+    assert not is_missing({"x": ["DE", "US"]})
+    assert not is_missing({"x": ["a", "NA"]}, kinds=[["a", "NA"]])
+    assert not is_missing({"x": ["a", "NA"]}, kinds=["nominal"])
+    assert not is_missing(pd.DataFrame({"x": ["a", "NA"]}, dtype="category"))
     for library in ("polars", "pandas", "pyarrow"):
-        assert not is_gap(read("a", "NA", keep=["NA"], library=library))
+        assert not is_missing(read("a", "NA", keep=["NA"], library=library))
     assert nk.KNNImputer().fit_transform({"x": ["NA", "NULL", "none"]}) == {"x": ["none"] * 3}
 
 
@@ -107,11 +107,11 @@ def test_a_kept_word_is_written_back():
 
 
 @pytest.mark.parametrize("frame", FRAMES)
-@pytest.mark.parametrize("gap", [None, np.nan, "NA"])
-def test_a_column_of_gaps_takes_the_type_of_its_values(frame, gap):
+@pytest.mark.parametrize("missing", [None, np.nan, "NA"])
+def test_a_column_of_missing_values_takes_the_type_of_its_values(frame, missing):
     row = {"f": 0.375, "day": DAY, "flag": True, "city": "Oulu"}
     imputer = nk.KNNImputer(1).fit({"x": [1, 2]} | {name: [value] * 2 for name, value in row.items()})
-    filled = pa.table(imputer.transform(frame({"x": [1]} | {name: [gap] for name in row}))).to_pylist()[0]
+    filled = pa.table(imputer.transform(frame({"x": [1]} | {name: [missing] for name in row}))).to_pylist()[0]
     assert filled == {"x": 1} | row
     assert filled["flag"] is True
 
