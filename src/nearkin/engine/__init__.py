@@ -9,7 +9,7 @@
     matching/            scans under calipers, and the Hungarian method
     learning.py          the gradient for the learned distance
     votes.py             from neighbours to predictions
-    distinct.py, interp.py
+    distinct.py, interp.py, packing.py
         |
         |  allocate memory, cut the work into blocks, and call
         v

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
+from nearkin.engine.packing import packed
 from nearkin.engine.plan import Plan
 from nearkin.engine.runtime.layout import VALUES_PER_BLOCK, WIDTH, by_column
 from nearkin.engine.runtime.library import kernels
@@ -18,7 +19,7 @@ _MIRRORED = 512  # rows at a time
 
 def matrix(plan: Plan, a: Floats, b: Floats) -> Floats:
     """Return the distance from each row of a to each row of b."""
-    plan, count = plan.for_rows(a, b), len(b)
+    (plan, a, b), count = packed(plan, a, b), len(b)
     few = len(plan.terms) * (1 + plan.has_missing) < _WORTH_MIRRORING * kernels.register_doubles()
     if a is not b or (plan.all_scaled and plan.p in (1, 2) and few):
         return against(plan, a, by_column(b), count)
@@ -32,7 +33,8 @@ def matrix(plan: Plan, a: Floats, b: Floats) -> Floats:
 
 def chunks(plan: Plan, a: Floats, b: Floats, size: int) -> Iterator[Floats]:
     """Yield the `matrix`, `size` rows at a time."""
-    plan, columns = plan.for_rows(a, b), by_column(b)
+    plan, a, b = packed(plan, a, b)
+    columns = by_column(b)
     for chunk in slices(len(a), size):
         yield against(plan, a[chunk], columns, len(b))
 
@@ -46,7 +48,7 @@ def against(plan: Plan, rows: Floats, columns: Floats, count: int) -> Floats:
 
 def condensed(plan: Plan, rows: Floats) -> Floats:
     """Return the distance from each row to each later one, in the order of SciPy's `pdist`."""
-    plan, count = plan.for_rows(rows), len(rows)
+    (plan, rows, _), count = packed(plan, rows, rows), len(rows)
     out = empty_matrix(count * (count - 1) // 2)
     firsts = np.arange(1, count + 1)
     _fill(plan, rows, by_column(rows), count, firsts, np.cumsum(count - firsts) - count, out)

@@ -63,6 +63,7 @@ class Plan(NamedTuple):
     all_scaled: bool  # every term has the form SCALED
     unweighted: bool  # besides, no term has a weight, p is 1 or 2, mismatches cost 1, and no square has a cap
     fits_float32: bool  # the search's float32 prefilter has every term's form, and the range for its weight
+    packed: bool = False  # each byte of a mismatch's feature is a label; only for matrices
 
     @classmethod
     def of(

@@ -23,7 +23,7 @@ def build(targets: Sequence[Target]) -> list[Path]:
 def _build(target: Target) -> None:
     library = library_path(*target)
     library.parent.mkdir(exist_ok=True)
-    print(f"Compiling {library.name}", file=sys.stderr)
+    sys.stderr.write(f"Compiling {library.name}\n")
     # A user's settings for Numba, such as NUMBA_DISABLE_JIT, must not reach the build.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
     paths = filter(None, [str(PACKAGE.parent), os.environ.get("PYTHONPATH")])

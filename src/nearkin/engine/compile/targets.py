@@ -38,6 +38,9 @@ _INSTRUCTIONS = {
         "portable": Instructions("x86-64-v2", "", "llvm.x86.ssse3.pshuf.b.128", 16),
         "avx2": Instructions("x86-64-v3", "", "llvm.x86.avx2.pshuf.b", 32),
         "avx512": Instructions("x86-64-v4", "-prefer-256-bit", "llvm.x86.avx512.pshuf.b.512", 64, 8),
+        "avx512vnni": Instructions(
+            "x86-64-v4", "-prefer-256-bit,+avx512vnni,+avx512vpopcntdq", "llvm.x86.avx512.pshuf.b.512", 64, 8
+        ),
     },
     "aarch64": {"portable": Instructions("generic", "+neon", "llvm.aarch64.neon.tbl1.v16i8", 16)},
 }

@@ -10,6 +10,7 @@ import math
 from nearkin.arrays import Flags, Floats
 from nearkin.engine.compile.decorators import inlined, step
 from nearkin.engine.kernels.power import power, power_lower_bound
+from nearkin.engine.kernels.simd.bits import differing_bytes
 from nearkin.engine.kernels.simd.f64 import Lanes, load, movemask, splat, sqrt, take, vabs, vmax, vmin, where
 from nearkin.engine.kernels.simd.scalar import nonneg
 from nearkin.engine.plan import ADDEND, ASYMMETRIC, BETWEEN, HUGE, REACH, SCALED, SUMMED, TINY, Plan
@@ -120,7 +121,8 @@ def unweighted_sum(plan: Plan, a: Floats, b: Floats, start: int, p: float) -> Su
     """Add up the same terms as `_sum`, without the steps that change nothing in an unweighted plan."""
     total = splat(0.0)
     for feature in range(plan.mismatches):
-        total += where(load(a, feature, start) == load(b, feature, start), 0.0, 1.0)
+        x, y = load(a, feature, start), load(b, feature, start)
+        total += differing_bytes(x, y) if plan.packed else where(x == y, 0.0, 1.0)
     for later in range(plan.mismatches, len(plan.terms)):
         feature = nonneg(later)
         diff = (load(a, feature, start) - load(b, feature, start)) * plan.terms[feature].scale

@@ -16,7 +16,11 @@ _SUFFIXES = {"linux": "so", "darwin": "dylib", "win32": "dll"}
 _MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
 
 # What NumPy calls the instructions of each form, before and since its version 2.4.
-_NEEDS = {"avx2": [{"AVX2", "FMA3"}, {"X86_V3"}], "avx512": [{"AVX512_SKX"}, {"X86_V4"}]}
+_NEEDS = {
+    "avx2": [{"AVX2", "FMA3"}, {"X86_V3"}],
+    "avx512": [{"AVX512_SKX"}, {"X86_V4"}],
+    "avx512vnni": [{"AVX512_ICL"}],
+}
 
 
 def this_platform() -> str:

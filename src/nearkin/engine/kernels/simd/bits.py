@@ -5,7 +5,7 @@ from numba import types
 
 from nearkin.engine.compile.intrinsics import primitive
 from nearkin.engine.kernels.simd.f64 import vmax, vmin
-from nearkin.engine.kernels.simd.ir import I32, I64, LANES, repeat
+from nearkin.engine.kernels.simd.ir import I8, I32, I64, LANES, call, repeat
 from nearkin.engine.runtime.layout import WIDTH
 
 _I64S = ir.VectorType(I64, WIDTH)
@@ -38,3 +38,13 @@ def scaled_bits(builder: ir.IRBuilder, value: ir.Value, factor: ir.Value, offset
     high = builder.fadd(builder.fmul(high, builder.fptrunc(factor, floats32)), builder.fptrunc(offset, floats32))
     high = vmin(builder, vmax(builder, high, floats32(None)), repeat(builder, floats32.element(0x7FE00000)))
     return builder.bitcast(builder.shl(builder.zext(builder.fptosi(high, halves), _I64S), half), LANES.llvm)
+
+
+@primitive(LANES, LANES, LANES)
+def differing_bytes(builder: ir.IRBuilder, *values: ir.Value) -> ir.Value:
+    """`differing_bytes(a, b)`: in how many of their eight bytes two floats differ."""
+    a, b = (builder.bitcast(value, ir.VectorType(I8, 8 * WIDTH)) for value in values)
+    flags = call(builder, f"llvm.umin.v{8 * WIDTH}i8", a.type, builder.xor(a, b), repeat(builder, I8(1), 8 * WIDTH))
+    counts = call(builder, f"llvm.ctpop.v{WIDTH}i64", _I64S, builder.bitcast(flags, _I64S))
+    whole = repeat(builder, LANES.llvm.element(2.0**52))  # its last bit counts 1
+    return builder.fsub(builder.bitcast(builder.or_(counts, builder.bitcast(whole, _I64S)), LANES.llvm), whole)
