@@ -1,4 +1,4 @@
-"""Real tables with a target. The learned distance's constants were chosen on TUNING alone."""
+"""Real tables with a target. The predictors' constants were chosen on TUNING alone."""
 
 from benchmarks.tables import from_r, mixed
 
@@ -17,6 +17,11 @@ TUNING = {
     "Sacramento": ("modeldata", "price", ()),
     "Hitters": ("ISLR", "Salary", ()),
     "Computers": ("Ecdat", "price", ()),
+    "concrete": ("modeldata", "compressive_strength", ()),
+    "ames": ("modeldata", "Sale_Price", ()),
+    "HI": ("Ecdat", "whrswk", ("wght",)),
+    "hotel_rates": ("modeldata", "avg_price_per_room", ()),
+    "TV16": ("stevedata", "votetrump", ("uid",)),
 }
 UNSEEN = {
     **dict.fromkeys(["adult", "credit_data", "penguins"]),
@@ -31,6 +36,12 @@ UNSEEN = {
     "College": ("ISLR", "Outstate", ()),
     "CPS1988": ("AER", "wage", ()),
     "diamonds": ("ggplot2", "price", ()),
+    "nassCDS": ("DAAG", "injSeverity", ("caseid", "dead")),
+    "gss_wages": ("stevedata", "gender", ()),
+    "Boston": ("MASS", "medv", ()),
+    "NMES1988": ("AER", "visits", ()),
+    "Mroz": ("carData", "lfp", ("lwg",)),
+    "stackoverflow": ("modeldata", "Remote", ()),
 }
 
 
@@ -42,4 +53,4 @@ def load(name):
     package, target, drop = source
     table = from_r(package, name, drop).dropna(subset=target).reset_index(drop=True)
     y = table.pop(target)
-    return table, y.astype(float if y.dtype.kind in "if" else "str")
+    return table, y.astype(float if y.dtype.kind in "if" and y.nunique() > 10 else "str")
