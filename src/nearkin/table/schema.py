@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
@@ -91,7 +93,8 @@ class Schema:
         new = [(name, label) for name, labels in unseen.items() for label in labels if (name, label) not in self._told]
         if new and len(self._told) < _MOST_TOLD:
             self._told.update(new[:_MOST_TOLD])
-            spelled = listing((f"{label!r} in column {name!r}" for name, label in new), str)
+            by_column = groupby(new, itemgetter(0))
+            spelled = "; ".join(f"{listing(label for _, label in own)} in column {name!r}" for name, own in by_column)
             warn(f"No fitted row has the label {spelled}. Check the spelling if that is a surprise.")
 
     def build(self, values: Mapping[Name, Floats]) -> TableLike:
