@@ -45,7 +45,7 @@ def test_arff_declares_its_kinds(pack):
     ]
     assert table.columns[1] == "dose in mg"
     assert nk.Gower().fit(table).kinds_["ward"] == "nominal"
-    with pytest.raises(nk.NearkinError, match=r"ARFF.* 4 .*line 11"):
+    with pytest.raises(nk.NearkinError, match=r"'ward' .* '4'"):
         nk.read_table(io.StringIO(ARFF.replace("2.5,1", "2.5,4")))
 
 

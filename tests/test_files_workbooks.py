@@ -84,9 +84,21 @@ def test_stored_decimals_dont_decide_what_a_typed_comma_means():
 
 def test_a_stray_cell_takes_no_memory():
     rows = [["a", "b"], [1, 2], [3, 4]]
-    assert nk.read_table(sheet(rows, cells=[("XFD1048576", " ")])).rows() == [(1, 2), (3, 4)]
-    with pytest.raises(nk.NearkinError, match="stray cell in XFD1048576"):
-        nk.read_table(sheet(rows, cells=[("XFD1048576", "x")]))
+    assert nk.read_table(sheet(rows, cells=[("CZ900", " ")])).rows() == [(1, 2), (3, 4)]
+    for place in ("XFD1048576", "A1048576", "XFD100"):
+        with pytest.raises(nk.NearkinError, match=f"stray cell in {place}"):
+            nk.read_table(sheet(rows, cells=[(place, "x")]))
+
+
+def test_formats_are_found_in_any_sheet_and_only_in_their_cells():
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    page = book.create_sheet("a & b")
+    for row in ([], [None, "share", "flag"], [None, 0.5, True], [None, 1, False]):
+        page.append(row)
+    for place in ("B2", "B3", "B4", "C3", "F9"):
+        page[place].number_format = "0.0%"
+    book.save(file)
+    assert nk.read_table(io.BytesIO(file.getvalue()), sheet=2).rows() == [(50, True), (100, False)]
 
 
 def test_a_gzip_past_the_limit_is_refused_before_it_is_kept(monkeypatch):

@@ -30,14 +30,16 @@ def test_blocks_are_written_as_one_table(tmp_path, ending):
     assert list(tmp_path.iterdir()) == [path]
 
 
-def test_a_long_parquet_table_waits_on_disk(tmp_path):
+def test_a_long_parquet_table_waits_on_disk(tmp_path, monkeypatch):
     block = TABLE.with_columns(kind=pl.Series(["b", "a"], dtype=pl.Enum(["b", "a"]))).sample(
         10**5, with_replacement=True
     )
 
+    monkeypatch.setattr("nearkin.files.write._BYTES_HELD", 2.5 * block.with_columns(n=0).estimated_size())
+
     def blocks():
         yield from (block.with_columns(n=number) for number in range(7))
-        assert len(list(tmp_path.glob("*/*"))) == 7
+        assert len(list(tmp_path.glob("*/*"))) == 5
 
     write_table(blocks(), path := tmp_path / "out.parquet")
     assert_frame_equal(pl.read_parquet(path), pl.concat(block.with_columns(n=number) for number in range(7)))

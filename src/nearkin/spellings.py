@@ -3,6 +3,7 @@
 Files and frames parse their cells in their own ways, and both decide by what is here.
 """
 
+import datetime as dt
 import re
 from collections.abc import Iterable, Set
 from typing import Any, Literal, NamedTuple
@@ -52,6 +53,12 @@ def are_truths(words: Set[str]) -> bool:
     # Single letters are often other codes: F beside N, or a column of sexes in which all are F.
     spelled = any(len(word) > 1 for word in words) or words in ({"t", "f"}, {"y", "n"})
     return spelled and words <= _TRUTHS.keys()
+
+
+def in_hours(duration: dt.timedelta) -> str:
+    """Write a duration as a spreadsheet shows it, such as 30:00:00."""
+    hours, rest = divmod(abs(duration), dt.timedelta(hours=1))
+    return f"{'-' * (duration.days < 0)}{hours:02}{str(rest)[1:]}"
 
 
 class Tally(NamedTuple):

@@ -77,12 +77,6 @@ def read_times(columns: Sequence[pl.Series]) -> Iterator[dict[str, pl.Series]]:
         yield {"": times.cast(pl.Duration("us")) if (times // _DAY != 0).any() else (times * 1000).cast(pl.Time)}
 
 
-def in_hours(duration: dt.timedelta) -> str:
-    """Write a duration as a spreadsheet shows it, such as 30:00:00."""
-    hours, rest = divmod(abs(duration), dt.timedelta(hours=1))
-    return f"{'-' * (duration.days < 0)}{hours:02}{str(rest)[1:]}"
-
-
 def zone_of(minutes_east: int) -> str:
     """Return the name of a zone with this offset, or else UTC."""
     hours, rest = divmod(minutes_east, 60)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from nearkin.files.dates import in_hours
+from nearkin.spellings import in_hours
 
 _DIGITS = re.compile(r"[.,]?\d(?:[\d.,' \xa0\u202f]*\d)?")
 _UNIT = r"[%°\p{Sc}[\pL--eE]]"

@@ -14,6 +14,7 @@ from urllib.parse import unquote
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
+from polars.exceptions import PanicException, PolarsError
 
 from nearkin.files.content import Content, parquet_files
 from nearkin.files.dates import zone_of
@@ -25,6 +26,8 @@ from nearkin.messages import NearkinError, listing, warn
 _ROW_NUMBERS = "__index_level_", "__null_dask_index__"
 _NO_PARTITION, _POSITION = "__HIVE_DEFAULT_PARTITION__", "__position_in_file__"
 _EXTENSION = b"ARROW:extension:metadata"
+_NEEDS_PYARROW = re.compile(r"extension|tz=[-+]|ordered=1|decimal256|halffloat|int96").search
+_DAMAGE = (pa.ArrowException, OSError, JSONDecodeError, UnicodeError, PolarsError, PanicException)
 
 
 @dataclass(frozen=True)
@@ -35,17 +38,20 @@ class Part:
     content: Content
     bounds: list[int]  # where each row group starts, and last the number of rows
     implied: dict[str, pl.Expr]  # the columns that it doesn't store, in terms of the row's position
+    plain: bool  # Polars reads its types right, and sooner than PyArrow
 
     def read(self, schema: dict[str, pl.DataType], groups: range | None = None) -> pl.DataFrame:
         """Return some columns with the whole table's types. Chosen row groups are read on one thread."""
         threads, groups = groups is None, range(len(self.bounds) - 1) if groups is None else groups
         with _opened(self.name, self.content) as file:
-            stored = _as_polars(file.read_row_groups(groups, list(schema), use_threads=threads))
-            rows = pl.select(pl.int_range(self.bounds[groups.start], self.bounds[groups.stop]).alias(_POSITION))
-            rows = rows.with_columns(**{name: self.implied.get(name) for name in schema if name not in stored})
-            return pl.DataFrame(
-                {name: (stored if name in stored else rows)[name].cast(schema[name]) for name in schema}
-            )
+            if self.plain and threads:
+                stored = pl.read_parquet(self.content, glob=False).to_dict()
+            else:
+                stored = _as_polars(file.read_row_groups(groups, list(schema), use_threads=threads))
+            if absent := {name: self.implied.get(name) for name in schema if name not in stored}:
+                rows = pl.select(pl.int_range(self.bounds[groups.start], self.bounds[groups.stop]).alias(_POSITION))
+                stored |= rows.with_columns(**absent).to_dict()
+            return pl.DataFrame({name: stored[name].cast(dtype) for name, dtype in schema.items()})
 
 
 @dataclass(frozen=True)
@@ -104,7 +110,7 @@ def _opened(name: str, content: Content) -> Iterator[Any]:
         # Spark's INT96 times would overflow as nanoseconds, outside the years 1677 to 2262.
         with pq.ParquetFile(source, coerce_int96_timestamp_unit="us") as file:
             yield file
-    except (pa.ArrowException, OSError, JSONDecodeError, UnicodeError, pl.exceptions.PolarsError) as error:
+    except _DAMAGE as error:
         raise NearkinError(f"{name} can't be read as Parquet: {str(error).splitlines()[0].rstrip('.')}.") from None
 
 
@@ -115,11 +121,14 @@ def _footer(name: str, content: Content) -> tuple[Part, dict[str, pl.DataType], 
         if len(set(columns.names)) < len(columns):
             raise NearkinError(f"{name} has duplicate column names. Rename or drop the copies.")
         groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
-        part, empty = Part(name, content, [0, *accumulate(group.num_rows for group in groups)], {}), set(columns.names)
+        plain = not _NEEDS_PYARROW(f"{columns.types} {[column.metadata for column in columns]} {file.schema}")
+        part = Part(name, content, [0, *accumulate(group.num_rows for group in groups)], {}, plain)
+        empty = set(columns.names)
         for group in groups:
             chunks = map(group.column, range(group.num_columns if empty else 0))
             empty &= {chunk.path_in_schema for chunk in chunks if getattr(chunk.statistics, "num_values", 1) == 0}
-        schema = {column: values.dtype for column, values in _as_polars(file.read_row_groups([])).items()}
+        head = pl.scan_parquet(content, glob=False) if plain else pl.LazyFrame(_as_polars(file.read_row_groups([])))
+        schema = dict(head.collect_schema())
         for column in columns:
             if schema[column.name] == pl.Categorical and column.type.ordered:  # each row group starts with its levels
                 starts = (next(file.iter_batches(1, [at], [column.name]), None) for at in range(len(groups)))

@@ -11,15 +11,16 @@ from typing import IO, Any
 
 import polars as pl
 
-from nearkin.files.dates import in_hours
 from nearkin.files.formulas import guarded
 from nearkin.files.places import scratch_folder, whole_file
 from nearkin.messages import NearkinError, suggestion
+from nearkin.spellings import in_hours
 
 SHEET_ROWS, SHEET_COLUMNS, SHEET_CHARACTERS = 1_048_575, 16_384, 32_767  # the header takes one more row
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": ",", "": ","}
 _ENDINGS = ".csv", ".tsv", ".parquet", ".xlsx"
+_BYTES_HELD = 1 << 27
 _SHEET_DIGITS = 15
 _SHEET_FORMATS = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss", pl.Time: "hh:mm:ss"}
 
@@ -61,11 +62,17 @@ def write_csv(blocks: Iterable[pl.DataFrame], file: IO[bytes], separator: str = 
 
 
 def _write_parquet(blocks: Iterable[pl.DataFrame], file: IO[bytes], scratch: str) -> None:
-    """Polars can't add to a file, so the blocks wait on disk."""
+    """Polars can't add to a file, so the blocks wait: the first in memory, and further ones on disk."""
+    waiting, size = [], 0.0
     try:
         for number, block in enumerate(blocks):
-            block.write_ipc(Path(scratch, f"{number:012}"))
-        pl.scan_ipc(sorted(Path(scratch).iterdir()), glob=False).sink_parquet(file)
+            size += block.estimated_size()
+            if number and size > _BYTES_HELD:
+                block.write_ipc(path := Path(scratch, str(number)))
+                waiting.append(pl.scan_ipc(path, glob=False))
+            else:
+                waiting.append(block.lazy())
+        pl.concat(waiting).sink_parquet(file)
     except pl.exceptions.ComputeError as error:  # as Polars reports a full disk
         raise OSError(str(error)) from error
 
