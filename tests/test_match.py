@@ -474,3 +474,22 @@ def test_mistakes_are_named(options, message):
     table = people(np.random.default_rng(0), 9)
     with pytest.raises(ValueError, match=message):
         nk.match(**{"cases": table, "pool": table} | options)
+
+
+@pytest.mark.parametrize("name", ["patient_id", "subject"])
+@pytest.mark.parametrize("size", [30, 150], ids=["fewer cases", "more cases"])
+def test_a_patient_who_is_only_inferred_serves_once(name, size):
+    rng = np.random.default_rng(0)
+    cases = people(rng, size).assign(**{name: [f"c{row}" for row in range(size)]})
+    pool = people(rng, 120).assign(**{name: [f"p{row // 3}" for row in range(120)]})
+    with pytest.warns(nk.NearkinWarning, match=name):
+        pairs = nk.match(cases, pool).pairs
+    assert pool[name][pairs.pool_row].nunique() == len(pairs) == min(size, 40)
+    assert len(nk.match(cases, pool, metric=nk.Gower(kinds={name: "ignore"})).pairs) == min(size, 120)
+
+
+def test_a_few_cases_keep_a_category_that_the_pool_repeats():
+    towns = [f"town {number}" for number in range(30)]
+    cases, pool = pd.DataFrame({"town": towns, "x": 0.0}), pd.DataFrame({"town": towns * 10, "x": 0.0})
+    assert pool.town[nk.match(cases, pool).pairs.pool_row].tolist() == towns
+    assert nk.closest_records(cases, pool).metric.kinds_["town"] == "nominal"

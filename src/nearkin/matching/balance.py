@@ -1,107 +1,90 @@
 """How alike the cases and their controls are, column by column."""
 
-import math
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.arrays import Floats, Ints
-from nearkin.messages import Option, listing, warn
-from nearkin.table import Field, Name, Schema, Table
-from nearkin.table.columns import DAY, Column
+from nearkin.engine.runtime.memory import require_memory
+from nearkin.matching.covariates import Sample, lines_of
+from nearkin.table import Schema, Table
 
-_UNITS = {"number": None, "date": "days since 1970", "duration": "seconds", "time": "seconds since midnight"}
-_MOST_SMD = 0.1  # the usual limit of a standardised difference that can be neglected
+Columns: TypeAlias = dict[str, NDArray[Any]]
 
-
-class _Sample(NamedTuple):
-    rows: Ints | slice
-    weights: Floats
+MOST_SMD = 0.1  # the usual limit of a standardised difference that can be neglected
+_MOST_LEVELS = 200  # of one column, in a model
 
 
-class _Lines(NamedTuple):
-    column: Name
-    levels: list[str | None]
-    means: Floats  # (sample, level)
-    variances: Floats
+class Balance:
+    """The lines of the balance table, for a table of `size` cases and then the pool."""
+
+    def __init__(self, table: Table, schema: Schema, size: int) -> None:
+        fields, self.size, self._rows = schema.used, size, len(table)
+        columns = zip(fields, schema.locate(table, fields), schema.values(table, fields), strict=True)
+        self._parts = [part for field, at, values in columns for part in lines_of(field, table.column(at), values)]
+        self._ends = np.cumsum([len(part.levels) for part in self._parts])[:-1]
+        self._all = Sample(slice(size)), Sample(slice(size, None))
+        self._means, variances = self._moments(self._all)
+        self._spreads = np.sqrt(variances.mean(axis=0))
+
+    def _moments(self, samples: Iterable[Sample]) -> Floats:
+        """Return the means and the variances, each by (sample, line)."""
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return np.stack([np.hstack([part.moments(sample) for part in self._parts]) for sample in samples], axis=1)
+
+    def _matched(self, cases: Ints, pool_weights: Floats) -> tuple[Sample, Sample]:
+        controls = np.flatnonzero(pool_weights > 0)
+        return Sample(cases), Sample(self.size + controls, pool_weights[controls])
+
+    def _standardised(self, means: Floats) -> Floats:
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return np.where(means[0] == means[1], 0.0, (means[0] - means[1]) / self._spreads)
+
+    def differences(self, cases: Ints, pool_weights: Floats) -> Floats:
+        """Return each line's standardised difference between some cases and the weighted pool."""
+        return self._standardised(self._moments(self._matched(cases, pool_weights))[0])
+
+    def table(self, cases: Ints, pool_weights: Floats, *, shapes: bool) -> Columns:
+        """Return the balance table. The shapes of the distributions take a sort of each column."""
+        matched = self._matched(cases, pool_weights)
+        table: Columns = {
+            "column": np.array([str(part.column) for part in self._parts for _ in part.levels], object),
+            "level": np.array([level for part in self._parts for level in part.levels], object),
+        }
+        for when, means in ("before", self._means), ("after", self._moments(matched)[0]):
+            table |= {f"cases_{when}": means[0], f"pool_{when}": means[1], f"smd_{when}": self._standardised(means)}
+        table["imbalanced"] = np.abs(table["smd_after"]) > MOST_SMD
+        for when, samples in [("before", self._all), ("after", matched)] if shapes else []:
+            with np.errstate(invalid="ignore", divide="ignore"):
+                ratios, greatest = np.hstack([part.shapes(*samples) for part in self._parts])
+            table |= {f"variance_ratio_{when}": ratios, f"ks_{when}": greatest}
+        return table
+
+    def weighted_sum(self, weights: Floats) -> Floats:
+        """Return for each row the weighted sum of its lines, each in standard deviations from the cases' mean."""
+        factors = np.divide(weights, self._spreads, out=np.zeros(len(weights)), where=self._spreads > 0)
+        total, centres = np.zeros(self._rows), np.split(np.nan_to_num(self._means[0]), self._ends)
+        for part, own, centre in zip(self._parts, np.split(factors, self._ends), centres, strict=True):
+            if own.any():
+                total += part.weighted_sum(own, centre)
+        return total
+
+    def design(self) -> Floats:
+        """Return the standardised lines by (row, line), for a model. Of very many levels, the commonest have one."""
+        shares, lines = (
+            np.split(self._means.sum(axis=0), self._ends),
+            np.split(np.arange(len(self._spreads)), self._ends),
+        )
+        kept = np.hstack([own[np.argsort(-share)[:_MOST_LEVELS]] for own, share in zip(lines, shares, strict=True)])
+        require_memory(32 * self._rows * len(kept), f"{len(kept):,} levels and numbers", "Use fewer covariates.")
+        return np.array([self.weighted_sum(1.0 * (np.arange(len(self._spreads)) == line)) for line in np.sort(kept)]).T
 
 
-def balance_of(table: Table, schema: Schema, matched: Ints, pool_weights: Floats) -> dict[str, NDArray[Any]]:
-    """Return the columns of the balance table, for a table of the cases and then the pool."""
-    size, controls = len(table) - len(pool_weights), np.flatnonzero(pool_weights)
-    samples = [
-        _Sample(slice(size), np.ones(size)),
-        _Sample(slice(size, None), np.ones(len(table) - size)),
-        _Sample(matched, np.ones(len(matched))),
-        _Sample(size + controls, pool_weights[controls]),
-    ]
-    columns = zip(schema.used, schema.locate(table, schema.used), schema.values(table, schema.used), strict=True)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        parts = [part for field, at, values in columns for part in _summaries(field, table.column(at), values, samples)]
-        means = np.hstack([lines.means for lines in parts])
-        spread = np.sqrt(np.hstack([lines.variances for lines in parts])[:2].mean(axis=0))
-        before, after = (np.where(diff == 0, 0.0, diff / spread) for diff in means[::2] - means[1::2])
-    return {
-        "column": np.array([str(lines.column) for lines in parts for _ in lines.levels], object),
-        "level": np.array([level for lines in parts for level in lines.levels], object),
-        "cases_before": means[0],
-        "pool_before": means[1],
-        "smd_before": before,
-        "cases_after": means[2],
-        "pool_after": means[3],
-        "smd_after": after,
-        "imbalanced": np.abs(after) > _MOST_SMD,
-    }
-
-
-def flag_imbalances(balance: dict[str, NDArray[Any]]) -> list[str]:
-    """Warn of the imbalanced columns, and return them, worst first."""
-    sizes, worst = np.abs(balance["smd_after"]), dict[str, float]()
-    for line in np.argsort(-sizes, kind="stable")[: balance["imbalanced"].sum()]:
-        worst.setdefault(balance["column"][line], float(sizes[line]))
-    if worst:
-        columns = listing((f"{name!r} ({smd:.2f})" for name, smd in worst.items()), str)
-        problem = f"After matching, the standardised difference is still over {_MOST_SMD} in {columns}."
-        warn(problem, " For closer pairs, use ", Option("caliper"), " or ", Option("exact"), ".")
-    return list(worst)
-
-
-def _summaries(field: Field, column: Column, values: Floats, samples: list[_Sample]) -> Iterator[_Lines]:
-    """Yield the lines for a column's values, and one for its missing values."""
-    missing = np.isnan(values)
-    if field.is_quantity:
-        values = values / DAY if field.unit == "date" else values
-        means, variances = np.transpose([_moments(values[rows], weights) for rows, weights in samples])[:, :, None]
-        yield _Lines(field.name, [_UNITS[field.unit]], means, variances)
-    elif not missing.all():
-        # A frozen distance may not know every label, so some are named as the table spells them.
-        levels = np.unique(values[~missing])
-        codes, examples = np.where(missing, -1, np.searchsorted(levels, values)), np.empty(len(levels) + 1, np.int64)
-        examples[codes] = np.arange(len(codes))
-        spelled, shares = column.take(examples[:-1]).as_labels(), _shares(codes, len(levels), samples)
-        names = [
-            str(spelled.labels[code] if label is None or field.open_levels else label)
-            for label, code in zip(field.decode(levels), spelled.codes, strict=True)
-        ]
-        yield _Lines(field.name, list(names), shares, shares * (1 - shares))
-    if missing.any():
-        shares = _shares(missing.astype(np.int64), 2, samples)[:, 1:]
-        yield _Lines(field.name, ["(missing)"], shares, shares * (1 - shares))
-
-
-def _moments(values: Floats, weights: Floats) -> tuple[float, float]:
-    """Return the weighted mean and the unweighted variance of the values that are not missing."""
-    present = ~np.isnan(values)
-    if not present.any():
-        return math.nan, math.nan
-    values, origin = values[present], values[present.argmax()]  # a constant column must have no spread at all
-    values = values - origin
-    return origin + np.average(values, weights=weights[present]), values.var(ddof=min(1, len(values) - 1))
-
-
-def _shares(codes: Ints, count: int, samples: list[_Sample]) -> Floats:
-    """Return each sample's share of each code, among the rows that have one."""
-    totals = np.array([np.bincount(codes[rows] + 1, weights, count + 1)[1:] for rows, weights in samples])
-    return totals / totals.sum(axis=1, keepdims=True)
+def imbalances(balance: Columns) -> dict[str, int]:
+    """Return the worst line of each imbalanced column, worst first."""
+    worst = dict[str, int]()
+    for line in np.argsort(-np.abs(balance["smd_after"]), kind="stable")[: balance["imbalanced"].sum()]:
+        worst.setdefault(balance["column"][line], int(line))
+    return worst

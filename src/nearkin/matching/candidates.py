@@ -29,13 +29,12 @@ class Candidates:
     """
 
     def __init__(self, plan: Plan, rows: Floats, size: int, limits: Limits, min_overlap: float) -> None:
-        self.plan, self.min_overlap, self._rows, self._limits = (
-            plan.with_missing(any_missing(rows)),
-            min_overlap,
-            rows,
-            limits,
-        )
-        _, persons, self._rows_by_person = np.unique(limits.persons[size:], return_inverse=True, return_counts=True)
+        self.plan, self.min_overlap = plan.with_missing(any_missing(rows)), min_overlap
+        self.features, self.limits, self.has_persons = rows, limits, limits.persons is not None
+        persons = np.arange(len(rows) - size)
+        if limits.persons is not None:
+            persons = np.unique(limits.persons[size:], return_inverse=True)[1]
+        self._rows_by_person = np.bincount(persons)
         self.persons = np.append(persons, -1)  # of each pool row, and of the row -1
         self.cases, self.pool = rows[:size], rows[size:]
         self.case_strata, self.pool_strata = limits.strata[:size], limits.strata[size:]
@@ -48,7 +47,9 @@ class Candidates:
 
     def _windows(self, limits: Limits, caliper: int | None) -> tuple[Ints, Ints, Ints]:
         """Sort the pool by stratum and a caliper's column. Return that order, and each case's window in it."""
-        size = len(self.cases)
+        size, count = len(self.cases), len(self.pool)
+        if not self.limited:
+            return np.arange(count), np.zeros(size, np.int64), np.full(size, count)
         keys, lowest, highest = self.pool_strata, self.case_strata, self.case_strata
         if caliper is not None:
             values, width = limits.caliper_values[:, caliper], self.widths[caliper] * SLACK
@@ -91,7 +92,7 @@ class Candidates:
         """Return the search of some of the pool's rows."""
         size = len(self.cases)
         kept = np.append(np.arange(size), size + rows)
-        return Candidates(self.plan, self._rows[kept], size, self._limits.take(kept), self.min_overlap)
+        return Candidates(self.plan, self.features[kept], size, self.limits.take(kept), self.min_overlap)
 
     def none_taken(self) -> Flags:
         """Return a flag for each person of the pool, none of them set."""
@@ -105,7 +106,7 @@ class Candidates:
         """Return the distances and positions of the nearest allowed rows whose persons are not taken."""
         _, firsts, copies = np.unique(self.twins[cases], return_index=True, return_inverse=True)
         self._require_memory(len(cases), count)
-        search = self._nearest_rows if len(self._rows_by_person) == len(self.pool) else self._nearest_persons
+        search = self._nearest_persons if self.has_persons else self._nearest_rows
         distances, rows = search(cases[firsts], count, None if taken is None else taken[self.persons[:-1]])
         return distances[copies], rows[copies]
 

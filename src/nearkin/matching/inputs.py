@@ -1,6 +1,6 @@
 """What `match` and `closest_records` do alike with their tables: fit the distance, and read the identifiers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from nearkin.arrays import Ints
 from nearkin.distances import Distance, Metric, frozen_distance, make_metric
 from nearkin.messages import NearkinError, Option, listing, suggestion, warn
-from nearkin.table import Name, Table, TableLike, as_table, per_column, stack
-from nearkin.table.infer import identifiers_of, infer_kind
+from nearkin.table import Name, Schema, Table, TableLike, as_table, per_column
+from nearkin.table.infer import Inferred, census_of, identifiers_of, infer_kind, without_missing_words
+from nearkin.table.keys import Census, Clues
 
 
 def filled_table(what: str, data: TableLike) -> Table:
@@ -36,15 +37,18 @@ def declared_kinds(metric: Metric, table: Table) -> dict[Name, Any]:
     return per_column("kinds", distance.kinds, table.names)
 
 
-def fit_without_keys(metric: Metric, table: Table, sources: Sequence[Table], id: Name | None) -> Distance:
-    """Return the distance, fitted on a table unless it is frozen. The identifiers of the sources are left out."""
+def fit_without_keys(metric: Metric, table: Table, sources: Sequence[Table], given: Mapping[Name, Any]) -> Distance:
+    """Return the distance, fitted on a table unless it is frozen. The identifiers of the sources are left out.
+
+    `given` are kinds that come before the distance's own.
+    """
     distance = make_metric(metric)
     if frozen_distance(metric):
         return distance
     if distance.needs_y:
         name = type(distance).__name__
         raise NearkinError(f"{name} needs a target. Fit it first, and pass metric=FrozenEstimator({name}().fit(X, y)).")
-    kinds = declared_kinds(metric, table) | ({} if id is None else {id: "ignore"})
+    kinds = declared_kinds(metric, table) | dict(given)
     if keys := _identifiers(table.names, sources, kinds):
         kind = infer_kind(keys[0], table.column(table.names.index(keys[0])))
         warn(
@@ -54,17 +58,47 @@ def fit_without_keys(metric: Metric, table: Table, sources: Sequence[Table], id:
             Option("kinds", {keys[0]: kind}),
             ".",
         )
-    return distance.set_params(kinds=kinds | dict.fromkeys(keys, "ignore") or None).fit(table)
+    return distance.set_params(kinds=kinds | dict.fromkeys(keys, Inferred("ignore")) or None).fit(table)
+
+
+def is_ignored(kind: Any) -> bool:
+    """Tell whether a kind, which may be a list of levels, leaves its column out."""
+    return isinstance(kind, str) and kind == "ignore"
 
 
 def _identifiers(names: list[Name], sources: Sequence[Table], kinds: dict[Name, Any]) -> list[Name]:
-    """Judge the sources together and each by itself, as two tables that count their rows from 1 repeat the numbers."""
-    ignored = {name for name, kind in kinds.items() if isinstance(kind, str) and kind == "ignore"}
-    tables, found = [_select(source, names, ignored) for source in sources], set[Name]()
-    for table in *tables, stack(tables):
+    """Judge each source by itself, as two tables that count their rows from 1 repeat the numbers.
+
+    A small table may have each of its towns only once, so it is overruled if the largest repeats its values.
+    """
+    ignored = {name for name, kind in kinds.items() if is_ignored(kind)}
+    tables, found = sorted((_select(source, names, ignored) for source in sources), key=len), set[Name]()
+    for table in tables:
         with suppress(NearkinError):  # the fit reports what can't be used
-            found.update(identifiers_of(table, kinds.keys() - ignored))
+            keys = identifiers_of(table, kinds.keys() - ignored)
+            found.update(key for key in keys if table is tables[-1] or not _mostly_repeats(tables[-1], key))
     return [name for name in names if name in found]
+
+
+def _mostly_repeats(table: Table, name: Name) -> bool:
+    census = census_of(table.column(position_of("kinds", name, table)))
+    return 2 * census.distinct <= census.filled
+
+
+def persons_of(table: Table, schema: Schema, id: Name | None, rows: slice) -> Ints | None:
+    """Return a number for each row's person, by the first identifier that repeats in some rows, if any does.
+
+    A row without an id is a person of its own.
+    """
+    found = [field.name for field in schema.fields if is_ignored(field.kind) and isinstance(field.kind, Inferred)]
+    for name in [id, *(name for name in found if Clues(name).says_id or Clues(name).is_a_person)]:
+        if name in table.names:
+            column = without_missing_words(table.column(table.names.index(name)))
+            census = Census(column.take(np.arange(len(table))[rows]))
+            if census.distinct < census.filled:
+                codes = column.as_labels().codes
+                return np.where(codes >= 0, codes, -1 - np.arange(len(codes)))
+    return None
 
 
 def _select(source: Table, names: list[Name], ignored: set[Name]) -> Table:

@@ -25,14 +25,15 @@ class Limits(NamedTuple):
 
     strata: Ints  # rows must have the same number; -1 lacks a value that a limit needs, and matches nothing
     caliper_values: Floats  # (row, column with a caliper)
-    persons: Ints  # the rows that have the same number count as one
+    persons: Ints | None  # the rows that have the same number count as one; None if each row is a person
     widths: Floats
     radius: float
 
     def take(self, rows: Ints) -> "Limits":
         """Return the limits of some of the rows."""
+        persons = None if self.persons is None else self.persons[rows]
         return self._replace(
-            strata=self.strata[rows], caliper_values=self.caliper_values[rows], persons=self.persons[rows]
+            strata=self.strata[rows], caliper_values=self.caliper_values.take(rows, 0), persons=persons
         )
 
 
@@ -55,7 +56,7 @@ def read_limits(table: Table, schema: Schema, exact: Name | Iterable[Name] | Non
         levels, codes = np.unique(values, return_inverse=True)
         strata = np.unique(strata * len(levels) + codes, return_inverse=True)[1]
         usable &= ~np.isnan(values)
-    return Limits(np.where(usable, strata, -1), caliper_values, np.arange(len(table)), widths, radius)
+    return Limits(np.where(usable, strata, -1), caliper_values, None, widths, radius)
 
 
 def _exact_values(table: Table, schema: Schema, name: Name) -> Floats:

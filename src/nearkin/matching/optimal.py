@@ -18,6 +18,7 @@ from nearkin.arrays import Flags, Floats, Ints
 from nearkin.engine.matching.assignment import TIE
 from nearkin.matching.candidates import Candidates
 from nearkin.matching.lazy_assignment import LazyAssignment
+from nearkin.matching.line import is_on_a_line, match_on_line
 
 _WIDTHS = 4, 16  # candidates for each slot
 _SLOTS_AT_ONCE = 256  # the solver's time grows with slots times rows
@@ -29,6 +30,8 @@ def match_optimally(candidates: Candidates, k: int) -> Ints:
 
     Returns k pool positions for each case, with -1 for none.
     """
+    if is_on_a_line(candidates):
+        return match_on_line(candidates, k)
     size, persons = len(candidates.cases), candidates.persons
     chosen, parts, settled = np.full((size, k), -1), np.zeros(size, np.int64), np.zeros(size, np.bool_)
 
@@ -66,11 +69,11 @@ def _assign_parts(distances: Floats, rows: Ints, persons: Ints, k: int) -> tuple
     labels = connected_components(links, directed=False)[1]
 
     sizes = k * np.bincount(labels)
-    small = sizes <= _SLOTS_AT_ONCE
+    small = (sizes > k) & (sizes <= _SLOTS_AT_ONCE)
     batches = np.cumsum(sizes * small)[labels] // _SLOTS_AT_ONCE
     members = np.flatnonzero(small[labels])
     members = members[np.argsort(batches[members], kind="stable")]
-    chosen = np.full((len(rows), k), _FARTHER)
+    chosen = np.where(sizes[labels, None] == k, rows[:, :k], _FARTHER)  # a case without rivals gets its nearest
     for batch in np.split(members, np.flatnonzero(np.diff(batches[members])) + 1) if len(members) else []:
         chosen[batch] = _assign(distances[batch], rows[batch], persons, k).reshape(-1, k)
     return labels, chosen

@@ -7,25 +7,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Floats
 from nearkin.checks import check_count, check_overlap, draw_seed
 from nearkin.distances import Distance, Metric
+from nearkin.engine import pairwise
 from nearkin.engine.runtime.memory import require_memory
 from nearkin.engine.runtime.threads import limited_to
-from nearkin.matching.balance import balance_of, flag_imbalances
-from nearkin.matching.candidates import Candidates
-from nearkin.matching.greedy import match_greedily
-from nearkin.matching.inputs import declared_kinds, filled_table, fit_without_keys, ids_of, position_of
+from nearkin.matching.balance import MOST_SMD, Balance, imbalances
+from nearkin.matching.inputs import declared_kinds, filled_table, fit_without_keys, ids_of, persons_of, position_of
 from nearkin.matching.limits import Caliper, read_limits
-from nearkin.matching.optimal import match_optimally
-from nearkin.matching.replacement import match_with_replacement, weights_of
+from nearkin.matching.matcher import METHODS, Matcher, Rules
 from nearkin.matching.separation import check_separation
-from nearkin.messages import check_choice, listing
+from nearkin.messages import Option, check_choice, listing, warn
 from nearkin.table import Name, TableLike, build_table, stack
-from nearkin.table.columns import Column
-from nearkin.table.infer import without_missing_words
-
-_METHODS = {"optimal": match_optimally, "greedy": match_greedily}
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +87,7 @@ def match(
         random_state: Picks among tied rows, and among equal cases that compete for them.
         n_jobs: The number of threads. None is all cores that the process may use.
     """
-    check_choice("method", method, _METHODS)
+    check_choice("method", method, METHODS)
     cases, pool = filled_table("cases", cases), filled_table("pool", pool)
     k, min_overlap = min(check_count("k", k), len(pool)), check_overlap(min_overlap)
     require_memory(256 * k * len(cases), f"{k:,} matches for each of {len(cases):,} cases", "Use a smaller k.")
@@ -102,29 +96,18 @@ def match(
         case_ids = position_of("id", id, cases)
         pool_ids = position_of("id", id, pool) if cases.named and pool.named else case_ids
     with limited_to(n_jobs):
-        distance = fit_without_keys(metric, both, [cases, pool], id)
+        distance = fit_without_keys(metric, both, [cases, pool], {} if id is None else {id: "ignore"})
         fields = [rule.field for rule in distance.rules_]
         check_separation(both, size, distance.schema_, fields, set(declared_kinds(metric, both)))
         limits = read_limits(both, distance.schema_, exact, caliper)
-        if id is not None and (k > 1 or not replace):
-            limits.persons[size:] = _persons(pool.column(pool_ids))
+        if k > 1 or not replace:
+            limits = limits._replace(persons=persons_of(both, distance.schema_, id, slice(size, None)))
+        features, lines = distance.encode(both), Balance(both, distance.schema_, size)
+        found = Matcher(size, limits, Rules(k, method, replace, min_overlap), rng).match(distance.plan_, features)
+        distances = pairwise.paired(distance.plan_, features[found.pairs.cases], features[size + found.pairs.rows])
 
-        # The searches settle ties by position, so they get the rows in a random order.
-        in_turn = method == "greedy" and not replace
-        case_order, pool_order = np.arange(size) if in_turn else rng.permutation(size), rng.permutation(len(pool))
-        rows = np.append(case_order, size + pool_order)
-        candidates = Candidates(distance.plan_, distance.encode(both)[rows], size, limits.take(rows), min_overlap)
-        if replace:
-            chosen, weights = match_with_replacement(candidates, k, pool_order, rng)
-        else:
-            weights = weights_of(chosen := _METHODS[method](candidates, k), len(pool))
-        # Shuffle the matches among equal cases.
-        chosen[np.argsort(candidates.twins, kind="stable")] = chosen[np.lexsort([rng.random(size), candidates.twins])]
-        places, found = np.nonzero(chosen >= 0)[0], chosen[chosen >= 0]
-        distances = candidates.distances(places, found)
-
-    order = np.lexsort([rng.random(len(found)), distances, case_order[places]])
-    case_rows, pool_rows = case_order[places[order]], pool_order[found[order]]
+    order = np.lexsort([rng.random(len(distances)), distances, found.pairs.cases])
+    case_rows, pool_rows = found.pairs.cases[order], found.pairs.rows[order]
     counts = np.bincount(case_rows, minlength=size)
     pairs: dict[str, NDArray[Any]] = {
         "case_row": case_rows,
@@ -136,18 +119,14 @@ def match(
     if id is not None:
         names = {"case_id": ids_of(cases, case_ids, case_rows), "pool_id": ids_of(pool, pool_ids, pool_rows)}
         pairs, unmatched = names | pairs, {"case_id": ids_of(cases, case_ids, unmatched["case_row"])} | unmatched
-    pool_weights = weights[np.argsort(pool_order)]
-    balance = balance_of(both, distance.schema_, np.flatnonzero(counts), pool_weights)
-    imbalanced = flag_imbalances(balance)
+    balance = lines.table(found.matched, pool_weights := found.pool_weights, shapes=False)
+    if imbalanced := list(worst := imbalances(balance)):
+        columns = listing((f"{name!r} ({abs(balance['smd_after'][line]):.2f})" for name, line in worst.items()), str)
+        problem = f"After matching, the standardised difference is still over {MOST_SMD} in {columns}."
+        warn(problem, " For closer pairs, use ", Option("caliper"), " or ", Option("exact"), ".")
     pairs, unmatched, balance = (build_table(table, cases.frame_library) for table in (pairs, unmatched, balance))
     return Matching(pairs, unmatched, pool_weights, balance, imbalanced, distance)
 
 
 def _generator(random_state: Any) -> np.random.Generator:
     return np.random.default_rng(draw_seed(random_state))
-
-
-def _persons(ids: Column) -> Ints:
-    """Return a number for each id. A row without one is a person of its own."""
-    codes = without_missing_words(ids).as_labels().codes
-    return np.where(codes >= 0, codes, -1 - np.arange(len(codes)))

@@ -78,7 +78,7 @@ def closest_records(
         return Index(distance.plan_, rows).nearest(queries, k, min_overlap=min_overlap)
 
     with limited_to(n_jobs):
-        distance = fit_without_keys(metric, real, [real, synthetic], id)
+        distance = fit_without_keys(metric, real, [synthetic, real], {} if id is None else {id: "ignore"})
         schema, real_features = distance.schema_, distance.encode(real)
         made_up = respelled(synthetic, schema)
         queries = distance.encode(made_up)

@@ -1,11 +1,14 @@
 """Matching with replacement, where the rows that tie for a case's last places share them.
 
 If c rows are nearer than the k-th distance and t rows are at it, each of those t holds (k - c) / t of a place. A list
-of all such pairs could fill the memory, so the shares are added up by pool row, and k rows are drawn for the list.
+of all such pairs could fill the memory, so k rows are drawn for the list, and the exact shares are dealt out so that
+few cases hold a part of each row.
 
 Equal pool rows are searched for once, as a *stack*. Equal cases lay their tied stacks end to end and draw from them at
 even steps from a random start (systematic sampling). Each stack then hands out its rows in turn.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -16,27 +19,50 @@ from nearkin.matching.candidates import Candidates
 _MOST_LISTED = 1 << 21  # stacks, over all cases: with more ties than this, a random part of the pool stands for it
 _GOLDEN = (5**0.5 - 1) / 2
 _ROUNDING = 1e-10  # relative, so that 0.1 and 0.3 are equally far from 0.2
+_SLIVER = 1e-9  # of a case's weight: what rounding may leave over
 
 
-def match_with_replacement(candidates: Candidates, k: int, places: Ints, rng: Generator) -> tuple[Ints, Floats]:
-    """Return each case's k nearest pool positions, with -1 for none, and the weight of each pool row.
+class Links(NamedTuple):
+    """Cases, a pool row beside each, and the part of the case's weight of 1 that this row gets."""
+
+    cases: Ints
+    rows: Ints
+    weights: Floats
+
+
+def match_with_replacement(candidates: Candidates, k: int, places: Ints, rng: Generator) -> tuple[Ints, Links]:
+    """Return each case's k nearest pool positions, with -1 for none, and the shares of all rows that tie with them.
 
     Cases and pool must be in random order. `places` says where each pool row was in the user's table.
     """
     distances, rows = candidates.nearest(np.arange(len(candidates.cases)), k + 1)
     chosen, tied = rows[:, :k], _ties(distances[:, k], distances[:, k - 1])
-    weights = weights_of(chosen[~tied], len(candidates.pool))
+    links = links_of(np.where(tied[:, None], -1, chosen))
     if tied.any():
-        stacks = _Stacks(candidates)
+        stacks = _Stacks(candidates, places)
         picked, shares = stacks.share(np.flatnonzero(tied), distances[tied, k - 1], k, rng)
-        chosen[tied], weights = stacks.hand_out(picked, places, rng), weights + shares
-    return chosen, weights
+        chosen[tied], links = stacks.hand_out(picked, rng), _joined([links, stacks.divide(shares)])
+    return chosen, links
 
 
-def weights_of(chosen: Ints, pool_size: int) -> Floats:
-    """Return the weight of each pool row, if each case divides a weight of 1 among the rows that it has got."""
-    counts = np.count_nonzero(chosen >= 0, axis=1)
-    return np.bincount(chosen[chosen >= 0], 1 / np.repeat(counts, counts), pool_size).astype(np.float64)
+def links_of(chosen: Ints) -> Links:
+    """Have each case divide its weight evenly among the rows that it has got."""
+    cases = np.nonzero(chosen >= 0)[0]
+    return Links(cases, chosen[chosen >= 0], 1 / np.bincount(cases)[cases])
+
+
+def _joined(parts: list[Links]) -> Links:
+    return Links(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+
+def _overlaps(lengths: Floats, others: Floats) -> tuple[Ints, Ints, Floats]:
+    """Cut one line into pieces in two ways, and return which pieces overlap, and by how much."""
+    ends, other_ends = np.cumsum(lengths), np.cumsum(others)
+    cuts = np.sort(np.concatenate([[0.0], ends, other_ends]))
+    sizes = np.diff(cuts)
+    real = (sizes > _SLIVER) & (cuts[:-1] + sizes / 2 < min(ends[-1], other_ends[-1]))
+    middles = (cuts[:-1] + sizes / 2)[real]
+    return np.searchsorted(ends, middles), np.searchsorted(other_ends, middles), sizes[real]
 
 
 def _ties(distances: Floats, kth: Floats) -> Flags:
@@ -46,7 +72,7 @@ def _ties(distances: Floats, kth: Floats) -> Flags:
 class _Stacks:
     """The pool's sets of equal rows, numbered in the order of their first rows."""
 
-    def __init__(self, candidates: Candidates) -> None:
+    def __init__(self, candidates: Candidates, places: Ints) -> None:
         self._twins, self._rows = candidates.twins, len(candidates.pool)
         self._tops, self._stack_of, self._sizes = np.unique(
             candidates.first_equals(), return_inverse=True, return_counts=True
@@ -54,10 +80,13 @@ class _Stacks:
         self._starts = np.cumsum(self._sizes) - self._sizes
         self._keys = np.sort(self._stack_of * self._rows + np.arange(self._rows))  # the rows, by stack and position
         self._search = candidates if len(self._tops) == self._rows else candidates.among(self._tops)
+        # In the golden ratio's order, any run of rows is spread evenly over the table, which may be sorted by outcome.
+        rows = np.argsort(places)
+        self._spread = rows[np.lexsort([_ranks(self._stack_of[rows]) * _GOLDEN % 1, self._stack_of[rows]])]
 
-    def share(self, cases: Ints, kth: Floats, k: int, rng: Generator) -> tuple[Ints, Floats]:
-        """Draw a stack for each of the k places of some cases. Also return the weights that these give the pool."""
-        picked, weights = np.empty((len(cases), k), np.int64), np.zeros(len(self._tops))
+    def share(self, cases: Ints, kth: Floats, k: int, rng: Generator) -> tuple[Ints, Links]:
+        """Draw a stack for each of the k places of some cases. Also return the exact shares of the stacks."""
+        picked, shares = np.empty((len(cases), k), np.int64), list[Links]()
         waiting, width = np.arange(len(cases)), k + 1
         while len(waiting):
             _, firsts, group, sizes = np.unique(
@@ -72,25 +101,32 @@ class _Stacks:
 
             near = (counts * nearer).sum(axis=1)
             held = counts * np.where(tied, ((k - near) / (counts.sum(axis=1) - near))[:, None], 1)
-            weights += np.bincount(stacks.clip(0).ravel(), (held * (sizes * done / k)[:, None]).ravel(), len(weights))
+            if done.any():
+                totals: Floats = held * (sizes * done / k)[:, None]
+                owners = cases[waiting[done[group]]][np.argsort(group[done[group]], kind="stable")]
+                owner, entry, weights = _overlaps(np.ones(len(owners)), totals[totals > 0])
+                shares.append(Links(owners[owner], stacks[totals > 0][entry], weights))
             picked[waiting[done[group]]] = stacks.ravel()[_even_picks(counts, near, group[done[group]], k, rng)]
             waiting, width = waiting[~done[group]], 4 * width
-        return picked, (weights / self._sizes)[self._stack_of]
+        return picked, _joined(shares)
+
+    def divide(self, shares: Links) -> Links:
+        """Replace the shares of stacks by shares of their rows, which all get the same in total."""
+        order = np.argsort(shares.rows, kind="stable")
+        weights = (np.bincount(shares.rows, shares.weights, len(self._sizes)) / self._sizes)[self._stack_of]
+        rows = self._spread[weights[self._spread] > 0]
+        share, row, overlaps = _overlaps(shares.weights[order], weights[rows])
+        return Links(shares.cases[order[share]], rows[row], overlaps)
 
     def _sampled(self, lists: Ints, tied: Flags) -> Ints:
         """Count the rows of each tied stack in that part of the shuffled pool which its list has covered."""
         last = self._tops[(lists * tied).max(axis=1, keepdims=True)]
         return np.asarray(np.searchsorted(self._keys, lists * self._rows + last, "right") - self._starts[lists])[tied]
 
-    def hand_out(self, picked: Ints, places: Ints, rng: Generator) -> Ints:
-        """Replace each pick of a stack by its next row, from a random one on and round again.
-
-        In the golden ratio's order, any run of rows is spread evenly over the table, which is often sorted by outcome.
-        """
-        rows = np.argsort(places)
-        rows = rows[np.lexsort([_ranks(self._stack_of[rows]) * _GOLDEN % 1, self._stack_of[rows]])]
+    def hand_out(self, picked: Ints, rng: Generator) -> Ints:
+        """Replace each pick of a stack by its next row, from a random one on and round again."""
         turns = rng.integers(self._sizes)[picked] + _ranks(picked.ravel()).reshape(picked.shape)
-        return rows[self._starts[picked] + turns % self._sizes[picked]]
+        return self._spread[self._starts[picked] + turns % self._sizes[picked]]
 
 
 def _even_picks(counts: Ints, nearer: Ints, group: Ints, k: int, rng: Generator) -> Ints:
