@@ -419,3 +419,20 @@ def test_a_command_on_a_csv_file_loads_no_library_of_another_format():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert Path("o.csv").exists()
     assert not {"pandas", "pyarrow", "openpyxl", "python_calamine", "pyreadstat", "dask"} & set(loaded)
+
+
+def test_a_distance_for_classes_advises_an_option_that_the_command_has(shell):
+    _, said = shell("neighbors all.csv --metric hvdm --target bill_length_mm", status=1)
+    assert "--metric learned" in said
+    assert "--task" not in said
+
+
+def test_match_names_a_column_that_differs_in_letter_case(shell):
+    pl.read_csv("even.csv").rename(str.upper).write_csv("upper.csv")
+    assert "Did you mean 'SPECIES'?" in shell("match odd.parquet upper.csv", status=1)[1]
+
+
+def test_centres_keep_the_zone_of_times(shell):
+    Path("t.csv").write_text("x,at\n1,2024-01-31T00:30+02:00\n1,2024-01-31T02:30+02:00\n")
+    shell("cluster t.csv -k 1 --metric gower --centers c.csv")
+    assert nk.read_table("c.csv")["at"][0].isoformat() == "2024-01-31T01:30:00+02:00"

@@ -314,3 +314,82 @@ def test_a_file_gives_the_same_distances_through_each_reader(kind, word):
         ours, *others = (nk.Gower().fit(frame).pairwise(frame) for frame in frames)
     for other in others:
         np.testing.assert_allclose(other, ours)
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        "{0:%d/%m/%Y}",
+        "{0.month}/{0.day}/{0.year} {0:%I:%M %p}",
+        "{0:%d.%m.%Y %H:%M}",
+        "{0:%b %d, %Y}",
+        "{0:%d%b%Y:%H:%M:%S}",
+        "{0:%Y-%m}",
+        "{0:%H:%M}",
+        "{1}:{0:%M}",
+        "{1}%",
+        "${1},250.50",
+        "{2}",
+    ],
+)
+def test_frames_read_text_as_files_do(spell):
+    moments = [dt.datetime(2020, 1, 1) + dt.timedelta(days=37 * n, minutes=97 * n) for n in range(40)]
+    cells = [spell.format(moment, 1 + n * n % 31, n % 4 if n else "4+") for n, moment in enumerate(moments)]
+    frame = pl.DataFrame({"k": ["a", "b"] * 20, "x": cells})
+    with warnings.catch_warnings(action="ignore"):
+        read = table(frame.write_csv().encode())
+    ours, theirs = nk.Gower().fit(read), nk.Gower().fit(frame)
+    assert ours.kinds_["x"] == theirs.kinds_["x"] == ("nominal" if spell == "{2}" else "quantitative")
+    # The first row alone shows neither the order of day and month, nor that the clock passes 24 hours.
+    np.testing.assert_allclose(theirs.pairwise(frame[1], frame), ours.pairwise(read[1], read))
+
+
+@pytest.mark.parametrize("other", ["1.5", "NA"])
+def test_na_among_codes_follows_the_other_columns_in_files_and_frames(other):
+    data = f"country,x\nDE,{other}\nNA,2.5\nNA,4\nUS,3\n".encode()
+    with warnings.catch_warnings(action="ignore"):
+        ours, theirs = (nk.Gower().fit(frame).pairwise(frame) for frame in (table(data), pl.read_csv(data)))
+    np.testing.assert_allclose(theirs, ours)
+
+
+def test_letters_among_the_numbers_of_an_identifier_are_no_slip():
+    assert table(("ID\n15A\n" + "".join(f"{n}\n" for n in range(40))).encode())["ID"][:2].to_list() == ["15A", "0"]
+
+
+@pytest.mark.parametrize(("separator", "mark"), [(",", "."), (";", ","), ("\t", ".")])
+@pytest.mark.parametrize(
+    "last",
+    [
+        *(f"z|{cell}|1" for cell in ["", '""', " ", "NA", "NaN", "inf", "007", " 2", "2 ", "1e3", "+2", "3-", "1.234"]),
+        *(
+            f"z|{cell}|1"
+            for cell in ["1.5x", "1.2.3", "1,2,3", "1_0", "0x10", "5%", "-", ".", ",", "1e", "1d3", '"1,5"']
+        ),
+        *[
+            "z|1|007",
+            "z|1|1|1",
+            "z",
+            "||\nz|1|1",
+            "\nz|1|1",
+            "\nA note",
+            "Total|150|0",
+            "'=1|1|1",
+            "z|1|1.234",
+            "z|1|1,2",
+        ],
+    ],
+)
+def test_decimals_that_are_parsed_at_once_are_read_as_their_text_would_be(monkeypatch, separator, mark, last):
+    data = ("name|x|n\n" + f"a|0{mark}25|1\nb||2\nc|1{mark}25|3\n" * 100 + last + "\n").replace("|", separator).encode()
+
+    def outcome():
+        with warnings.catch_warnings(record=True, action="always") as told:
+            try:
+                found = table(data)
+            except nk.NearkinError as error:
+                return str(error)
+        return found.schema, found.rows(), [str(warning.message) for warning in told]
+
+    as_text = outcome()
+    monkeypatch.setattr("nearkin.files.delimited._LONG", 0)
+    assert outcome() == as_text

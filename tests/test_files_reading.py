@@ -198,7 +198,7 @@ def test_spellings_of_dates(cells, expected):
         (["1,234", "5"], "'x'.* is 1234.* with decimal='.', and 1.234 with", {"decimal": ","}, [1.234, 5]),
         (["5", "1.234"], "'x'.*'1.234' in row 3", {"decimal": ","}, [5, 1234]),
         (["1.5", "2", "lost"], r"'x'.*'lost' in row 4.*missing=\['lost'\]", {"missing": "lost"}, [1.5, 2, None]),
-        (["1", "2", "3+"], r"text=\['x'\]", {"text": ["x"]}, ["1", "2", "3+"]),
+        (["1", "2", "3a"], r"text=\['x'\]", {"text": ["x"]}, ["1", "2", "3a"]),
         (["kg", "1", "2"], r"skip_rows=\[2\]", {"skip_rows": [2]}, [1, 2]),
         (["$1", "$2", "€3"], "'€3'", {"missing": ["€3"]}, [1, 2, None]),
         (["2024-01-31", "2023-09-02", "2023-02-30"], "dates, but has '2023-02-30'", {"skip_rows": [4]}, DAYS),

@@ -170,3 +170,13 @@ def test_other_containers():
     for nested in (pl.Series([{"a": 1}]), pl.Series([[1, 2]], dtype=pl.Array(int, 2))):
         with pytest.raises(TypeError, match="Column 'n' can't be read"):
             nk.Gower().fit(pl.DataFrame({"n": nested}))
+
+
+@pytest.mark.parametrize(
+    "frame", [lambda table: table.to_pandas(use_pyarrow_extension_array=True), pl.DataFrame, pa.table]
+)
+def test_the_highest_integers_keep_their_type(frame):
+    numbers = [2**64 - 1, None, 3, None, 2**63 + 1]
+    table = pl.DataFrame({"u": pl.Series(numbers, dtype=pl.UInt64), "x": [0.0, 0.1, 5, 5.1, 9]})
+    filled = pa.table(nk.KNNImputer(1, metric="gower").fit_transform(frame(table)))["u"]
+    assert filled.to_pylist() == [2**64 - 1, 2**64 - 1, 3, 3, 2**63 + 1]

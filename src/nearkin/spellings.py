@@ -5,7 +5,7 @@ Files and frames parse their cells in their own ways, and both decide by what is
 
 import datetime as dt
 import re
-from collections.abc import Iterable, Set
+from collections.abc import Collection, Iterable, Set
 from typing import Any, Literal, NamedTuple
 
 # Missing values in any column, in just these letter cases.
@@ -17,23 +17,51 @@ MISSING = frozenset(
 # Missing values among numbers and dates, in any letter case. Elsewhere, those that aren't in MISSING are labels.
 MISSING_QUANTITIES = frozenset(
     {*map(str.lower, MISSING), "none", "missing", "-", "--", "---", "–", "—", ".", "..", "..."}
-    | {f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz_"}  # as SAS and Stata tell their reasons apart
+    | {f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz_"}  # SAS's and Stata's .a to .z
 )
 
 # In any letter case.
 TRUE = "true", "yes", "wahr", "vrai", "present", "checked", "t", "y", "1"
 FALSE = "false", "no", "falsch", "faux", "absent", "unchecked", "f", "n", "0"
 
+# Dates and times, in upper case.
+TIME = r"(?P<hour>[0-9]{1,6}):(?P<minute>[0-5][0-9])(?::(?P<second>[0-5][0-9](?:\.[0-9]+)?))? ?(?P<half>[AP]M)?"
+MONTHS = (
+    "JANUARY", "FEBRUARY", "MARCH", "APRIL", "MAY", "JUNE",
+    "JULY", "AUGUST", "SEPTEMBER", "OCTOBER", "NOVEMBER", "DECEMBER",
+)  # fmt: skip
+# Each shape of a day, with the format of its words and numbers. Points only stand between a day and then its month.
+DAY_FORMS = {
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?": "%Y %m %d",
+    r"\d\d?\. ?\d\d?\. ?\d{4}": "%d %m %Y",
+    r"\d\d\.\d\d\.\d\d": "%d %m %y",
+    r"\d\d?\W*[A-Z]{3,}\W*\d{4}": "%d %B %Y",
+    r"\d\d?\W*[A-Z]{3,}\W*\d\d": "%d %B %y",
+    r"[A-Z]{3,}\W+\d\d?\W+\d{4}": "%B %d %Y",
+    r"[A-Z]{3,}\W+\d{4}": "%B %Y",
+    r"(19|20)\d\d[-/]\d\d": "%Y %m",
+}
+NUMBERED_DAY, _SHORT = r"\d\d?[-/]\d\d?[-/]\d{4}", r"\d\d?[-/]\d\d?[-/]\d\d"
+DAY_ORDERS = {
+    "dmy": {NUMBERED_DAY: "%d %m %Y", _SHORT: "%d %m %y"},
+    "mdy": {NUMBERED_DAY: "%m %d %Y", _SHORT: "%m %d %y"},
+    "ymd": {r"\d\d[-/]\d\d[-/]\d\d": "%y %m %d"},
+}
+
 _CODE = re.compile("[A-Z]{2}")  # among these, NA is Namibia or North America
 PADDED = "0[0-9]+"  # digits that would lose their zeros as a number
-FEW_NUMBERS = 10  # distinct whole ones, which beside a word such as "none" or "5+" are likely to be categories
+FEW_NUMBERS = 10  # up to this many whole numbers, beside a word such as "none" or "5+", are likely categories
 
+_OPEN_ENDED = re.compile(r"(?i)\s*([<>≤≥]=? ?\d+|\d+ ?(\+|or (more|less|fewer)))\s*")
 _MISSING_AMONG_CODES = MISSING - {"NA"}
 _TRUTHS = dict.fromkeys(TRUE, True) | dict.fromkeys(FALSE, False)
 
 
 def missing_among(labels: Iterable[Any]) -> frozenset[str]:
-    """Return the words that are missing values in a column of text with these labels."""
+    """Return the words that are missing values in a column of text with these labels.
+
+    Where that spares NA, it is missing all the same if another column of the table uses it so.
+    """
     verdict = MISSING
     for label in labels:
         if label not in MISSING:
@@ -70,7 +98,7 @@ class Tally(NamedTuple):
     quantities: int
     distinct_quantities: int
     words: int = 0
-    distinct_words: int = 0
+    distinct_words: Collection[str] = ()
     whole: bool = False  # all the quantities are whole numbers
     says_none: bool = False  # some cell says "none", which is missing among measurements, but may be a count of 0
 
@@ -82,15 +110,17 @@ class Tally(NamedTuple):
         look like quantities: ticket numbers, or counts that end with "5+".
         """
         if not self.quantities or (
-            self.quantities <= self.words and self.distinct_quantities <= 2 * self.distinct_words
+            self.quantities <= self.words and self.distinct_quantities <= 2 * len(self.distinct_words)
         ):
             return "categories"
         may_be_counts = self.whole and self.distinct_quantities <= FEW_NUMBERS
         if not self.words:
             return "doubtful" if may_be_counts and self.says_none else "quantities"
+        if may_be_counts and all(map(_OPEN_ENDED.fullmatch, self.distinct_words)):
+            return "doubtful"
         is_an_answer = (
             self.distinct_quantities <= 2 * FEW_NUMBERS and self.quantities / 10 + 1 < self.words < 10 * self.quantities
         )
-        if may_be_counts or is_an_answer:  # as "some" is, beside years of experience
+        if may_be_counts or is_an_answer:  # such as "some" among years of experience
             return "doubtful" if self.words > max(1, self.quantities // 50) else "slips"
-        return "doubtful" if self.distinct_words > max(3, self.distinct_quantities // 4) else "slips"
+        return "doubtful" if len(self.distinct_words) > max(3, self.distinct_quantities // 4) else "slips"

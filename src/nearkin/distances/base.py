@@ -25,6 +25,7 @@ from nearkin.rows import Rows, Targets
 from nearkin.sources import rows_of
 from nearkin.table import Kinds, Name, Schema, Table, TableLike, Target, as_table, build_table, per_column
 from nearkin.table.fields import LARGEST
+from nearkin.table.targets import ContinuousTargetError
 
 MOST_CLASSES = 1000
 _LONG_TABLE = 20_000
@@ -88,9 +89,12 @@ class Distance(Parameters):
         """Return what the distance learns from."""
         if not self.needs_y:
             return rows.summarize(schema)
-        targets = y if isinstance(y, Targets) else Targets(rows, y, None, "classes")
-        if not 0 < targets.count <= MOST_CLASSES:
-            found = f"{targets.count:,}" if targets.count else "numbers"
+        try:
+            targets = y if isinstance(y, Targets) else Targets(rows, y, None, "classes")
+        except ContinuousTargetError:
+            targets = None
+        if targets is None or not 0 < targets.count <= MOST_CLASSES:
+            found = f"{targets.count:,}" if targets is not None and targets.count else "numbers"
             raise NearkinError(
                 f"{type(self).__name__} needs y to hold up to {MOST_CLASSES:,} classes, not {found}. "
                 "For a numeric target, use ",

@@ -42,8 +42,8 @@ def tidy(cell: str) -> str:
     return unicodedata.normalize("NFC", cell.translate(_INVISIBLE)).strip()
 
 
-def _gist(label: str) -> str:
-    """Return what is the same in the ways to type a label."""
+def _folded_form(label: str) -> str:
+    """Return a label without differences of letter case, width and a final period."""
     return unicodedata.normalize("NFKC", label).lower().removesuffix(".")
 
 
@@ -96,7 +96,7 @@ class Column:
             if self.name not in settings.text and are_truths(set(map(str.lower, words))):
                 truths = {word: truth_of(word) for word in words}
                 return Reading("truth values", {"": self.spread(pl.Series(list(map(truths.get, labels.to_list()))))})
-            folded = self._folded() if len(set(map(_gist, words))) < len(words) else {}
+            folded = self._folded() if len(set(map(_folded_form, words))) < len(words) else {}
         return Reading("text", {"": self.spread(labels.replace(folded) if folded else labels)}, folded=folded)
 
     def _folded(self) -> dict[str, str]:
@@ -106,7 +106,7 @@ class Column:
         words = [word for word in by_count if word not in self.keep and not _CASE_MATTERS.fullmatch(word)]
         if max(map(len, words), default=0) > 1:  # among longer labels, a letter is a symbol, such as S or s
             words = [word for word in words if len(word) > 1]
-        return {word: usual[_gist(word)] for word in words if usual.setdefault(_gist(word), word) != word}
+        return {word: usual[_folded_form(word)] for word in words if usual.setdefault(_folded_form(word), word) != word}
 
     def as_quantities(self, holds: str, readings: dict[str, pl.Series]) -> Reading | None:
         """Judge the cells' values of one kind. Return None unless the column is meant to be of that kind."""
@@ -114,16 +114,15 @@ class Column:
         nones = sorted(cell for cell, word in self._words.items() if word.lower() == "none")
         if nones or values.count() < self.quantities.count():
             strays = self.texts.filter(self.spread(values.is_null() & self.quantities.is_not_null()))
-            distinct = values.drop_nulls().unique()
+            words, distinct = strays.unique(maintain_order=True).to_list(), values.drop_nulls().unique()
             whole = values.dtype.is_numeric() and bool((distinct % 1 == 0).all())
-            counts = self.spread(values).count(), len(distinct), len(strays), strays.n_unique()
+            counts = self.spread(values).count(), len(distinct), len(strays), words
             verdict = Tally(*counts, whole, bool(nones)).verdict
         if verdict == "quantities":
             return Reading(holds, {convention: self.spread(each) for convention, each in readings.items()})
-        if verdict == "categories":
+        if verdict == "categories" or _names_an_identifier(self.name):
             return None
-        words = strays.unique(maintain_order=True).to_list() or nones
-        return Reading(holds, {"": self.spread(self.labels)}, words, verdict == "doubtful")
+        return Reading(holds, {"": self.spread(self.labels)}, words or nones, verdict == "doubtful")
 
     def has_codes(self) -> bool:
         """Tell whether digits are no numbers: they have leading zeros or too many places, or are labels."""
@@ -140,6 +139,12 @@ class Column:
         lengths = texts.str.len_chars()
         uneven = (lengths < lengths.filter(padded).min()).any()
         return not (uneven and self.spread(padded).sum() <= len(self.texts) // 50 and texts.n_unique() > FEW_NUMBERS)
+
+
+def _names_an_identifier(name: str) -> bool:
+    from nearkin.table.keys import Clues  # slow to import, and only needed for a column with stray words
+
+    return Clues(name).says_id
 
 
 def read_columns(texts: Sequence[pl.Series], settings: Settings) -> dict[str, Reading]:

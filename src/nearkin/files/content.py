@@ -13,13 +13,13 @@ from typing import IO, Any, TypeAlias
 from nearkin.messages import NearkinError
 
 Source: TypeAlias = str | os.PathLike[str] | IO[bytes] | IO[str]
-Content: TypeAlias = bytes | Path  # what lies on a disk is left there, as Polars maps it sooner than it is copied
+Content: TypeAlias = bytes | Path  # a file stays a path, as Polars maps it faster than we could copy it
 
 MOST_BYTES = 16 * 10**9
 
 PARQUET_ENDINGS = ".parquet", ".parq", ".pq"
 
-_GZIP, _BEST_PACKING = b"\x1f\x8b", 1032
+_GZIP, _HIGHEST_COMPRESSION = b"\x1f\x8b", 1032
 _SIGNATURES = {
     "parquet": rb"PAR1\x15",
     "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
@@ -53,7 +53,7 @@ def find_content(source: Source) -> tuple[str, Content]:
     if start_of(content).startswith(_GZIP):
         try:
             with opened(content) as packed, gzip.open(packed) as file:
-                if (len(content) if isinstance(content, bytes) else size) * _BEST_PACKING > MOST_BYTES:
+                if size_of(content) * _HIGHEST_COMPRESSION > MOST_BYTES:
                     while file.read(_BLOCK):  # measure it before any of it is kept
                         check_size(name, file.tell())
                     file.rewind()
@@ -113,6 +113,16 @@ def blocks_of(content: Content) -> Iterator[bytes]:
     """Yield all bytes, in pieces that stay in the cache."""
     with opened(content) as file:
         yield from iter(lambda: file.read(_START), b"")
+
+
+def contains(content: Content, byte: bytes) -> bool:
+    """Tell whether the content has a byte."""
+    return any(byte in block for block in blocks_of(content))
+
+
+def size_of(content: Content) -> int:
+    """Return the number of bytes."""
+    return len(content) if isinstance(content, bytes) else content.stat().st_size
 
 
 def all_of(content: Content) -> bytes:

@@ -9,6 +9,7 @@ import polars as pl
 from nearkin.files.grid import Grid
 from nearkin.files.stacks import stacked, unstacked
 from nearkin.messages import NearkinError, Option
+from nearkin.spellings import DAY_FORMS, DAY_ORDERS, MONTHS, TIME
 
 _HOURS_EAST = {"Z": 0, "UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3}
 _HOURS_EAST |= {"EDT": -4, "EST": -5, "CDT": -5, "CST": -6, "MDT": -6, "MST": -7, "PDT": -7, "PST": -8}
@@ -16,28 +17,10 @@ _HOURS_EAST |= {"EDT": -4, "EST": -5, "CDT": -5, "CST": -6, "MDT": -6, "MST": -7
 _PLACES = {-570: "Pacific/Marquesas", 210: "Asia/Tehran", 270: "Asia/Kabul", 330: "Asia/Kolkata"}
 _PLACES |= {345: "Asia/Kathmandu", 390: "Asia/Yangon", 570: "Australia/Darwin"}
 
-_TIME = r"(?<hour>[0-9]{1,6}):(?<minute>[0-5][0-9])(?::(?<second>[0-5][0-9](?:\.[0-9]+)?))? ?(?<half>[AP]M)?"
 _ZONE = rf"(?<zone>{'|'.join(_HOURS_EAST)})?(?:(?<sign>[-+])(?<east>[0-9][0-9]?):?(?<minutes>[0-9]{{2}})?)?"
-_PARTS = rf"^(?<day>.*?)(?:(?:T|,? |:){_TIME} ?{_ZONE})?$"
+_PARTS = rf"^(?<day>.*?)(?:(?:T|,? |:){TIME} ?{_ZONE})?$"
 
-# Each shape of a day, with the format of its words and numbers. Points only stand between a day and then its month.
-_DAYS = {
-    r"\d{4}[-/.]\d\d?[-/.]\d\d?": "%Y %m %d",
-    r"\d\d?\. ?\d\d?\. ?\d{4}": "%d %m %Y",
-    r"\d\d\.\d\d\.\d\d": "%d %m %y",
-    r"\d\d?\W*[A-Z]{3,}\W*\d{4}": "%d %B %Y",
-    r"\d\d?\W*[A-Z]{3,}\W*\d\d": "%d %B %y",
-    r"[A-Z]{3,}\W+\d\d?\W+\d{4}": "%B %d %Y",
-    r"[A-Z]{3,}\W+\d{4}": "%B %Y",
-    r"(19|20)\d\d[-/]\d\d": "%Y %m",
-}
-_LONG, _SHORT = r"\d\d?[-/]\d\d?[-/]\d{4}", r"\d\d?[-/]\d\d?[-/]\d\d"
-_ORDERS = {
-    "dmy": {_LONG: "%d %m %Y", _SHORT: "%d %m %y"},
-    "mdy": {_LONG: "%m %d %Y", _SHORT: "%m %d %y"},
-    "ymd": {r"\d\d[-/]\d\d[-/]\d\d": "%y %m %d"},
-}
-_MONTH = "JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC"
+_MONTH = "|".join(month[:3] for month in MONTHS)
 _UPPER = pl.first().str.to_uppercase()
 _DAY, _MINUTE = 86_400 * 10**6, 60 * 10**6  # microseconds
 _PLANNED_YEARS = 20
@@ -52,24 +35,24 @@ def read_dates(columns: Sequence[pl.Series]) -> Iterator[dict[str, pl.Series]]:
     text = pl.first().str.replace(r"(\d)(?:ST|ND|RD|TH)\b", "$1").str.replace(r"SEPT\b", "SEP")
     days = parts.lazy().select(pl.col("day").unique()).with_columns(text=text)
     days = days.with_columns(spaced=pl.col("text").str.extract_all(r"\d+|[A-Z]+").list.join(" "))
-    days = days.select("day", **{order: _day(_DAYS | shapes) for order, shapes in _ORDERS.items()})
+    days = days.select("day", **{order: _day(DAY_FORMS | shapes) for order, shapes in DAY_ORDERS.items()})
     offset = (pl.col("sign") + "1").cast(int) * (
         60 * pl.col("east").cast(int) + pl.col("minutes").cast(int).fill_null(0)
     )
     east = pl.coalesce(offset, 60 * pl.col("zone").replace_strict(_HOURS_EAST, default=None))
     time = pl.when(pl.col("hour").is_null()).then(0).when(_clock() < _DAY).then(_clock() - east.fill_null(0) * _MINUTE)
-    moments = (pl.col(*_ORDERS).cast(int) * _DAY + time).cast(pl.Datetime("us"))
+    moments = (pl.col(*DAY_ORDERS).cast(int) * _DAY + time).cast(pl.Datetime("us"))
     found = parts.lazy().join(days, "day", "left", maintain_order="left").select(moments, "hour", east=east)
     for read in unstacked(found.collect(), columns):
         west, east_most = read["east"].min(), read["east"].max()
         zone = None if west is None else zone_of(west if west == east_most else 0)  # type: ignore[arg-type]
         dtype = pl.Datetime("us", zone) if read["hour"].count() else pl.Date
-        yield {order: read[order].cast(dtype) for order in _ORDERS}
+        yield {order: read[order].cast(dtype) for order in DAY_ORDERS}
 
 
 def read_times(columns: Sequence[pl.Series]) -> Iterator[dict[str, pl.Series]]:
     """Yield each column's times of day, or its durations if some are a day or more."""
-    parts = stacked(columns).select(_UPPER.str.extract_groups(f"^(?<minus>-)?{_TIME}$").struct.unnest())
+    parts = stacked(columns).select(_UPPER.str.extract_groups(f"^(?<minus>-)?{TIME}$").struct.unnest())
     for read in unstacked(
         parts.select(time=pl.when(pl.col("minus").is_null()).then(_clock()).otherwise(-_clock())), columns
     ):

@@ -67,7 +67,9 @@ class Document:
         return values.replace_strict(known.filter(first), own.filter(first), default=None, return_dtype=pl.String)
 
     def worded(self, values: pl.Series) -> pl.Series:
-        """Return truth values in the file's own words, such as yes and no, and other values as they are."""
+        """Return truth values in the file's own words, times in its zone, and other values as they are."""
+        if zone := getattr(self.values[values.name].dtype, "time_zone", None):
+            return values.cast(pl.Datetime("us", zone)) if values.dtype == pl.Datetime else values
         return self.spelled(values, typed=False) if values.dtype == pl.Boolean else values
 
     def with_values(self, rows: pl.Series, values: pl.Series, typed: bool, like: "Document") -> pl.Series:

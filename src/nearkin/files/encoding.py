@@ -16,7 +16,7 @@ _FIRST_THAT_FITS: dict[str, Any] = {"steps": 1, "chunk_size": 1, "threshold": ma
 
 
 def as_utf8(name: str, content: Content, encoding: str | None) -> Content:
-    """Return the content in UTF-8. A file that already is stays on its disk, as copies take as long as parsing."""
+    """Return the content in UTF-8. A UTF-8 file is returned as its path, since a copy takes as long as parsing."""
     if encoding:
         try:
             return all_of(content).decode(encoding).encode()

@@ -26,9 +26,9 @@ def guarded(table: pl.DataFrame) -> pl.DataFrame:
 
 def unguarded(cells: pl.Series) -> pl.Series:
     """Take off the apostrophes that `guarded` has put before some texts."""
-    return (
-        cells.str.strip_prefix("'").zip_with(_is_formula(cells), cells) if cells.str.starts_with("'").any() else cells
-    )
+    if cells.dtype != pl.String or not cells.str.starts_with("'").any():
+        return cells
+    return cells.str.strip_prefix("'").zip_with(_is_formula(cells), cells)
 
 
 def _is_formula(cells: pl.Series) -> pl.Series:

@@ -18,7 +18,7 @@ from nearkin.messages import NearkinError, Option, listing, warn
 Labels: TypeAlias = dict[Any, str]
 
 _PROGRAMS = {"sav": "an SPSS", "dta": "a Stata", "sas7bdat": "a SAS", "xport": "a SAS transport"}
-_MOST_BARE_CODES = 24  # from which SPSS itself takes numbers for a scale, so "nominal" is a setting left unchanged
+_MOST_BARE_CODES = 24  # with more unlabelled values, "nominal" is taken for an unchanged default
 
 
 def read_labelled(name: str, content: Content, form: str, settings: Settings) -> Grid:

@@ -38,7 +38,7 @@ class Part:
     content: Content
     bounds: list[int]  # where each row group starts, and last the number of rows
     implied: dict[str, pl.Expr]  # the columns that it doesn't store, in terms of the row's position
-    plain: bool  # Polars reads its types right, and sooner than PyArrow
+    plain: bool  # Polars reads its types right, and faster than PyArrow
 
     def read(self, schema: dict[str, pl.DataType], groups: range | None = None) -> pl.DataFrame:
         """Return some columns with the whole table's types. Chosen row groups are read on one thread."""

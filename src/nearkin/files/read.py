@@ -1,6 +1,7 @@
 """Tell a file's format from its first bytes, and read it."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -54,7 +55,7 @@ def read_table(
         codes = [(name, code) for name, some in missing.items() for code in _texts(some)]
     keep, text = _texts(keep), _texts(text)
     settings = Settings(sheet, encoding, separator, header, skip_rows, decimal, dates, codes, keep, text, latest_year)
-    document = read_alike([source], [settings])[0]
+    document = read_alike([source], [replace(settings, values_only=not (codes or keep or text))])[0]
     values, index = document.values, list(document.index)
     for name in text:
         check_choice("column", name, values.columns)

@@ -12,12 +12,12 @@ from nearkin.files.codes import MissingCodes
 from nearkin.files.columns import CHOICES, Reading, ascend, read_columns
 from nearkin.files.conventions import Part, by_file, settle
 from nearkin.files.grid import Grid
-from nearkin.files.plain import read_plain
+from nearkin.files.plain import as_floats, read_plain
 from nearkin.files.settings import Settings
 from nearkin.messages import NearkinError, Option, listing, warn
 from nearkin.spellings import MISSING, missing_among
 
-_BATCH = 100_000  # cells
+_BATCH = 50_000  # cells
 _TEXTS = pl.String, pl.Categorical, pl.Enum
 
 
@@ -29,33 +29,42 @@ def read_values(grids: Sequence[Grid], each: Sequence[Settings]) -> list[tuple[p
     tables = [
         {cells.name: codes.removed_from(cells, grid.stored.get(cells.name)) for cells in grid.cells} for grid in grids
     ]
-    names = dict.fromkeys(name for grid, table in zip(grids, tables, strict=True) if not grid.typed for name in table)
+    names, parsed = dict[str, None](), [set[str]() for _ in grids]
+    for grid, table, marks in zip(grids, tables, parsed, strict=True):
+        for name, cells in () if grid.typed else table.items():
+            if cells.dtype == pl.String:
+                names[name] = None
+            else:
+                table[name] = as_floats(cells)
+                marks.add(grid.parsed)
     columns = {name: {file: table[name] for file, table in enumerate(tables) if name in table} for name in names}
     texts = {name: _joined(list(column.values())) for name, column in columns.items()}
     readings = _read(list(texts.values()), settings)
     used = {name: cells for name, cells in texts.items() if name not in settings.unused}
-    readings |= _with_na_as_a_code(texts, readings, settings) | _with_choices(used, readings, grids[0], settings)
+    readings |= _with_na_as_a_code(texts, readings, settings) | _with_choices(
+        used, readings, grids[0], parsed[0], settings
+    )
     _report_folded(readings)
     parts: list[Part] = []
     for name, column in columns.items():
-        with _excusing(name, settings):
+        with _unless_unused(name, settings):
             if readings[name].strays:
                 _report_strays(column, readings[name], grids, each)
             parts += by_file(column, readings[name], grids, settings)
     # The conventions of which each file has a clear case.
     shown = [
-        {key for part in parts if part.file == file and len(part.values) == 1 for key in part.values}
-        for file in range(len(grids))
+        {key for part in parts if part.file == file and len(part.values) == 1 for key in part.values} | marks
+        for file, marks in enumerate(parsed)
     ]
     for part in parts:
-        with _excusing(name := part.cells.name, settings):
+        with _unless_unused(name := part.cells.name, settings):
             values = settle(part, grids[part.file], shown, settings).alias(name)
             tables[part.file][name] = values if part.holds == "text" else codes.removed_from(values)
     codes.tell_unmatched()
-    marks = [settings.decimal or ("," if "," in own and "." not in own else ".") for own in shown]
+    decimals = [settings.decimal or ("," if "," in own and "." not in own else ".") for own in shown]
     return [
         (pl.DataFrame([_kept(values, settings) for values in table.values()]), mark)
-        for table, mark in zip(tables, marks, strict=True)
+        for table, mark in zip(tables, decimals, strict=True)
     ]
 
 
@@ -69,8 +78,8 @@ def _kept(values: pl.Series, settings: Settings) -> pl.Series:
     return values.cast(pl.Categorical) if kept and values.dtype == pl.String and values.is_in(kept).any() else values
 
 
-def _excusing(name: str, settings: Settings) -> AbstractContextManager[None]:
-    """Leave a column as text if it can't be read, but isn't used either."""
+def _unless_unused(name: str, settings: Settings) -> AbstractContextManager[None]:
+    """Suppress the errors of a column that isn't used, which then stays text."""
     return suppress(NearkinError) if name in settings.unused else nullcontext()
 
 
@@ -91,7 +100,7 @@ def _read_batch(columns: Sequence[pl.Series], settings: Settings) -> dict[str, R
 def _with_na_as_a_code(
     texts: dict[str, pl.Series], readings: dict[str, Reading], settings: Settings
 ) -> dict[str, Reading]:
-    """Read anew the columns in which NA stands among the likes of DE and US, if it is a missing value in no other."""
+    """Read again the columns in which NA stands among the likes of DE and US, if it is a missing value in no other."""
     labels = {name: reading.values[""] for name, reading in readings.items() if reading.holds == "text"}
     coded = {
         name: texts[name]
@@ -111,9 +120,9 @@ def _with_na_as_a_code(
 
 
 def _with_choices(
-    texts: dict[str, pl.Series], readings: dict[str, Reading], grid: Grid, settings: Settings
+    texts: dict[str, pl.Series], readings: dict[str, Reading], grid: Grid, parsed: set[str], settings: Settings
 ) -> dict[str, Reading]:
-    """Read anew the columns in which 1,2 stands for two ticked boxes, as the file has no decimal commas."""
+    """Read again the columns in which 1,2 stands for two ticked boxes, as the file has no decimal commas."""
     if not any("," in reading.values for reading in readings.values()):
         return {}
     marks = {name: _clear_mark(each.values) for name, each in readings.items() if each.holds == "numbers"}
@@ -122,7 +131,7 @@ def _with_choices(
         cells = texts[name].filter(readings[name].values[","].is_not_null())
         if cells.head().str.contains(CHOICES).all() and cells.str.contains(CHOICES).all():
             pairs[name] = cells
-    shown = {settings.decimal} if settings.decimal else {mark for name, mark in marks.items() if name not in pairs}
+    shown = {settings.decimal} if settings.decimal else parsed | {marks[name] for name in marks if name not in pairs}
     if not pairs or "," in {*shown, grid.decimal} or ("." not in shown and grid.separator == ";"):
         return {}
     if not (names := [name for name, cells in pairs.items() if "." in shown or ascend(cells.unique())]):

@@ -80,7 +80,7 @@ def _write_parquet(blocks: Iterable[pl.DataFrame], file: IO[bytes], scratch: str
 def _write_sheet(blocks: Iterable[pl.DataFrame], file: IO[bytes], scratch: str) -> None:
     import xlsxwriter
 
-    packed = io.BytesIO()  # an archive that is cut short by a full disk prints a traceback when it is collected
+    packed = io.BytesIO()  # written straight to a full disk, the archive would print a traceback
     book = xlsxwriter.Workbook(packed, {"constant_memory": True, "use_zip64": True, "tmpdir": scratch})
     sheet, row = book.add_worksheet(), 0
     sheet.add_write_handler(str, _write_text)

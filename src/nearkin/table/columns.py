@@ -3,6 +3,7 @@
 import datetime as dt
 import math
 import numbers
+import re
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 from nearkin.arrays import Floats, Ints
 from nearkin.messages import NearkinError
 from nearkin.spellings import MISSING_QUANTITIES
+from nearkin.table.texts import parse
 
 # Anything but a plain number is counted in seconds: since 1970 in UTC, in all, or since midnight.
 Unit: TypeAlias = Literal["number", "date", "duration", "time"]
@@ -22,12 +24,13 @@ Unit: TypeAlias = Literal["number", "date", "duration", "time"]
 EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 DAY = 86_400  # seconds
 EXACT_INTEGERS = 2**53
-_GAP = np.array([math.nan])
+_NAN = np.array([math.nan])
+_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?").fullmatch  # the commonest form, which needs no further look
 
 
 @dataclass(frozen=True)
 class Numbers:
-    """Quantities, with NaN for a gap."""
+    """Quantities, with NaN for a missing value."""
 
     values: Floats
     unit: Unit = "number"
@@ -46,7 +49,7 @@ class Numbers:
 
 @dataclass(frozen=True)
 class Labels:
-    """Any values, as positions in a list of the distinct ones, with -1 for a gap."""
+    """Any values, as positions in a list of the distinct ones, with -1 for a missing value."""
 
     codes: Ints
     labels: Sequence[Any]
@@ -55,7 +58,7 @@ class Labels:
 
     @classmethod
     def of(cls, codes: NDArray[Any], labels: Iterable[Any], categorical: bool = False, ordered: bool = False) -> Self:
-        """Make a column from a library's own codes, whose labels may include spellings of a gap."""
+        """Make a column from a library's own codes, whose labels may include spellings of a missing value."""
         labels = list(labels)
         if set(map(type, labels)) != {str} or "" in labels:
             positions: dict[Hashable, int] = {}
@@ -89,7 +92,7 @@ class Labels:
 
     def mapped(self, values: Sequence[float] | Floats) -> Floats:
         """Give each row the value of its label, or NaN."""
-        return np.concatenate([np.asarray(values, np.float64), _GAP]).take(self.codes)
+        return np.concatenate([np.asarray(values, np.float64), _NAN]).take(self.codes)
 
     def used(self) -> list[Any]:
         """Return the labels that some row has."""
@@ -131,7 +134,7 @@ def _seconds(times: NDArray[Any]) -> Floats:
 
 
 def plain_label(label: Any) -> Any:
-    """Return the one spelling of a label: None for any gap, 1 for 1.0, and Python's types for NumPy's."""
+    """Return the one spelling of a label: None for any missing value, 1 for 1.0, and Python's types for NumPy's."""
     if isinstance(label, str):
         return str(label) or None
     if label is None or label is np.ma.masked or type(label).__name__ == "NAType" or label != label:
@@ -147,16 +150,18 @@ def plain_label(label: Any) -> Any:
     return label
 
 
-def to_quantity(value: Any) -> tuple[float, Unit]:
-    """Read a number, a date or a time, or text that spells a number or an ISO date. Raise a ValueError otherwise."""
+def to_quantity(value: Any, order: str = "") -> tuple[float, Unit]:
+    """Read a number, a date or a time, or text that spells one. Raise a ValueError otherwise."""
     match value:
         case str() if value.strip().lower() in MISSING_QUANTITIES:
             return math.nan, "number"
-        case str() if value[4:5] == value[7:8] == "-":
-            return to_quantity(dt.datetime.fromisoformat(value.strip()))
+        case str() if _NUMBER(value):
+            return float(value), "number"
+        case str():
+            return to_quantity(parse(value, order))
         case np.datetime64() | np.timedelta64():
             return float(_seconds(np.array([value]))[0]), "date" if isinstance(value, np.datetime64) else "duration"
-        case str() | numbers.Real() | Decimal() if "_" not in str(value):
+        case numbers.Real() | Decimal():
             return float(value), "number"
         case dt.datetime():
             return _in_seconds((value if value.tzinfo else value.replace(tzinfo=dt.UTC)) - EPOCH), "date"

@@ -14,10 +14,11 @@ from numpy.typing import NDArray
 
 from nearkin.arrays import Floats
 from nearkin.messages import NearkinError, Option, check_choice, listing, suggestion
-from nearkin.spellings import are_truths, missing_among, truth_of
+from nearkin.spellings import MISSING, are_truths, missing_among, truth_of
 from nearkin.table.columns import Column, Labels, Numbers, Unit, from_quantity, plain_label, sort_labels, to_quantity
 from nearkin.table.frames import Name, Table
 from nearkin.table.infer import Inferred, census_of, settle_kinds
+from nearkin.table.texts import day_order
 
 Kinds: TypeAlias = Mapping[Any, str | Sequence[Any]] | Sequence[str | Sequence[Any]] | None
 
@@ -25,6 +26,7 @@ QUANTITIES = "quantitative", "logratio", "ordratio"
 KINDS = *QUANTITIES, "nominal", "ordinal", "asymmetric", "ignore"
 LARGEST = 1e150  # beyond this, a variance overflows
 UNSEEN = 2**48  # the codes of labels that the fit didn't see are from here to 32 times this
+_CLOCKS = {"time", "duration"}  # 12:30 is either, and 30:15 shows which
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Field:
     unit: Unit = "number"
     open_levels: bool = False  # the levels are just the numbers that were seen, so others may come between them
     missing_words: frozenset[str] = frozenset()
+    order: str = ""  # of day and month, in text such as 01/02/2024
 
     @property
     def is_quantity(self) -> bool:
@@ -76,7 +79,7 @@ class Field:
         return np.nan_to_num(values) if self.is_tick_box else values
 
     def decode(self, values: Floats) -> NDArray[Any]:
-        """Undo `encode`. A code between two levels gives the nearer one, and one with no label a gap."""
+        """Undo `encode`. A code between two levels gives the nearer one, and one with no label a missing value."""
         if self.is_quantity and self.unit == "number":
             return values
         if self.is_quantity and self.unit != "time":
@@ -121,10 +124,10 @@ class Field:
         return UNSEEN + int.from_bytes(hashlib.blake2b(str(label).encode(), digest_size=8).digest()) % (31 * UNSEEN)
 
     def _quantities(self, column: Column) -> Floats:
-        numbers = as_numbers(self.name, column)
+        numbers = as_numbers(self.name, column, self.order)
         values = numbers.values
         low, high = np.fmin.reduce(values, initial=math.inf), np.fmax.reduce(values, initial=-math.inf)
-        if numbers.unit != self.unit and low <= high:
+        if numbers.unit != self.unit and low <= high and {numbers.unit, self.unit} != _CLOCKS:
             raise NearkinError(
                 f"Column {self.name!r} was fitted on {self.unit}s, but now has {numbers.unit}s. Convert it."
             )
@@ -132,7 +135,7 @@ class Field:
             row = int(np.argmax(np.abs(values) > LARGEST))
             raise NearkinError(
                 f"Column {self.name!r} has {values[row]} in row {row}; infinities and values beyond {LARGEST} have "
-                "no distance. Replace it by a number, or by NaN for a gap."
+                "no distance. Replace it by a number, or by NaN for a missing value."
             )
         if self.kind == "logratio" and low <= 0:
             raise NearkinError(
@@ -142,25 +145,27 @@ class Field:
         return values
 
 
-def as_numbers(name: Name, column: Column) -> Numbers:
+def as_numbers(name: Name, column: Column, order: str = "") -> Numbers:
     """Read a column as quantities of one unit."""
     if isinstance(column, Numbers):
         return column
     if set(map(type, column.labels)) <= {int, float, bool}:
         return Numbers(column.mapped(column.labels))
-    values, examples = dict[Any, float](), dict[Unit, Any]()
+    values, examples, order = dict[Any, float](), dict[Unit, Any](), order or day_order(column.labels)
     for label in column.used():
         try:
-            values[label], unit = to_quantity(label)
+            values[label], unit = to_quantity(label, order)
         except ValueError:
             raise NearkinError(
-                f"Column {name!r} is quantitative, but has the text {label!r}. Correct that value or make it a gap, "
-                f"or declare the column with ",
+                f"Column {name!r} is quantitative, but has the text {label!r}. Correct that value or make it "
+                "missing, or declare the column with ",
                 Option("kinds", {name: "nominal"}),
                 ".",
             ) from None
         if not math.isnan(values[label]):
             examples.setdefault(unit, label)
+    if examples.keys() == _CLOCKS:
+        del examples["time"]
     if len(examples) > 1:
         raise NearkinError(
             f"Column {name!r} mixes {' and '.join(f'{u}s' for u in examples)}: {listing(examples.values())}."
@@ -225,10 +230,21 @@ def fit_fields(table: Table, kinds: Kinds) -> list[Field]:
     if not table.names:
         raise NearkinError(f"The table has 0 feature(s) (shape=({len(table)}, 0)) while a minimum of 1 is required.")
     settled = settle_kinds(table.names, per_column("kinds", kinds, table.names), lambda at: census_of(table.column(at)))
-    return [_fit_field(table, position, settled[name]) for position, name in enumerate(table.names)]
+    fields = [_fit_field(table, position, settled[name]) for position, name in enumerate(table.names)]
+    coded = {field.position for field in fields if field.missing_words and "NA" in field.labels}
+    if coded and any(_has_missing_na(table, field) for field in fields):
+        for at in coded:
+            fields[at] = _fit_field(table, at, fields[at].kind, MISSING)
+    return fields
 
 
-def _fit_field(table: Table, position: int, kind: str | Sequence[Any]) -> Field:
+def _has_missing_na(table: Table, field: Field) -> bool:
+    if not (field.is_quantity or "NA" in field.missing_words):
+        return False
+    return isinstance(column := table.column(field.position), Labels) and "NA" in column.labels
+
+
+def _fit_field(table: Table, position: int, kind: str | Sequence[Any], words: frozenset[str] = frozenset()) -> Field:
     name = table.names[position]
     if not isinstance(kind, str):
         return Field(name, position, "ordinal", _declared_levels(name, kind))
@@ -237,12 +253,14 @@ def _fit_field(table: Table, position: int, kind: str | Sequence[Any]) -> Field:
         return Field(name, position, kind)
     column = table.column(position)
     if kind in QUANTITIES:
-        return Field(name, position, kind, unit=as_numbers(name, column).unit)
+        unit = as_numbers(name, column).unit
+        order = day_order(column.labels) if unit == "date" and isinstance(column, Labels) else ""
+        return Field(name, position, kind, unit=unit, order=order)
     if kind == "ordinal":
         return _fit_levels(name, position, column)
     column = column.as_labels()
-    is_plain_text = not column.categorical and (isinstance(kind, Inferred) or kind == "asymmetric")
-    words = missing_among(column.labels) if is_plain_text else frozenset()
+    if not (words or column.categorical) and (isinstance(kind, Inferred) or kind == "asymmetric"):
+        words = missing_among(column.labels)
     used = column.without(words).used()
     if kind == "nominal":
         return Field(name, position, kind, tuple(sort_labels(used)), missing_words=words)

@@ -10,6 +10,7 @@ import numpy as np
 
 from nearkin.arrays import Ints
 from nearkin.messages import NearkinError, NearkinTypeError, listing
+from nearkin.spellings import in_hours
 from nearkin.table.frames import Table, TableLike
 
 Cells = Mapping[int, tuple[Ints, list[Any]]]  # by column position: the rows, and their new values
@@ -18,7 +19,7 @@ Cells = Mapping[int, tuple[Ints, list[Any]]]  # by column position: the rows, an
 def with_cells(table: Table, cells: Cells) -> TableLike:
     """Return a copy of the caller's table with the new values.
 
-    Where a column can't hold them, one of only gaps takes their type, and one of integers becomes one of floats.
+    Where a column can't hold them, an empty one takes their type, and one of integers becomes one of floats.
     """
     if table.library == "python":
         return _fill_python(table, cells)
@@ -49,6 +50,12 @@ def _fill_frame(frame: Any, library: str, at: int, rows: Ints, values: list[Any]
     return frame.set_column(at, frame.column_names[at], _extend_arrow(frame.column(at), values).take(picks))
 
 
+def _limits(dtype: Any) -> tuple[int, int]:
+    size = 2 ** int(re.sub(r"\D", "", str(dtype)))
+    low = -size // 2 if dtype.is_signed_integer() else 0
+    return low, low + size - 1
+
+
 def _holds(dtype: Any, value: Any) -> bool:
     """Tell whether a type stores a value as what it is."""
     match value:
@@ -57,8 +64,8 @@ def _holds(dtype: Any, value: Any) -> bool:
         case bool():
             return bool(dtype == nw.Boolean)
         case int() | float() if dtype.is_integer():
-            size = 2 ** int(re.sub(r"\D", "", str(dtype)))
-            return value % 1 == 0 and 0 <= value + size // 2 * dtype.is_signed_integer() < size
+            low, high = _limits(dtype)
+            return value % 1 == 0 and low <= value <= max(high, float(high))  # as a float, the highest is rounded up
         case int() | float():
             return bool(dtype.is_numeric())
         case dt.datetime():
@@ -88,10 +95,12 @@ def _as_stored(value: Any, dtype: Any) -> Any:
         return value.date()
     if isinstance(value, dt.datetime) and getattr(dtype, "time_zone", None):
         return value.replace(tzinfo=dt.UTC)
-    return round(value) if isinstance(value, float) and dtype.is_integer() else value
+    return min(round(value), _limits(dtype)[1]) if isinstance(value, int | float) and dtype.is_integer() else value
 
 
 def _as_text(value: Any) -> str:
+    if isinstance(value, dt.timedelta):
+        return in_hours(value)
     if isinstance(value, dt.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
@@ -187,7 +196,7 @@ def _extend_polars(series: Any, values: list[Any]) -> Any:
         return pl.concat([added.clear(len(series)), added])
     if roomy.dtype == pl.Enum and (lacking := sorted(set(values) - set(roomy.dtype.categories))):
         raise NearkinError(
-            f"Column {series.name!r} is an Enum without {listing(lacking)}, which its gaps are to be filled with. "
+            f"Column {series.name!r} is an Enum without {listing(lacking)}, which it is to be filled with. "
             "Give it the categories of the fitted column, or cast it to String."
         )
     if added.dtype == pl.String and roomy.dtype.is_float():
@@ -206,7 +215,7 @@ def _extend_arrow(column: Any, values: list[Any]) -> Any:
         added = pa.DictionaryArray.from_arrays(new.indices.cast(own.index_type), new.dictionary, ordered=own.ordered)
         return pa.chunked_array([*column.chunks, added])
     roomy, values = _prepared(column, values)
-    added = pa.array(values)
+    added = pa.array(values, roomy.type if roomy is not None and roomy.type == pa.uint64() else None)
     if roomy is None:
         return pa.chunked_array([pa.nulls(len(column), added.type), added])
     if pa.types.is_string(added.type) and pa.types.is_floating(roomy.type):

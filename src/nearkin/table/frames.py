@@ -95,7 +95,7 @@ class Table:
             except TypeError as error:
                 raise NearkinTypeError(
                     f"Column {self.names[position]!r} can't be read ({error}): each argument must be a string, a "
-                    "number, a date or a gap. Leave it out with ",
+                    "number, a date or a missing value. Leave it out with ",
                     Option("kinds", {self.names[position]: "ignore"}),
                     ".",
                 ) from error
@@ -167,7 +167,7 @@ def _transposed(array: NDArray[Any]) -> NDArray[Any]:
 
 
 def _from_stringified(texts: NDArray[np.str_]) -> Column:
-    """Read a column of `np.array(mixed_rows)`, which has turned numbers and gaps into text."""
+    """Read a column of `np.array(mixed_rows)`, which has turned numbers and missing values into text."""
     padded = texts[np.char.startswith(texts, "0") & (texts != "0")]  # no number is written as 007
     if not np.char.isdigit(padded).any():
         with suppress(ValueError):
@@ -194,7 +194,7 @@ def _from_rows(rows: Sequence[Any]) -> Table:
     for position, row in enumerate(rows):
         if len(row) != len(rows[0]):
             raise NearkinError(
-                f"Row {position} has {len(row)} values, but row 0 has {len(rows[0])}. Use None for a gap."
+                f"Row {position} has {len(row)} values, but row 0 has {len(rows[0])}. Use None for a missing value."
             )
     columns = list(zip(*rows, strict=True))
     return Table(rows, "python", len(columns), len(rows), lambda at: from_objects(columns[at]))

@@ -14,6 +14,7 @@ from nearkin.spellings import FEW_NUMBERS, MISSING, PADDED, Tally, missing_among
 from nearkin.table.columns import Column, Labels, Numbers, Unit, to_quantity
 from nearkin.table.frames import Name, Table
 from nearkin.table.keys import Census, Clues, counts_the_rows, is_group, is_key
+from nearkin.table.texts import day_order
 
 _TICK_BOXES_FROM = 10  # rows
 _SAMPLE = 200  # labels
@@ -55,7 +56,7 @@ def settle_kinds(
         reason = f"{listing(keys + groups)} only identifies rows" if open_ else "all are ignored"
         way_back = Option("kinds", {[*keys, *groups, *names][0]: "nominal"})
         raise NearkinError(f"The table has no usable column: {reason}. Give one a kind, as in ", way_back, ".")
-    if usable > len(counters):  # or they are all that there is to measure
+    if usable > len(counters):  # counters stay if no other column is left
         keys = [name for name in open_ if name in keys or name in counters]
     if keys:
         way_back = Option("kinds", {keys[0]: kinds[keys[0]]})
@@ -73,6 +74,8 @@ def settle_kinds(
 
 def identifiers_of(table: Table, declared: Collection[Name] = ()) -> list[Name]:
     """Return the columns that a fit would leave out as keys or as a group, without telling the user."""
+    if not table.names:
+        return []
     with warnings.catch_warnings(action="ignore", category=NearkinWarning):
         kinds = settle_kinds(table.names, dict.fromkeys(declared, "nominal"), lambda at: census_of(table.column(at)))
     return [name for name in table.names if kinds[name] == "ignore"]
@@ -103,7 +106,7 @@ def without_missing_words(column: Column) -> Column:
 
 
 def _may_be_key(kind: str, census: Census) -> bool:
-    """Text that spells dates or measurements is no key, however distinct."""
+    """Text that spells dates or measurements is not a key, even if it never repeats."""
     return kind != "quantitative" or not census.is_text
 
 
@@ -140,10 +143,10 @@ def _is_tick_box(census: Census) -> bool:
 
 def _quantities(labels: Sequence[Any]) -> dict[int, tuple[float, Unit]]:
     """Read those of the labels that are quantities, or missing values among them, by their position."""
-    found = {}
+    found, order = {}, day_order(labels)
     for at, label in enumerate(labels):
         with suppress(ValueError):
-            found[at] = to_quantity(label)
+            found[at] = to_quantity(label, order)
     return found
 
 
@@ -152,22 +155,24 @@ def _spells_quantities(column: Labels, census: Census) -> bool:
     sample = column.labels[:: len(column.labels) // _SAMPLE + 1]
     if 4 * len(list(filter(_HAS_NUMBER, map(str, sample)))) < min(len(sample), _SAMPLE // 2):
         return False
+    if len(sample) < len(column.labels) and not _quantities(sample):
+        return False
     found = _quantities(column.labels)
     values = {at: value for at, (value, _) in found.items() if not math.isnan(value)}
     texts = [str(column.labels[at]).strip() for at in values]
-    has_dates, has_points = any(unit == "date" for _, unit in found.values()), any("." in text for text in texts)
+    has_dates, has_points = any(unit != "number" for _, unit in found.values()), any("." in text for text in texts)
     if not has_points and any(re.fullmatch(PADDED, text) for text in texts):
         return False
-    if len(values) == len(column.labels) and not has_dates:
+    if len(values) == len(column.labels) and not has_dates and not any("%" in text or "$" in text for text in texts):
         return has_points and len(values) > FEW_NUMBERS  # a reader would have made numbers, so these are meant as text
     cells = census.counts
     tally = Tally(
         quantities=int(cells[list(values)].sum()),
         distinct_quantities=len(values),
         words=int(cells.sum() - cells[list(found)].sum()),
-        distinct_words=len(column.labels) - len(found),
+        distinct_words=[str(label) for at, label in enumerate(column.labels) if at not in found],
         whole=not has_dates and not any(value % 1 > 0 for value in values.values()),
         says_none=any(str(label).strip().lower() == "none" for label in column.labels),
     )
-    # Reading a quantity names its stray word. A few labels that are typed as text may well be meant so.
+    # With slips, fitting the quantity raises the error that names the word. Few labels in a frame stay categories.
     return tally.verdict == "quantities" or (tally.verdict == "slips" and len(values) > FEW_NUMBERS)

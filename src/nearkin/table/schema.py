@@ -71,7 +71,7 @@ class Schema:
                 hint = f"Add it, or rename the column that holds it. {suggestion(field.name, others)}"
                 raise NearkinError(
                     f"Column {field.name!r} was there at fit, but is absent now. "
-                    + (hint if others else "Add it, with gaps if its values are unknown.")
+                    + (hint if others else "Add it, with missing values if its values are unknown.")
                 )
         return [positions[field.name] for field in fields]
 

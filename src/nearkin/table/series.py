@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from nearkin.table.columns import EXACT_INTEGERS, Column, Labels, from_array, from_objects
 
-_FEW_ROWS = 16  # Python numbers this many labels sooner than a library does
+_FEW_ROWS = 16  # below this, a Python dict is faster than a library's factorize
 
 
 def read_column(data: Any) -> Column:
@@ -70,7 +70,7 @@ def from_series(series: nw.Series[Any]) -> Column:
         series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
     array = series.to_numpy()
     if dtype.is_integer() and array.dtype.kind == "f" and (np.abs(array) >= EXACT_INTEGERS).any():
-        return from_objects(series.to_list())  # gaps have made floats of them, which merges long identifiers
+        return from_objects(series.to_list())  # missing values have made floats of them, which merges long identifiers
     return from_array(array)
 
 

@@ -17,6 +17,10 @@ from nearkin.table.series import read_column
 _MOST_NUMBERED_CLASSES = 20
 
 
+class ContinuousTargetError(NearkinError):
+    """Classes were expected, but the target has fractions."""
+
+
 def check_length(what: str, length: int, rows: int) -> None:
     """Raise an error unless there are as many values as rows."""
     if length != rows:
@@ -54,7 +58,7 @@ def read_beside(what: str, data: Any, rows: int) -> Column:
 def _check_complete(missing: NDArray[np.bool_]) -> None:
     if missing.any():
         raise NearkinError(
-            f"The target y has NaN, a gap or an infinity in {missing.sum()} of its rows, first in row "
+            f"The target y has NaN, a missing value or an infinity in {missing.sum()} of its rows, first in row "
             f"{missing.argmax()}. Leave out the rows that have no target."
         )
 
@@ -65,7 +69,7 @@ def read_classes(y: Any, rows: int) -> tuple[NDArray[Any], Ints]:
     _check_complete(column.codes < 0)
     labels = sort_labels(column.used())
     if fractions := [label for label in labels if isinstance(label, float)]:
-        raise NearkinError(
+        raise ContinuousTargetError(
             f"Unknown label type: the target must hold classes, but it has continuous values such as {fractions[0]}. "
             "For a numeric target, use ",
             Option("KNeighborsRegressor"),
@@ -81,7 +85,7 @@ def read_classes(y: Any, rows: int) -> tuple[NDArray[Any], Ints]:
 
 
 def target_numbers(column: Column) -> Floats:
-    """Return the numbers of a target, with NaN for its gaps."""
+    """Return the numbers of a target, with NaN for its missing values."""
     try:
         numbers = as_numbers("y", column)
     except ValueError:
