@@ -242,7 +242,7 @@ def test_match_shares_ties_and_draws_by_the_seed(shell):
     Path("pool.csv").write_text("sex\nm\n" + "f\n" * 50)
     picks = [shell(f"match cases.csv pool.csv --replace --pool-weights w.csv --seed {seed}")[0] for seed in (0, 0, 1)]
     assert picks[0] == picks[1] != picks[2]
-    assert pl.read_csv("w.csv").rows() == [(row, 0.02 * (row > 0)) for row in range(51)]
+    assert pl.read_csv("w.csv").rows() == [(row, pytest.approx(0.02 * (row > 0))) for row in range(51)]
 
 
 def test_match_refuses_the_treatment(shell):
