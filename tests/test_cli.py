@@ -276,7 +276,7 @@ def test_compare_ranks_as_the_library_does_and_writes_a_page(shell):
         ("neighbors people.csv --metric manhattan --p 3", "takes no --p"),
         ("neighbors people.csv --metric hvdm", "Name it with --target"),
         ("neighbors people.csv --metric euclidean", "Use --metric gower"),
-        ("neighbors stray.csv --skip-row 4 --metric hvdm --target x", "the target must hold classes"),
+        ("neighbors stray.csv --skip-row 4 --metric hvdm --target x", "not numbers.*--metric learned"),
         ("neighbors people.csv -o people.csv", "is read by this command"),
         ("neighbors people.csv -o out.json", "can't be written as '.json'"),
         ("neighbors stray.csv", "--missing 'not known', leave the row out with --skip-row 4, or .* --nominal x"),
@@ -419,12 +419,6 @@ def test_a_command_on_a_csv_file_loads_no_library_of_another_format():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert Path("o.csv").exists()
     assert not {"pandas", "pyarrow", "openpyxl", "python_calamine", "pyreadstat", "dask"} & set(loaded)
-
-
-def test_a_distance_for_classes_advises_an_option_that_the_command_has(shell):
-    _, said = shell("neighbors all.csv --metric hvdm --target bill_length_mm", status=1)
-    assert "--metric learned" in said
-    assert "--task" not in said
 
 
 def test_match_names_a_column_that_differs_in_letter_case(shell):
