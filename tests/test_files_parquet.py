@@ -75,6 +75,11 @@ def test_orders_zones_and_periods_are_read_as_pandas_reads_them():
     assert subprocess.check_output([sys.executable, "-c", fresh], text=True).strip() == "2024-03-01"
 
 
+def test_periods_are_read_without_another_rare_type_beside_them():
+    pd.DataFrame({"month": pd.PeriodIndex(["2024-03"], freq="M")}).to_parquet("t.parquet")
+    assert nk.read_table("t.parquet").rows() == [(dt.date(2024, 3, 1),)]
+
+
 def test_sparks_times_reach_the_year_9999():
     times = [dt.datetime(9999, 12, 31), dt.datetime(1500, 1, 1)]
     pq.write_table(pa.table({"until": times}), "t.parquet", use_deprecated_int96_timestamps=True, store_schema=False)

@@ -121,7 +121,8 @@ def _footer(name: str, content: Content) -> tuple[Part, dict[str, pl.DataType], 
         if len(set(columns.names)) < len(columns):
             raise NearkinError(f"{name} has duplicate column names. Rename or drop the copies.")
         groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
-        plain = not _NEEDS_PYARROW(f"{columns.types} {[column.metadata for column in columns]} {file.schema}")
+        types = [str(file.schema), *(f"{column.type} {column.metadata}" for column in columns)]
+        plain = not any(map(_NEEDS_PYARROW, types))
         part = Part(name, content, [0, *accumulate(group.num_rows for group in groups)], {}, plain)
         empty = set(columns.names)
         for group in groups:
