@@ -63,6 +63,18 @@ def test_worked_online_step():
     assert gas.centres.ravel() == pytest.approx([0.5, 2.6321], abs=1e-4)
 
 
+@pytest.mark.parametrize("neighborhood", [0.01, 1.0, 3.0, 100.0])
+@pytest.mark.parametrize("count", [64, 65, 300])
+def test_many_prototypes_are_pulled_by_their_rank_and_the_first_wins_a_tie(count, neighborhood):
+    start = np.random.default_rng(0).integers(1, 90, count).astype(float)
+    rows = column(0, 1)
+    cloud = Points(nk.Minkowski().fit(rows).plan_.with_missing(False), rows, np.ones(2))
+    gas = OnlineGas(Centring(cloud, np.array([MEAN]), cloud.weights, count), column(*start))
+    gas.update(np.array([0]), np.array([0.5]), np.array([neighborhood]))
+    pulls = 0.5 * np.exp(-start.argsort(kind="stable").argsort() / neighborhood)
+    assert gas.centres.ravel() == pytest.approx(start * (1 - pulls), rel=1e-12)
+
+
 def test_worked_batch_epoch():
     model = nk.NeuralGas(2, metric="euclidean", algorithm="batch", init=column(0, 3), max_iter=1, neighborhood=(1, 1))
     assert model.fit(column(0, 1, 4)).cluster_centers_.ravel() == pytest.approx([1.0438, 2.5164], abs=1e-4)

@@ -15,6 +15,8 @@ import nearkin as nk
         nk.KNeighborsClassifier(3, metric="gower", weights="distance"),
         nk.KNeighborsRegressor(),
         nk.KNNImputer(),
+        nk.HDBSCAN(),
+        nk.AgglomerativeClustering(),
     ]
 )
 def test_estimator(estimator, check):

@@ -35,7 +35,7 @@ def one_hot(table, scale="range"):
     """Over the range, the Manhattan distance between these rows is Gower's."""
     numbers, labels = split(table, scale)
     if scale == "std":
-        return np.hstack([numbers, pd.get_dummies(labels, dtype=float)])
+        return np.hstack([numbers, *(pd.get_dummies(column, dtype=float) for _, column in labels.items())])
     return np.hstack([numbers, pd.get_dummies(labels, dtype=float) / 2]) / table.shape[1]
 
 

@@ -1,5 +1,7 @@
 from . import datasets as datasets, plot as plot
 from .cluster import (
+    HDBSCAN as HDBSCAN,
+    AgglomerativeClustering as AgglomerativeClustering,
     KChoice as KChoice,
     KMeans as KMeans,
     KMedoids as KMedoids,

@@ -1,6 +1,8 @@
 """Cluster mixed tables, and judge the result."""
 
+from nearkin.cluster.agglomerative import AgglomerativeClustering
 from nearkin.cluster.choice import KChoice, choose_k
+from nearkin.cluster.hdbscan import HDBSCAN
 from nearkin.cluster.kmeans import KMeans
 from nearkin.cluster.kmedoids import KMedoids
 from nearkin.cluster.neural_gas import NeuralGas
@@ -10,6 +12,8 @@ from nearkin.cluster.silhouette import silhouette_samples, silhouette_score
 from nearkin.cluster.weighting import cluster_weights
 
 __all__ = [
+    "HDBSCAN",
+    "AgglomerativeClustering",
     "KChoice",
     "KMeans",
     "KMedoids",

@@ -27,7 +27,7 @@ class NeuralGas(CentredClusterer):
         algorithm: "online" moves the prototypes after each drawn row, and "batch" after each pass over all rows.
         max_iter: The number of rows drawn (by default 10,000, or 500 a cluster if that is more) or of passes (30).
         learning_rate: The first and the last ε of the online algorithm.
-        neighborhood: The first and the last λ, in ranks. By default, half of `n_clusters` and 0.01.
+        neighborhood: The first and the last λ, in ranks. By default, half of `n_clusters` (at most 10) and 0.01.
         init: "random" rows, "k-means++", or a table of prototypes.
         n_init: The number of starts, of which the best is kept. "auto" is 1.
         random_state: The seed of the starts and of the draws.
@@ -84,7 +84,9 @@ class NeuralGas(CentredClusterer):
         return 30 if self.algorithm == "batch" else max(10_000, 500 * self.n_clusters)
 
     def _neighborhoods(self) -> tuple[float, float]:
-        return (self.n_clusters / 2, 0.01) if self.neighborhood is None else _ends("neighborhood", self.neighborhood)
+        if self.neighborhood is not None:
+            return _ends("neighborhood", self.neighborhood)
+        return min(self.n_clusters / 2, 10), 0.01  # a wider start only bunches the prototypes up, and takes longer
 
     def _cluster(self, space: Points, kept: Ints) -> Clustering:
         points, centring, given = self._prepare(space.subset(kept), means=True)

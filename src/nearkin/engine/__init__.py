@@ -5,7 +5,7 @@
     plan.py              a fitted distance as arrays, and its properties
     pairwise.py          matrices of distances
     search/              the k nearest rows, and those within a radius
-    clustering/          Lloyd's iteration, FasterPAM, Neural Gas, silhouettes
+    clustering/          Lloyd's iteration, FasterPAM, Neural Gas, spanning trees, hierarchies, silhouettes
     matching/            scans under calipers, and the Hungarian method
     learning.py          the gradient for the learned distance
     votes.py             from neighbours to predictions

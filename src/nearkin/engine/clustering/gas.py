@@ -26,6 +26,7 @@ class Prototypes(NamedTuple):
     totals: Floats2D  # (prototype, counted feature)
     leaders: Ints2D  # (prototype, counted feature): the bin of the largest share
     found: Floats2D  # room for the distances to one row
+    order: Ints2D  # room to sort them
 
 
 def decay(ends: tuple[float, float], steps: int, part: slice = slice(None)) -> Floats:
@@ -45,7 +46,8 @@ class OnlineGas:
         shares = np.zeros((count, len(bins.values)))
         np.put_along_axis(shares, leaders, 1.0, axis=1)
         columns = by_column(centres)
-        self._state = Prototypes(columns, shares, np.ones(leaders.shape), leaders, np.empty((1, columns.shape[1])))
+        room = np.empty((1, columns.shape[1])), np.zeros((2, count), np.int64)
+        self._state = Prototypes(columns, shares, np.ones(leaders.shape), leaders, *room)
 
     @property
     def centres(self) -> Floats:
@@ -55,7 +57,7 @@ class OnlineGas:
     def blocks(self, steps: int) -> list[slice]:
         """Cut the steps into runs that are short enough for Ctrl-C."""
         count = len(self._state.shares)
-        return slices(steps, TERMS_PER_BLOCK // count // (count + len(self._state.columns)))
+        return slices(steps, TERMS_PER_BLOCK // count // (count.bit_length() + len(self._state.columns)))
 
     def update(self, ids: Ints, rates: Floats, neighborhoods: Floats) -> None:
         """Let the rows pull in turn, each with its learning rate and its neighbourhood range λ."""
@@ -70,8 +72,11 @@ def batch_epoch(points: Points, centring: Centring, centres: Floats, neighborhoo
     count = len(centres)
     require_memory(12 * count * len(points), f"Ranking {count:,} prototypes", "Use algorithm='online'.")
     found, ranks = points.from_centres(centres), np.empty((count, len(points)), np.int32)
-    rows = slices(len(points), TERMS_PER_BLOCK // count**2)
-    run_blocks(lambda block: kernels.fill_ranks(found, block.start, block.stop, ranks, np.empty(count)), rows)
+
+    def rank(block: slice) -> None:
+        kernels.fill_ranks(found, block.start, block.stop, ranks, np.empty(count), np.zeros((2, count), np.int64))
+
+    run_blocks(rank, slices(len(points), TERMS_PER_BLOCK // count // count.bit_length()))
     scaled_rank = np.arange(count) / neighborhood
     pulls, tally = np.exp(-scaled_rank) * (scaled_rank <= NEGLIGIBLE), centring.empty_tally(count)
 

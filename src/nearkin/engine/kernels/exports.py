@@ -8,6 +8,7 @@ from nearkin.engine.kernels.clustering.centres import (
     split_by_cluster,
 )
 from nearkin.engine.kernels.clustering.gas import fill_ranks, pull_batch, pull_online
+from nearkin.engine.kernels.clustering.linkage import fill_linkage_matrix, follow_chain
 from nearkin.engine.kernels.clustering.pam import evaluate_swaps, rank_medoids, try_swaps
 from nearkin.engine.kernels.clustering.points import assign_nearest, fill_from_centres, fill_to_own, list_expired
 from nearkin.engine.kernels.clustering.prefilter import assign_float32, fill_float32_tiles
@@ -47,6 +48,7 @@ __all__ = [
     "fill_float32_tiles",
     "fill_from_centres",
     "fill_int16_rows",
+    "fill_linkage_matrix",
     "fill_matrix",
     "fill_mean_distances",
     "fill_paired",
@@ -60,6 +62,7 @@ __all__ = [
     "find_kth_distances",
     "find_modes",
     "fit_boxes",
+    "follow_chain",
     "interpolate",
     "list_expired",
     "mirror_matrix",

@@ -17,7 +17,7 @@ from nearkin.engine.search.codes import bin_rows
 from nearkin.engine.search.int16 import quantize_rows
 from nearkin.engine.search.radius import gather_within
 from nearkin.engine.search.state import QueryPacket, Request, SearchState, most_stacked
-from nearkin.engine.search.tree import build_tree, home_leaves, own_leaves
+from nearkin.engine.search.tree import build_tree, home_leaves, node_groups, own_leaves
 from nearkin.engine.search.tree32 import build_tree32
 
 _SCANNED_FROM = 512  # rows
@@ -33,6 +33,7 @@ class Groups(NamedTuple):
 
     queries: Ints
     rows: Ints
+    in_regions: bool = False  # rows of a group lie together, so it pays to skip whole nodes; no number is negative
 
 
 class Index:
@@ -77,7 +78,7 @@ class Index:
         require_memory(16 * math.prod(shape), f"{k:,} neighbours of {len(queries):,} rows", "Ask for fewer at a time.")
         distances, positions = np.empty(shape), np.empty(shape, np.int64)
         plan = self.plan.with_missing(self.plan.has_missing or (queries is not self.rows and any_missing(queries)))
-        query_groups, row_groups = groups or (_NO_GROUPS, _NO_GROUPS)
+        query_groups, row_groups, in_regions = groups or Groups(_NO_GROUPS, _NO_GROUPS)
         # A query that only skips one row can have it dropped afterwards, so that equal queries are searched once.
         spare = groups is not None and np.array_equal(row_groups, np.arange(len(self.rows)))
         k, row_groups = int(k) + spare, _NO_GROUPS if spare else row_groups
@@ -90,6 +91,7 @@ class Index:
             float(min_overlap),
             query_groups,
             row_groups,
+            node_groups(self.tree, row_groups) if in_regions and not spare else _NO_GROUPS,
             plan.has_exact_bounds,
             prefiltered,
             abandoned,

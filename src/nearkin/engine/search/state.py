@@ -27,6 +27,7 @@ class Request(NamedTuple):
     min_overlap: float
     query_groups: Ints1D  # a query skips the rows of its own group
     row_groups: Ints1D  # empty if there are no groups, or each row's group is its position
+    node_groups: Ints1D  # the group of all of a node's rows, or -1; may be empty
     exact_bounds: bool  # the plan's `has_exact_bounds`
     prefiltered: bool
     abandoned: Flags1D  # set by another thread to stop the search

@@ -74,3 +74,10 @@ def own_leaves(tree: Tree) -> Ints:
     leaves = np.flatnonzero(tree.nodes["left"] == 0)
     leaves = leaves[np.argsort(tree.nodes["start"][leaves])]
     return np.repeat(leaves, tree.nodes["stop"][leaves] - tree.nodes["start"][leaves])
+
+
+def node_groups(tree: Tree, groups: Ints) -> Ints:
+    """Return the group that all rows of each node are in, or -1."""
+    groups, first, last = groups[tree.order], tree.nodes["start"], tree.nodes["stop"] - 1
+    runs = np.cumsum(np.diff(groups, prepend=0) != 0)
+    return np.where(runs[first] == runs[last], groups[first], -1)

@@ -2,26 +2,42 @@
 
 import math
 
-from nearkin.arrays import Floats, Floats1D, Floats2D, Int32s2D, Ints1D
+from nearkin.arrays import Floats, Floats1D, Floats2D, Int32s2D, Ints, Ints1D, Ints2D
 from nearkin.engine.clustering.centres import MEAN, Tally, ValueBins
 from nearkin.engine.clustering.gas import NEGLIGIBLE, Prototypes
 from nearkin.engine.compile.decorators import inlined, kernel
 from nearkin.engine.kernels.clustering.centres import add_row
 from nearkin.engine.kernels.clustering.points import cluster_distance
 from nearkin.engine.kernels.simd.f64 import store
+from nearkin.engine.kernels.simd.scalar import nonneg
 from nearkin.engine.plan import Plan
 from nearkin.engine.runtime.layout import WIDTH
 
 _RESCALE_AT = 1e100
+_RUN = 64  # prototypes that are ranked by comparing all pairs, which vectors do faster than any sort
 
 
 @inlined
-def _rank(found: Floats, count: int, at: int) -> int:
-    """Return how many prototypes are nearer than this one, or as near and before it."""
-    rank, own = 0, found[at]
-    for other in range(count):
-        rank += (found[other] < own) | ((found[other] == own) & (other < at))
-    return rank
+def _nearest_first(found: Floats, count: int, wanted: int, room: Ints) -> int:
+    """Merge-sort the `wanted` nearest prototypes, the first on a tie. Return which row of the room has them."""
+    for start in range(0, count, _RUN):
+        run = found[start : min(start + _RUN, count)]
+        for at in range(len(run)):
+            rank = 0
+            for other in range(len(run)):
+                rank += (run[other] < run[at]) | ((run[other] == run[at]) & (other < at))
+            room[0, start + rank] = start + at
+    side, width = 0, _RUN
+    while width < count:
+        source, merged = room[side], room[1 - side]
+        for start in range(0, count, 2 * width):
+            a, b, stop = start, start + width, min(start + 2 * width, count)
+            for at in range(start, min(start + wanted, stop)):
+                first, second = nonneg(source[nonneg(min(a, stop - 1))]), nonneg(source[nonneg(min(b, stop - 1))])
+                later = (a == start + width) | ((b < stop) & (found[second] < found[first]))
+                merged[nonneg(at)], a, b = second if later else first, a + (not later), b + later
+        side, width = 1 - side, 2 * width
+    return side
 
 
 @kernel
@@ -40,11 +56,10 @@ def pull_online(
     for turn, row in enumerate(ids):
         for start in range(0, count, WIDTH):
             store(state.found, 0, start, cluster_distance(plan, rows[row], columns, start, 0.0))
-        for at in range(count):
-            scaled_rank = _rank(state.found[0], count, at) / neighborhoods[turn]
-            if scaled_rank > NEGLIGIBLE:
-                continue
-            pull = rates[turn] * math.exp(-scaled_rank)
+        wanted = int(min(count, NEGLIGIBLE * neighborhoods[turn] + 1))
+        order = state.order[_nearest_first(state.found[0], count, wanted, state.order)]
+        for rank, at in enumerate(order[:wanted]):
+            pull = rates[turn] * math.exp(-rank / neighborhoods[turn])
             for feature in range(len(rules)):
                 if rules[feature] == MEAN and not math.isnan(rows[row, feature]):
                     columns[feature, at] += pull * (rows[row, feature] - columns[feature, at])
@@ -69,13 +84,13 @@ def _pull_label(bins: ValueBins, state: Prototypes, at: int, counted: int, label
 
 
 @kernel
-def fill_ranks(found: Floats2D, first: int, stop: int, ranks: Int32s2D, one_row: Floats1D) -> None:
+def fill_ranks(found: Floats2D, first: int, stop: int, ranks: Int32s2D, one_row: Floats1D, room: Ints2D) -> None:
     """Rank the prototypes for some rows, given the distances by (prototype, row)."""
     for row in range(first, stop):
         for at in range(len(found)):
             one_row[at] = found[at, row]
-        for at in range(len(found)):
-            ranks[at, row] = _rank(one_row, len(found), at)
+        for rank, at in enumerate(room[_nearest_first(one_row, len(found), len(found), room)]):
+            ranks[at, row] = rank
 
 
 @kernel

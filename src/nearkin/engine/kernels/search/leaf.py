@@ -66,6 +66,17 @@ def rows_to_measure(state: SearchState, at: int) -> int:
     return 0 if node.left else size
 
 
+@inlined
+def lanes_of_other_groups(state: SearchState, at: int, lanes: int) -> int:
+    """Return the lanes, without those whose own group has all rows of a node."""
+    request = state.request
+    rest = lanes if len(request.node_groups) and request.node_groups[at] >= 0 else 0
+    while rest:
+        lane, rest = lowest_bit(rest), rest & (rest - 1)
+        lanes ^= (request.query_groups[state.packet.members[lane]] == request.node_groups[at]) << lane
+    return lanes
+
+
 @step
 def measure(state: SearchState, lanes: int, columns: Floats, order: Ints, start: int, wanted: int) -> None:
     """Offer the queries in `lanes` those of the `LEAF_SIZE` rows from `start` on whose bits are set in `wanted`.

@@ -8,7 +8,7 @@ that it no longer enters but scans.
 import math
 
 from nearkin.engine.compile.decorators import inlined
-from nearkin.engine.kernels.search.leaf import measure, reset_topk, rows_to_measure, total_bound
+from nearkin.engine.kernels.search.leaf import lanes_of_other_groups, measure, reset_topk, rows_to_measure, total_bound
 from nearkin.engine.kernels.search.prefilter32.traverse import prefilter
 from nearkin.engine.kernels.search.scan.driver import largest_scan, measure_waiting, scan
 from nearkin.engine.kernels.simd.f64 import load, load_run, movemask, splat, store_run, transpose, where
@@ -109,7 +109,7 @@ def _search_tree(state: SearchState, active: int, top: int, visited: int) -> Non
     while top and not state.request.abandoned[0]:
         top = nonneg(top - 1)
         at = nonneg(stack[top, 0])
-        node, lanes = tree.nodes[at], unpruned_lanes(state, at, stack[top, 1])
+        node, lanes = tree.nodes[at], lanes_of_other_groups(state, at, unpruned_lanes(state, at, stack[top, 1]))
         size, rows = node.stop - node.start, rows_to_measure(state, at)
         scanned = (
             size <= largest and size * popcount(active) <= _SCAN_SHARE * visited and passed <= _PASS_SHARE * visited

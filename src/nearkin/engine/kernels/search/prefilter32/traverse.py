@@ -5,7 +5,7 @@ nearly final.
 """
 
 from nearkin.engine.compile.decorators import inlined, step
-from nearkin.engine.kernels.search.leaf import reset_topk, rows_to_measure
+from nearkin.engine.kernels.search.leaf import lanes_of_other_groups, reset_topk, rows_to_measure
 from nearkin.engine.kernels.search.prefilter32.bounds import (
     Pair,
     box_bounds32,
@@ -52,7 +52,7 @@ def prefilter(state: SearchState, active: int, top: int) -> tuple[int, int, int]
     while top and visited < _ROWS + _ROWS_FOR_EACH * state.request.k and kept + LEAF_SIZE <= len(candidates.rows):
         top = nonneg(top - 1)
         at = nonneg(stack[top, 0])
-        lanes = movemask(load_row32(candidates.bounds, top) <= threshold) & active
+        lanes = lanes_of_other_groups(state, at, movemask(load_row32(candidates.bounds, top) <= threshold) & active)
         if not lanes:
             continue
         count = nonneg(rows_to_measure(state, at))
