@@ -113,7 +113,11 @@ def test_by_default_every_distance_is_ranked_or_has_a_reason():
     result = nk.compare(INCOMPLETE, y, cv=3)
     assert set(result.skipped) == {"euclidean", "manhattan", "chebyshev"}
     assert "'cat0' is nominal" in result.skipped["manhattan"]
-    assert {*result.summary.metric, *result.skipped} == {*METRICS, ONE_HOT, "majority class"} - {"minkowski", "auto"}
+    assert {*result.summary.metric, *result.skipped} == {*METRICS, ONE_HOT, "majority class"} - {
+        "minkowski",
+        "auto",
+        "robust",
+    }
     assert (result.k, result.by_k.k.unique().tolist()) == (3, [1, 3, 5, 9, 15])
     assert result.weights.query("metric == 'learned'").weight.nunique() > 1
 

@@ -16,6 +16,9 @@ import nearkin as nk
         nk.KNeighborsRegressor(),
         nk.KNNImputer(),
         nk.HDBSCAN(),
+        nk.Embedding(),
+        nk.OutlierDetector(),
+        nk.RobustDistance(),
         nk.AgglomerativeClustering(),
     ]
 )

@@ -29,7 +29,9 @@ from .distances import (
     IchinoYaguchi as IchinoYaguchi,
     LearnedDistance as LearnedDistance,
     Minkowski as Minkowski,
+    RobustDistance as RobustDistance,
 )
+from .embedding import Embedding as Embedding
 from .evaluation import (
     Comparison as Comparison,
     compare as compare,
@@ -54,5 +56,6 @@ from .neighbors import (
     KNeighborsTransformer as KNeighborsTransformer,
     NearestNeighbors as NearestNeighbors,
 )
+from .outliers import OutlierDetector as OutlierDetector
 
 __version__: str

@@ -172,6 +172,22 @@ def cluster() -> None:
 
 
 @_command
+@_FILE
+@option("--query", "FILE", "Rows to judge by those of FILE. By default, FILE's own.")
+@option("--contamination", "SHARE", "The share of FILE's rows that are outliers. By default, those far out.", float)
+def outliers() -> None:
+    """Find the rows that don't fit, and the cells to blame.
+
+    The result is the file's own cells with `outlier_score` (higher is stranger), `outlier`, and for each outlier a
+    `reason` such as "age 340, usually 31 to 45".
+
+    \b
+    Example:
+      nearkin outliers patients.csv --id patient -o checked.xlsx
+    """
+
+
+@_command
 @click.argument("cases_file", metavar="CASES")
 @click.argument("pool_file", metavar="POOL")
 @option("-k", "N", "How many rows each case should get. By default, 1.", COUNT, default=1)

@@ -6,6 +6,7 @@ from nearkin.distances.learned import LearnedDistance
 from nearkin.distances.means import EstabrookRogers, Gower
 from nearkin.distances.names import METRICS, Metric, fit_metric, frozen_distance, make_metric
 from nearkin.distances.norms import HEOM, CodedEuclidean, IchinoYaguchi, Minkowski
+from nearkin.distances.robust import RobustDistance
 from nearkin.distances.value_difference import DVDM, HVDM, IVDM, WVDM
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "LearnedDistance",
     "Metric",
     "Minkowski",
+    "RobustDistance",
     "fit_metric",
     "frozen_distance",
     "make_metric",

@@ -13,6 +13,7 @@ from nearkin.distances.conventions import check_fitted
 from nearkin.distances.learned import LearnedDistance
 from nearkin.distances.means import EstabrookRogers, Gower
 from nearkin.distances.norms import HEOM, CodedEuclidean, IchinoYaguchi, Minkowski
+from nearkin.distances.robust import RobustDistance
 from nearkin.distances.value_difference import DVDM, HVDM, IVDM, WVDM
 from nearkin.messages import NearkinTypeError, check_choice
 from nearkin.table import TableLike
@@ -34,6 +35,7 @@ METRICS: dict[str, Callable[[], Distance]] = {
     "coded-euclidean": CodedEuclidean,
     "learned": LearnedDistance,
     "auto": ClusterDistance,
+    "robust": RobustDistance,
     "minkowski": Minkowski,
     "euclidean": Minkowski,
     "manhattan": partial(Minkowski, p=1),

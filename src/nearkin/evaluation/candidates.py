@@ -46,7 +46,7 @@ def name_candidates(metrics: Metrics) -> dict[str, Metric]:
     """Return the distances by name, with the one-hot baseline last."""
     if metrics is None:
         # "minkowski" is "euclidean", and "auto" is made for clustering.
-        metrics = [name for name in METRICS if name not in ("minkowski", "auto")]
+        metrics = [name for name in METRICS if name not in ("minkowski", "auto", "robust")]
     elif isinstance(metrics, str | Distance | FrozenEstimator):
         metrics = [metrics]
     pairs = metrics.items() if isinstance(metrics, Mapping) else ((_name(metric), metric) for metric in metrics)
