@@ -325,6 +325,9 @@ def test_a_file_gives_the_same_distances_through_each_reader(kind, word):
         "{0:%b %d, %Y}",
         "{0:%d%b%Y:%H:%M:%S}",
         "{0:%Y-%m}",
+        "{0.month}/{0.day}/{0:%y}",
+        "{0:%d/%m/%y}",
+        "{0:%d%b}{3}",
         "{0:%H:%M}",
         "{1}:{0:%M}",
         "{1}%",
@@ -334,7 +337,7 @@ def test_a_file_gives_the_same_distances_through_each_reader(kind, word):
 )
 def test_frames_read_text_as_files_do(spell):
     moments = [dt.datetime(2020, 1, 1) + dt.timedelta(days=37 * n, minutes=97 * n) for n in range(40)]
-    cells = [spell.format(moment, 1 + n * n % 31, n % 4 if n else "4+") for n, moment in enumerate(moments)]
+    cells = [spell.format(moment, 1 + n * n % 31, n % 4 if n else "4+", 60 + n) for n, moment in enumerate(moments)]
     frame = pl.DataFrame({"k": ["a", "b"] * 20, "x": cells})
     with warnings.catch_warnings(action="ignore"):
         read = table(frame.write_csv().encode())
@@ -342,6 +345,14 @@ def test_frames_read_text_as_files_do(spell):
     assert ours.kinds_["x"] == theirs.kinds_["x"] == ("nominal" if spell == "{2}" else "quantitative")
     # The first row alone shows neither the order of day and month, nor that the clock passes 24 hours.
     np.testing.assert_allclose(theirs.pairwise(frame[1], frame), ours.pairwise(read[1], read))
+
+
+@pytest.mark.parametrize("cells", [["01/02/2024", "03/02/2024"], ["24-01-15", "23-02-16"], ["31JAN{}", "01FEB{}"]])
+def test_dates_that_are_ambiguous_in_a_file_stay_labels_in_a_frame(cells):
+    frame = pl.DataFrame({"x": [cell.format(dt.date.today().year % 100 + 5) for cell in cells]})
+    with pytest.raises(nk.NearkinError, match="ambiguous"):
+        table(frame.write_csv().encode())
+    assert nk.Gower().fit(frame).kinds_ == {"x": "nominal"}
 
 
 @pytest.mark.parametrize("other", ["1.5", "NA"])

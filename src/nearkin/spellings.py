@@ -41,12 +41,13 @@ DAY_FORMS = {
     r"[A-Z]{3,}\W+\d{4}": "%B %Y",
     r"(19|20)\d\d[-/]\d\d": "%Y %m",
 }
-NUMBERED_DAY, _SHORT = r"\d\d?[-/]\d\d?[-/]\d{4}", r"\d\d?[-/]\d\d?[-/]\d\d"
+_LONG, _SHORT = r"\d\d?[-/]\d\d?[-/]\d{4}", r"\d\d?[-/]\d\d?[-/]\d\d"
 DAY_ORDERS = {
-    "dmy": {NUMBERED_DAY: "%d %m %Y", _SHORT: "%d %m %y"},
-    "mdy": {NUMBERED_DAY: "%m %d %Y", _SHORT: "%m %d %y"},
+    "dmy": {_LONG: "%d %m %Y", _SHORT: "%d %m %y"},
+    "mdy": {_LONG: "%m %d %Y", _SHORT: "%m %d %y"},
     "ymd": {r"\d\d[-/]\d\d[-/]\d\d": "%y %m %d"},
 }
+PLANNED_YEARS = 20  # a two-digit year up to so far ahead may be a deadline, not a date in the last century
 
 _CODE = re.compile("[A-Z]{2}")  # among these, NA is Namibia or North America
 PADDED = "0[0-9]+"  # digits that would lose their zeros as a number

@@ -9,7 +9,7 @@ import polars as pl
 from nearkin.files.grid import Grid
 from nearkin.files.stacks import stacked, unstacked
 from nearkin.messages import NearkinError, Option
-from nearkin.spellings import DAY_FORMS, DAY_ORDERS, MONTHS, TIME
+from nearkin.spellings import DAY_FORMS, DAY_ORDERS, MONTHS, PLANNED_YEARS, TIME
 
 _HOURS_EAST = {"Z": 0, "UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3}
 _HOURS_EAST |= {"EDT": -4, "EST": -5, "CDT": -5, "CST": -6, "MDT": -6, "MST": -7, "PDT": -7, "PST": -8}
@@ -23,7 +23,6 @@ _PARTS = rf"^(?<day>.*?)(?:(?:T|,? |:){TIME} ?{_ZONE})?$"
 _MONTH = "|".join(month[:3] for month in MONTHS)
 _UPPER = pl.first().str.to_uppercase()
 _DAY, _MINUTE = 86_400 * 10**6, 60 * 10**6  # microseconds
-_PLANNED_YEARS = 20
 
 LIKE_A_DATE = _UPPER.str.contains(rf"^(?:\d{{4}}[-/.]\d|\d\d?(?:[-/.] ?\d\d?[-/.]|.*(?:{_MONTH}))|(?:{_MONTH}).*\d)")
 LIKE_A_TIME = pl.first().str.contains("^-?[0-9]+:[0-9]{2}")
@@ -76,7 +75,7 @@ def in_their_century(dates: pl.Series, cells: pl.Series, grid: Grid, latest_year
         return dates
     short, days = ~cells.cast(pl.String).str.contains(r"^[^:]*\d{4}"), dates.dt.date()
     centuries = (latest_year - days.dt.year()) // 100 if latest_year else -(days > today).cast(int)
-    soon = short & (days > today) & (days.dt.year() <= today.year + _PLANNED_YEARS)
+    soon = short & (days > today) & (days.dt.year() <= today.year + PLANNED_YEARS)
     is_past = re.search("(?i)birth|born|geb(urt|oren)|(?<![a-z])dob|brth", cells.name) or (days.dt.year() < 2000).any()
     if not latest_year and soon.any() and not is_past:
         year = days[row := soon.arg_max() or 0].year

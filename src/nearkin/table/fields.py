@@ -254,8 +254,7 @@ def _fit_field(table: Table, position: int, kind: str | Sequence[Any], words: fr
     column = table.column(position)
     if kind in QUANTITIES:
         unit = as_numbers(name, column).unit
-        order = day_order(column.labels) if unit == "date" and isinstance(column, Labels) else ""
-        return Field(name, position, kind, unit=unit, order=order)
+        return Field(name, position, kind, unit=unit, order=_day_order(column, unit))
     if kind == "ordinal":
         return _fit_levels(name, position, column)
     column = column.as_labels()
@@ -290,4 +289,9 @@ def _fit_levels(name: Name, position: int, column: Column) -> Field:
             Option("kinds", {name: ["low", "medium", "high"]}),
             ".",
         ) from None
-    return Field(name, position, "ordinal", tuple(numbers.as_labels().labels), numbers.unit, open_levels=True)
+    levels, order = tuple(numbers.as_labels().labels), _day_order(column, numbers.unit)
+    return Field(name, position, "ordinal", levels, numbers.unit, open_levels=True, order=order)
+
+
+def _day_order(column: Column, unit: Unit) -> str:
+    return day_order(column.labels) if unit == "date" and isinstance(column, Labels) else ""

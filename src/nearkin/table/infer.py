@@ -11,10 +11,10 @@ from typing import Any
 
 from nearkin.messages import NearkinError, NearkinWarning, Option, listing, warn
 from nearkin.spellings import FEW_NUMBERS, MISSING, PADDED, Tally, missing_among, truth_of
-from nearkin.table.columns import Column, Labels, Numbers, Unit, to_quantity
+from nearkin.table.columns import Column, Labels, Numbers, Unit, from_quantity, to_quantity
 from nearkin.table.frames import Name, Table
 from nearkin.table.keys import Census, Clues, counts_the_rows, is_group, is_key
-from nearkin.table.texts import day_order
+from nearkin.table.texts import day_order, has_unclear_years
 
 _TICK_BOXES_FROM = 10  # rows
 _SAMPLE = 200  # labels
@@ -160,10 +160,13 @@ def _spells_quantities(column: Labels, census: Census) -> bool:
     found = _quantities(column.labels)
     values = {at: value for at, (value, _) in found.items() if not math.isnan(value)}
     texts = [str(column.labels[at]).strip() for at in values]
-    has_dates, has_points = any(unit != "number" for _, unit in found.values()), any("." in text for text in texts)
+    has_times, has_points = any(unit != "number" for _, unit in found.values()), any("." in text for text in texts)
+    dates = {text: from_quantity(*found[at]) for text, at in zip(texts, values, strict=True) if found[at][1] == "date"}
+    if has_unclear_years(dates):
+        return False
     if not has_points and any(re.fullmatch(PADDED, text) for text in texts):
         return False
-    if len(values) == len(column.labels) and not has_dates and not any("%" in text or "$" in text for text in texts):
+    if len(values) == len(column.labels) and not has_times and not any("%" in text or "$" in text for text in texts):
         return has_points and len(values) > FEW_NUMBERS  # a reader would have made numbers, so these are meant as text
     cells = census.counts
     tally = Tally(
@@ -171,7 +174,7 @@ def _spells_quantities(column: Labels, census: Census) -> bool:
         distinct_quantities=len(values),
         words=int(cells.sum() - cells[list(found)].sum()),
         distinct_words=[str(label) for at, label in enumerate(column.labels) if at not in found],
-        whole=not has_dates and not any(value % 1 > 0 for value in values.values()),
+        whole=not has_times and not any(value % 1 > 0 for value in values.values()),
         says_none=any(str(label).strip().lower() == "none" for label in column.labels),
     )
     # With slips, fitting the quantity raises the error that names the word. Few labels in a frame stay categories.

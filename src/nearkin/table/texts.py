@@ -2,22 +2,26 @@
 
 import datetime as dt
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from nearkin.spellings import DAY_FORMS, DAY_ORDERS, MONTHS, NUMBERED_DAY, TIME
+from nearkin.spellings import DAY_FORMS, DAY_ORDERS, MONTHS, PLANNED_YEARS, TIME
 
 _PERCENT_OR_DOLLARS = re.compile(r"([-+]?[0-9.]+) ?%|(-?)\$ ?((?:[0-9]+|[0-9]{1,3}(?:,[0-9]{3})+)(?:\.[0-9]+)?)")
 _CLOCK = re.compile(f"(?P<minus>-)?{TIME}")
 _MOMENT = re.compile(f"(?P<day>.*?)(?:(?:T|,? |:){TIME})?")
-_NUMBERED_DAY = re.compile(rf"\s*{NUMBERED_DAY}")
+_NUMBERED_DAY = re.compile(r"\s*(\d\d?)[-/](\d\d?)[-/](\d\d+)")
+_SHORT_YEAR = re.compile(r"(?i)\s*\d\d?(?:[-/.]\d\d?[-/.]|\W*[A-Z]{3,}\W*)\d\d(?!\d)")
 _MONTHS = {name: number for number, month in enumerate(MONTHS, 1) for name in (month, month[:3])} | {"SEPT": 9}
 _DAY = dt.timedelta(days=1)
 
 
 def parse(text: str, order: str = "") -> float | dt.datetime | dt.time | dt.timedelta:
-    """Return what a text spells, or raise a ValueError. Dates such as 01/02/2024 need an order, "dmy" or "mdy"."""
+    """Return what a text spells, or raise a ValueError. Dates such as 01/02/2024 need an order, "dmy" or "mdy".
+
+    A two-digit year is not in the future.
+    """
     text = text.strip().upper()
     if marked := _PERCENT_OR_DOLLARS.fullmatch(text):
         return float("".join(marked.groups("")).replace(",", ""))
@@ -39,11 +43,26 @@ def parse(text: str, order: str = "") -> float | dt.datetime | dt.time | dt.time
 def day_order(labels: Iterable[Any]) -> str:
     """Return the order that a date such as 31/01/2024 shows, or "" if there is none."""
     for label in labels:
-        if isinstance(label, str) and _NUMBERED_DAY.match(label):
-            first, second = map(int, re.findall("[0-9]+", label)[:2])
+        if isinstance(label, str) and (day := _NUMBERED_DAY.match(label)):
+            first, second = int(day[1]), int(day[2])
             if (first > 12) != (second > 12):
                 return "dmy" if first > 12 else "mdy"
     return ""
+
+
+def has_unclear_years(dates: Mapping[str, dt.datetime]) -> bool:
+    """Tell whether the two-digit years in some texts, which were read as these dates, may be meant otherwise."""
+    years, today = [date.year for text, date in dates.items() if _SHORT_YEAR.match(text)], dt.date.today()
+    if any(year + 100 <= today.year + PLANNED_YEARS for year in years) and not any(1970 <= y < 2000 for y in years):
+        return True
+    return bool(years) and all(_may_start_with_year(text, today) for text in dates)
+
+
+def _may_start_with_year(text: str, today: dt.date) -> bool:
+    day = _NUMBERED_DAY.match(text)
+    return bool(
+        day and len(day[1] + day[2]) == 4 and int(day[1]) <= today.year % 100 and day[2] <= "12" and day[3] <= "31"
+    )
 
 
 def _since_midnight(clock: re.Match[str]) -> dt.timedelta:
@@ -58,8 +77,9 @@ def _since_midnight(clock: re.Match[str]) -> dt.timedelta:
 def _day(text: str, order: str) -> dt.datetime | None:
     text = re.sub(r"(?<=\d)(ST|ND|RD|TH)\b", "", text)
     for shape, form in (DAY_FORMS | DAY_ORDERS.get(order, {})).items():
-        if "%Y" in form and re.fullmatch(shape, text):
+        if re.fullmatch(shape, text):
             parts = dict(zip(form.split(), re.findall(r"\d+|[A-Z]+", text), strict=True))
             month = int(parts["%m"]) if "%m" in parts else _MONTHS.get(parts["%B"], 0)
-            return dt.datetime(int(parts["%Y"]), month, int(parts.get("%d", 1)))
+            date = dt.datetime(int(parts.get("%Y") or "20" + parts["%y"]), month, int(parts.get("%d", 1)))
+            return date.replace(year=date.year - 100) if "%y" in parts and date > dt.datetime.now() else date
     return None
