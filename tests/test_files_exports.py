@@ -363,6 +363,16 @@ def test_na_among_codes_follows_the_other_columns_in_files_and_frames(other):
     np.testing.assert_allclose(theirs, ours)
 
 
+def test_the_last_possible_moment_is_a_date():
+    assert nk.Gower().fit({"x": ["2024-01-31", "9999-12-31 23:59:59.999999"]}).kinds_ == {"x": "quantitative"}
+
+
+@pytest.mark.parametrize(("header", "names"), [('k,"x\ny"', ["k", "x y"]), ("k,x,later", ["k", "x", "later"])])
+def test_a_long_file_of_decimals_keeps_its_names(header, names):
+    found = table((f"{header}\n" + "a,0.25\n" * 50_000).encode())
+    assert (found.columns, found.height, found.row(0)[:2]) == (names, 50_000, ("a", 0.25))
+
+
 def test_letters_among_the_numbers_of_an_identifier_are_no_slip():
     assert table(("ID\n15A\n" + "".join(f"{n}\n" for n in range(40))).encode())["ID"][:2].to_list() == ["15A", "0"]
 

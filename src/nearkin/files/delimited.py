@@ -44,9 +44,8 @@ def read_delimited(name: str, content: Content, settings: Settings) -> Grid:
         data, start = _unpadded(_text(data), separator).encode(), _unpadded(start, separator)
     widths = [row.count(separator) + 1 for row in _rows(start)]
     check_width(name, max(widths))
-    first, body = _with_decimals(data, start, separator, widths, settings) or _parse(
-        name, data, separator, widths, settings
-    )
+    parsed = _with_decimals(data, start, separator, widths, settings)
+    first, body = parsed or _parse(name, data, separator, widths, settings)
     if contains(data, b"'"):
         first, body = (pl.DataFrame(list(map(unguarded, part))) for part in (first, body))
     head = rows_of(first) + rows_of(body.head(min(len(widths) - 1, above + 2 + _HEAD_CELLS // body.width)))
@@ -112,14 +111,16 @@ def _with_decimals(data: Content, start: str, separator: str, widths: list[int],
     """
     if not settings.values_only or settings.header == 0 or size_of(data) < _LONG or widths[0] < max(2, *widths):
         return None
-    mark, rows = _mark(start, separator), [row.split(separator) for row in _rows(start)[1:_SAMPLED_ROWS]]
-    decimals = [at and are_decimals(cells, mark) for at, cells in enumerate(zip_longest(*rows))]
+    if (first_line := start.partition("\n")[0]).count('"') % 2:  # a name goes on in the next line
+        return None
+    mark, rows = _mark(start, separator), [row.split(separator) for row in _rows(start)[:_SAMPLED_ROWS]]
+    decimals = [at and are_decimals(cells[1:], mark) for at, cells in enumerate(zip_longest(*rows))]
     if not any(decimals) or (mark == "," and contains(data, b".")):  # Polars would take 1.234 for a decimal too
         return None
     read = partial(pl.read_csv, has_header=False, separator=separator, glob=False)
     schema = {str(at): pl.Float64 if fits else pl.String for at, fits in enumerate(decimals)}
     try:
-        first = read(start.partition("\n")[0].encode(), infer_schema=False)
+        first = read(first_line.encode(), infer_schema=False)
         return first, read(data, skip_rows=1, schema=schema, decimal_comma=mark == ",")
     except pl.exceptions.PolarsError:
         return None

@@ -11,7 +11,7 @@ from typing import Any
 
 from nearkin.messages import NearkinError, NearkinWarning, Option, listing, warn
 from nearkin.spellings import FEW_NUMBERS, MISSING, PADDED, Tally, missing_among, truth_of
-from nearkin.table.columns import Column, Labels, Numbers, Unit, from_quantity, to_quantity
+from nearkin.table.columns import Column, Labels, Numbers, Unit, to_quantity
 from nearkin.table.frames import Name, Table
 from nearkin.table.keys import Census, Clues, counts_the_rows, is_group, is_key
 from nearkin.table.texts import day_order, has_unclear_years
@@ -161,8 +161,7 @@ def _spells_quantities(column: Labels, census: Census) -> bool:
     values = {at: value for at, (value, _) in found.items() if not math.isnan(value)}
     texts = [str(column.labels[at]).strip() for at in values]
     has_times, has_points = any(unit != "number" for _, unit in found.values()), any("." in text for text in texts)
-    dates = {text: from_quantity(*found[at]) for text, at in zip(texts, values, strict=True) if found[at][1] == "date"}
-    if has_unclear_years(dates):
+    if has_times and has_unclear_years(texts):
         return False
     if not has_points and any(re.fullmatch(PADDED, text) for text in texts):
         return False

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -50,12 +50,14 @@ def day_order(labels: Iterable[Any]) -> str:
     return ""
 
 
-def has_unclear_years(dates: Mapping[str, dt.datetime]) -> bool:
-    """Tell whether the two-digit years in some texts, which were read as these dates, may be meant otherwise."""
-    years, today = [date.year for text, date in dates.items() if _SHORT_YEAR.match(text)], dt.date.today()
+def has_unclear_years(texts: Sequence[str]) -> bool:
+    """Tell whether two-digit years in some readable texts may be in another century, or in another place."""
+    order, today = day_order(texts), dt.date.today()
+    dates = (parse(text, order) for text in texts if _SHORT_YEAR.match(text))
+    years = [date.year for date in dates if isinstance(date, dt.datetime)]
     if any(year + 100 <= today.year + PLANNED_YEARS for year in years) and not any(1970 <= y < 2000 for y in years):
         return True
-    return bool(years) and all(_may_start_with_year(text, today) for text in dates)
+    return bool(years) and all(_may_start_with_year(text, today) for text in texts)
 
 
 def _may_start_with_year(text: str, today: dt.date) -> bool:
