@@ -153,16 +153,20 @@ def impute() -> None:
 
 @_command
 @_FILE
-@option("-k", "N", "How many clusters, or a range to choose from. By default, 2-8.", default="2-8")
-@option("--method", "NAME", "kmeans (the default), kmedoids or neural-gas.", default="kmeans")
+@option("-k", "N", "How many clusters, or a range to choose from. By default, 2-8.")
+@option("--method", "NAME", "kmeans (the default), kmedoids, neural-gas, agglomerative or hdbscan.", default="kmeans")
+@option("--linkage", "NAME", "For agglomerative: average (the default), ward, complete or single.")
+@option("--min-cluster-size", "N", "For hdbscan: the fewest rows of a cluster. By default, 2% of all.", COUNT)
+@option("--min-samples", "N", "For hdbscan: the rows by which density is judged. By default, up to 15.", COUNT)
 @option("--profiles", "FILE", "Write how each cluster differs in each column.", Path)
 @option("--centers", "FILE", "Write the centre of each cluster.", Path)
-@option("--report", "FILE", "Write a page with profiles and plots, as HTML.", Path)
+@option("--report", "FILE", "Write a page with the verdict, a map and profiles, as HTML.", Path)
 def cluster() -> None:
     """Group the rows into clusters, and say what sets each apart.
 
     The result is the file's own cells with a column `cluster`. Columns count by how clearly they show groups,
     unless you name a --metric. Of a range, the best k is taken; if no clusters are found, all rows stay in one.
+    hdbscan finds the number of clusters itself, and gives -1 to the rows that are in none.
 
     \b
     Examples:

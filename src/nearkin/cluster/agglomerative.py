@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from nearkin.arrays import Ints
-from nearkin.checks import check_count
+from nearkin.checks import check_count, check_positive
 from nearkin.cluster.hierarchy import HierarchicalClusterer, hierarchy_of_all, numbered_by_size
 from nearkin.distances import Metric
 from nearkin.distances.conventions import all_or_nothing, check_fitted
@@ -88,6 +88,17 @@ class AgglomerativeClustering(HierarchicalClusterer):
                 f" {'distinct rows' if self.exact_ else 'small clusters'}. Ask for fewer clusters.",
             )
         return numbered_by_size(cut(self._of_leaves, n_clusters), self._sizes)[self._leaves]
+
+    def cut_large(self, n_clusters: int, min_cluster_size: float) -> Ints:
+        """Cut where the hierarchy first has so many clusters of this size, or else the most. Smaller ones are -1."""
+        check_fitted(self, "linkage_matrix_")
+        sides, sizes = self._of_leaves[:, :2].astype(np.int64), self._sizes.tolist()
+        for a, b in sides.tolist():
+            sizes.append(sizes[a] + sizes[b])
+        large = np.array(sizes) >= check_positive("min_cluster_size", min_cluster_size)
+        counts = np.cumsum(np.append(large[-1], (large[sides].sum(axis=1) - large[len(self._sizes) :])[::-1]))
+        labels = self.cut(int(np.minimum(counts, check_count("n_clusters", n_clusters)).argmax()) + 1)
+        return np.where(np.bincount(labels)[labels] < min_cluster_size, -1, labels)
 
     def _leaf_count(self, rows: int) -> int:
         if self.linkage == "single":

@@ -25,6 +25,7 @@ from nearkin.engine.clustering.seeds import TooFewRowsError
 from nearkin.engine.runtime.threads import limited_to
 from nearkin.features.summary import Observed
 from nearkin.messages import NearkinError, NearkinTypeError, listing, warn
+from nearkin.report import Page
 from nearkin.table import Table, TableLike, as_table, build_table
 
 _MOST_KS = 1000
@@ -47,6 +48,8 @@ class KChoice:
         best_k: The k of the sharpest elbow, among those that are stable and beat the shuffled columns if any do.
         found: Whether the table has clusters. If not, `best_k` is merely one way to cut it.
         verdict: A few sentences on what was found, and on any reason to doubt it.
+        judged_rows: The positions of the rows on which the figures were measured.
+        best_silhouettes: Their silhouettes for `best_k`.
     """
 
     ks: Ints
@@ -60,6 +63,8 @@ class KChoice:
     best_k: int
     found: bool
     verdict: str
+    judged_rows: Ints
+    best_silhouettes: Floats
 
     @property
     def best_model(self) -> Clusterer:
@@ -75,6 +80,13 @@ class KChoice:
         ]
         header = "   k  silhouette  shuffled  stability   elbow     inertia"
         return "\n".join([weights_in_words(self.best_model.metric_), header, *lines, self.verdict])
+
+    def _repr_html_(self) -> str:
+        page = Page("")
+        page.text(self.verdict, lead=True)
+        page.table({"k": self.ks} | {name: getattr(self, name) for name in _FIGURES[1:]})
+        page.text(weights_in_words(self.best_model.metric_))
+        return page.fragment()
 
 
 def choose_k(
@@ -128,7 +140,17 @@ def _judged(
     found, words = verdict(best, trials, columns, models[best.k].labels_[ids])
     figures = {name: np.array([getattr(trial, name) for trial in trials]) for name in _FIGURES}
     shown = build_table(figures, table.frame_library)
-    return KChoice(figures.pop("k"), **figures, models=models, table=shown, best_k=best.k, found=found, verdict=words)
+    return KChoice(
+        figures.pop("k"),
+        **figures,
+        models=models,
+        table=shown,
+        best_k=best.k,
+        found=found,
+        verdict=words,
+        judged_rows=ids,
+        best_silhouettes=best.widths,
+    )
 
 
 def _fit_each(template: Clusterer, distance: Distance, table: Table, ks: list[int]) -> dict[int, Clusterer]:

@@ -1,5 +1,6 @@
 """Say in plain terms what sets each cluster apart from the other rows."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +9,12 @@ import numpy as np
 from nearkin.checks import check_count
 from nearkin.cluster.inputs import read_labels
 from nearkin.cluster.traits import Trait, column_traits, percent
+from nearkin.report import Page
 from nearkin.table import Kinds, Schema, TableLike, as_table, tidy_table
 
 _NOTABLE = 0.1  # the least effect that is put into words
+_PLAIN = "nothing stands out"
+_LONGEST_NAME, _SHORT = 3, 50  # traits, and characters
 
 
 @dataclass(frozen=True, repr=False)
@@ -20,21 +24,54 @@ class Profiles:
     Attributes:
         sizes: The number of rows in each cluster.
         traits: For each cluster, a trait for each column, the strongest first.
+        names: For each cluster, a few words that no other has, if its traits allow.
         descriptions: For each cluster, its strongest traits in words.
         table: All traits, a row each, with their cluster and its size.
     """
 
     sizes: dict[Any, int]
     traits: dict[Any, list[Trait]]
+    names: dict[Any, str]
     descriptions: dict[Any, str]
     table: TableLike
+
+    def notable(self, cluster: Any) -> list[Trait]:
+        """Return those of a cluster's traits that are worth telling, the strongest first."""
+        return _notable(self.traits[cluster])
 
     def __repr__(self) -> str:
         rows = sum(self.sizes.values())
         return "\n".join(
-            f"Cluster {cluster} ({size:,} row{'s' * (size > 1)}, {percent(size / rows)}): {self.descriptions[cluster]}"
+            f"{'In no cluster' if cluster == -1 else f'Cluster {cluster}'} "
+            f"({size:,} row{'s' * (size > 1)}, {percent(size / rows)}): {self.descriptions[cluster]}"
             for cluster, size in self.sizes.items()
         )
+
+    def _repr_html_(self) -> str:
+        page, sizes = Page(""), list(self.sizes.values())
+        shares = [percent(size / sum(sizes)) for size in sizes]
+        page.table({"cluster": self.sizes, "rows": sizes, "share": shares, "traits": self.descriptions.values()})
+        return page.fragment()
+
+
+def _notable(traits: list[Trait]) -> list[Trait]:
+    return [trait for trait in traits if abs(trait.effect) >= _NOTABLE]
+
+
+def _short_names(traits: dict[Any, list[Trait]]) -> dict[Any, str]:
+    """Name each cluster by its strongest trait, and by those that tell it from the clusters that have that too."""
+    words, holders = {cluster: [t.trait for t in _notable(own)] for cluster, own in traits.items()}, defaultdict(set)
+    for cluster, own in words.items():
+        for word in own * (cluster != -1):  # noise needs no telling apart
+            holders[word].add(cluster)
+    names = {}
+    for cluster, own in words.items():
+        name, alike = own[:1], holders[own[0]] if own else set()
+        for word in own[1:]:
+            if len(name) < _LONGEST_NAME and not alike <= holders[word]:
+                name, alike = [*name, word], alike & holders[word]
+        names[cluster] = ", ".join(name if len(name) > 1 or len(", ".join(own[:2])) > _SHORT else own[:2]) or _PLAIN
+    return names
 
 
 def cluster_profiles(X: TableLike, labels: Any, *, kinds: Kinds = None, top: int = 3) -> Profiles:
@@ -58,10 +95,7 @@ def cluster_profiles(X: TableLike, labels: Any, *, kinds: Kinds = None, top: int
         cluster: sorted(filter(None, own), key=lambda trait: -abs(trait.effect))
         for cluster, own in zip(sizes, zip(*by_column, strict=True), strict=True)
     }
-    descriptions = {
-        cluster: "; ".join(str(trait) for trait in own[:top] if abs(trait.effect) >= _NOTABLE) or "nothing stands out"
-        for cluster, own in traits.items()
-    }
+    descriptions = {cluster: "; ".join(map(str, _notable(own)[:top])) or _PLAIN for cluster, own in traits.items()}
     lines = [(cluster, sizes[cluster], *trait) for cluster, own in traits.items() for trait in own]
     header = "cluster", "size", *Trait._fields
-    return Profiles(sizes, traits, descriptions, tidy_table(header, lines, table.frame_library))
+    return Profiles(sizes, traits, _short_names(traits), descriptions, tidy_table(header, lines, table.frame_library))

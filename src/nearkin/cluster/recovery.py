@@ -10,6 +10,7 @@ from nearkin.arrays import Ints
 from nearkin.cluster.inputs import read_labels
 from nearkin.engine.runtime.memory import require_memory
 from nearkin.messages import NearkinError, check_choice
+from nearkin.report import Page
 
 
 class Recovery(float):
@@ -31,6 +32,13 @@ class Recovery(float):
     def score(self) -> float:
         """The share as a plain number."""
         return float(self)
+
+    def _repr_html_(self) -> str:
+        page = Page("")
+        page.text(f"{self:.1%} of the rows are in a cluster of their own class.", lead=True)
+        counts = {f"cluster {cluster}": column for cluster, column in zip(self.clusters, self.confusion.T, strict=True)}
+        page.table({"class": self.classes} | counts)
+        return page.fragment()
 
 
 def class_recovery(y: Any, labels: Any, *, method: str = "matching") -> Recovery:

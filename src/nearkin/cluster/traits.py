@@ -70,6 +70,7 @@ class _Labels:
         # What a cluster has says more than what it lacks, unless the lack is much clearer.
         at = excess.argmax() if 1.5 * excess.max() >= -excess.min() else excess.argmin()
         how = "" if inside[at] > 0.5 and excess[at] >= 0 else "more often " if excess[at] > 0 else "less often "
+        how = how if inside[at] else "never "
         trait = f"{self._name} is {how}{self._field.labels[codes[at]]}"
         return float(excess[at]), trait, percent(inside[at]), percent(outside[at])
 

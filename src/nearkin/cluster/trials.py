@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.arrays import Ints
+from nearkin.arrays import Floats, Ints
 from nearkin.cluster.base import Clusterer
 from nearkin.cluster.silhouette import silhouettes
 from nearkin.distances import Distance
@@ -29,6 +29,7 @@ class Trial(NamedTuple):
     elbow: float
     inertia: float
     beats_shuffled: bool
+    widths: Floats  # the silhouettes of the sample's rows
 
 
 def shuffled(points: Points, distance: Distance, originals: dict[Name, Name], rng: np.random.Generator) -> Points:
@@ -55,12 +56,16 @@ class Trials:
         halves = [self._fit(k, half) for half in self._halves]
         agreements = [adjusted_rand_score(labels, sample.nearest(half._centres)) if half else 0.0 for half in halves]
         copies = [self._fit(k, rows) for rows in self._copies]
-        widths = [self._width(rows, fit.labels_) if fit else 1 for rows, fit in zip(self._copies, copies, strict=True)]
+        widths = [
+            self._widths(rows, fit.labels_).mean() if fit else 1 for rows, fit in zip(self._copies, copies, strict=True)
+        ]
         by_chance = np.array([self._logarithm(fit) for fit in copies])
         margin = 2 * by_chance.std() + _CHANCE / math.sqrt(len(sample))
         beats = bool(self._log_inertia(k) < by_chance.mean() - margin)
-        width, stability = self._width(sample, labels), float(np.mean(agreements))
-        return Trial(k, width, float(np.mean(widths)), stability, self._elbow(k), model.inertia_, beats)
+        own, stability = self._widths(sample, labels), float(np.mean(agreements))
+        return Trial(
+            k, float(own.mean()), float(np.mean(widths)), stability, self._elbow(k), model.inertia_, beats, own
+        )
 
     def _elbow(self, k: int) -> float:
         """Compare the drop in inertia up to k with the two after it, much as Krzanowski and Lai (1988) do."""
@@ -85,7 +90,7 @@ class Trials:
             return None
         return model
 
-    def _width(self, rows: Points, labels: Ints) -> float:
+    def _widths(self, rows: Points, labels: Ints) -> Floats:
         if not 1 < len(np.unique(labels)) < len(labels):
-            return 0.0
-        return float(silhouettes(rows.plan, rows.rows, labels).mean())
+            return np.zeros(len(labels))
+        return silhouettes(rows.plan, rows.rows, labels)

@@ -11,7 +11,7 @@ from nearkin.distances.clustering.evidence import has_peaks
 from nearkin.features.summary import Observed
 
 STABLE = 0.75  # adjusted Rand index
-_DISTINCT = 0.25  # silhouette
+_DISTINCT, _APART = 0.25, 0.5  # silhouettes
 _AS_DISTINCT, _CLIFF = 0.9, 0.75  # ratios of successive silhouettes
 _BINS, _ROWS_IN_A_BIN = 50, 4
 _REPEATS = 0.9  # the share of wrong guesses of the cluster that knowing a column saves
@@ -25,7 +25,7 @@ def best_of(trials: Sequence[Trial]) -> Trial:
     # A small group that stands apart hardly lowers the inertia, but only the split after it spoils the silhouette.
     for finer, next_finer in pairwise(trials):
         needed = max(_AS_DISTINCT * best.silhouette, next_finer.silhouette / _CLIFF)
-        if finer.k == best.k + 1 and finer in eligible and finer.silhouette > needed:
+        if finer.k == best.k + 1 and finer.k in {trial.k for trial in eligible} and finer.silhouette > needed:
             return finer
     return best
 
@@ -58,6 +58,13 @@ def verdict(best: Trial, trials: Sequence[Trial], columns: Sequence[Observed], l
     elif len(trials) > 1 and best is trials[0] and best.k > 2:
         sentences.append(f"k = {best.k} is the lower end of the range, so a smaller k may be better.")
     return found, " ".join(sentences)
+
+
+def separation_in_words(silhouette: float) -> str:
+    """Return a sentence on how distinct clusters are, by the bands of Kaufman and Rousseeuw (1990)."""
+    if silhouette >= _APART:
+        return "They stand well apart."
+    return "They are distinct, but some rows lie between them." if silhouette >= _DISTINCT else "They overlap much."
 
 
 def _repetition(column: Observed, labels: Ints) -> float:

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
+from matplotlib.patches import Rectangle
 
 from nearkin.checks import check_count
 from nearkin.cluster import KChoice, Profiles, Recovery
@@ -12,8 +14,9 @@ from nearkin.cluster.inputs import read_labels
 from nearkin.cluster.traits import Trait
 from nearkin.cluster.verdict import STABLE
 from nearkin.messages import NearkinError
-from nearkin.plot.axes import BLUE, GREY, ORANGE, as_text, axes_or_new
+from nearkin.plot.axes import BLUE, GREY, ORANGE, as_text, axes_or_new, colors_of
 
+_LABEL_COLORS = "#1b7837", "#762a83", "#a67c00", "#008080", "#4d4d4d", "#c51b7d"
 _POINTS = 400  # of one cluster's outline
 _ANNOTATED = 400  # cells
 
@@ -23,21 +26,21 @@ def silhouettes(values: Any, labels: Any, *, ax: Axes | None = None) -> Axes:
     values = np.asarray(values, np.float64)
     clusters, codes = read_labels(labels, len(values))
     ax, start, middles = axes_or_new(ax, (7, 5)), 0.0, []
-    for code in range(len(clusters)):
+    for code, color in enumerate(colors_of(clusters.tolist())):
         own = values[codes == code]
         shares = np.linspace(0, 1, min(len(own), _POINTS) + 1)
         widths = np.quantile(own, 1 - (shares[:-1] + shares[1:]) / 2, method="inverted_cdf")
         edges = start + shares * len(own)
-        ax.stairs(widths, edges, orientation="horizontal", fill=True, color=BLUE, alpha=0.9 - 0.3 * (code % 2))
+        ax.stairs(widths, edges, orientation="horizontal", fill=True, color=color)
         middles.append(start + len(own) / 2)
         start += len(own) + len(values) * min(0.02, 0.3 / len(clusters))
-    ax.axvline(values.mean(), color=ORANGE, linestyle="--", label=f"mean {values.mean():.2f}")
+    ax.axvline(values.mean(), color="black", linewidth=1, linestyle="--", label=f"mean {values.mean():.2f}")
     ax.set_yticks(
         middles, [f"{as_text(name)} ({size:,})" for name, size in zip(clusters, np.bincount(codes), strict=True)]
     )
     lowest = min(values.min() - 0.02, -0.1)
     ax.set(xlabel="silhouette", ylabel="cluster (rows)", xlim=(lowest, 1), ylim=(start, -0.02 * start))
-    ax.legend(loc="lower right", frameon=False)
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False)
     return ax
 
 
@@ -82,23 +85,40 @@ def profiles(found: Profiles, *, top: int = 15, ax: Axes | None = None) -> Axes:
     names = sorted(strength, key=lambda name: -strength[name])[: check_count("top", top)]
     effects = np.array([[own[name].effect if name in own else np.nan for own in traits] for name in names])
     texts = [[_brief(own[name]) if name in own else "" for own in traits] for name in names]
-    ax = axes_or_new(ax, (min(3.5 + 1.5 * len(traits), 20), 1.5 + 0.5 * len(names)))
+    lines = max(max(text.count("\n") for row in texts for text in row), *(_wrapped(name).count("\n") for name in names))
+    ax = axes_or_new(ax, (min(3.5 + 1.6 * len(traits), 20), 1.5 + (0.3 + 0.18 * lines) * len(names)))
     _heat_map(ax, effects, texts, names, list(found.sizes), "RdBu_r", -1, 1)
-    ax.figure.colorbar(ax.images[-1], ax=ax, label="against the other rows", ticks=[-1, 0, 1], aspect=30)
+    for down, name in enumerate(names):
+        _color_labels(ax, down, [own.get(name) for own in traits])
+    ax.figure.colorbar(ax.images[-1], ax=ax, label="below or above the other rows", ticks=[-1, 0, 1], aspect=30)
     ax.set(xlabel="cluster")
     return ax
 
 
+def _color_labels(ax: Axes, down: int, traits: list[Trait | None]) -> None:
+    """Give each label a hue of its own, as one label is neither above nor below another."""
+    hues = dict[str, str]()
+    for across, trait in enumerate(traits):
+        if trait and f"{trait.column} is " in trait.trait:
+            hue = hues.setdefault(trait.trait.replace("more often ", ""), _LABEL_COLORS[len(hues) % len(_LABEL_COLORS)])
+            color = 1 - abs(trait.effect) * (1 - np.array(to_rgb(hue)))
+            ax.add_patch(Rectangle((across - 0.5, down - 0.5), 1, 1, facecolor=color))
+
+
 def _brief(trait: Trait) -> str:
-    """Return a trait without its column's name, on two short lines."""
+    """Return a trait without its column's name, on short lines."""
     words = trait.trait.replace(str(trait.column), "", 1).removeprefix("column ").removeprefix(" is ")
-    return f"{as_text(textwrap.shorten(words, 24, placeholder='…'))}\n{as_text(trait.inside)}"
+    return f"{_wrapped(words)}\n{_wrapped(trait.inside)}"
+
+
+def _wrapped(label: object) -> str:
+    return "\n".join(map(as_text, textwrap.wrap(str(label), 20, max_lines=4, placeholder="…")))
 
 
 def _heat_map(ax: Axes, values: Any, texts: Any, down: Any, across: Any, colours: str, low: float, high: float) -> None:
     ax.imshow(values, cmap=colours, vmin=low, vmax=high, aspect="auto")
     ax.set_xticks(range(len(across)), map(as_text, across))
-    ax.set_yticks(range(len(down)), map(as_text, down))
+    ax.set_yticks(range(len(down)), map(_wrapped, down))
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0)
     if values.size <= _ANNOTATED:

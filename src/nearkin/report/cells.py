@@ -2,6 +2,7 @@
 
 import numbers
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -30,6 +31,15 @@ def _shown(name: str, values: list[Any]) -> Shown:
     numeric = all(isinstance(value, numbers.Real) and not isinstance(value, bool) for value in present)
     spell = shown_number if numeric and any(isinstance(value, float) for value in present) else str
     return Shown(name, ["" if value is None else spell(value) for value in values], numeric)
+
+
+def shown_value(value: Any) -> str:
+    """Spell a value on its own, with no more digits than a reader needs."""
+    if (label := plain_label(value)) is None:
+        return "missing"
+    if isinstance(label, float):
+        return f"{label:,.0f}" if 1000 <= abs(label) < 1e12 else f"{label:.4g}"
+    return str(label.replace(microsecond=0) if isinstance(label, datetime) else label).removesuffix(" 00:00:00")
 
 
 def shown_number(value: float) -> str:

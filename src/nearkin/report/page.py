@@ -3,11 +3,12 @@
 import base64
 import io
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from nearkin.report.blocks import Card, Dot, laid_out
 from nearkin.report.cells import shown_columns
 from nearkin.table import TableLike
 
@@ -40,6 +41,19 @@ class Page:
     def table(self, table: TableLike) -> None:
         """Add a frame, or a mapping of names to columns."""
         self._blocks.append(("table", shown_columns(table)))
+
+    def cards(self, cards: Iterable[Card]) -> None:
+        """Add boxes, as many side by side as there is room for."""
+        self._blocks.append(("cards", list(cards)))
+
+    def bars(self, bars: Iterable[tuple[str, float, str]]) -> None:
+        """Add a bar for each name, with its length and that in words."""
+        self._blocks.append(("bars", list(bars)))
+
+    def map(self, dots: Sequence[Dot], legend: Iterable[tuple[str, str]], caption: str) -> None:
+        """Add points that each show their text when pointed at, and a legend of texts and their colours."""
+        placed, ratio = laid_out(dots)
+        self._blocks.append(("map", {"dots": placed, "ratio": ratio, "legend": list(legend), "caption": caption}))
 
     def plot(self, draw: Callable[["Axes"], object], caption: str, size: tuple[float, float] = (8, 4)) -> None:
         """Add what `draw` puts on new axes of a size in inches. Its labels should go through `plot.axes.as_text`."""

@@ -3,71 +3,86 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 from sklearn.frozen import FrozenEstimator
 
+from nearkin.cli.clusterings import CENTRED, Clustering, by_centres, by_density, by_hierarchy
 from nearkin.cli.fitting import fit_distance, kinds_in
 from nearkin.cli.job import Job, free_name, write_report
 from nearkin.cli.notes import counted, say
 from nearkin.cli.parsing import whole_numbers
 from nearkin.cli.source import Source
-from nearkin.cli.waiting import working
-from nearkin.cluster import KChoice, KMeans, KMedoids, NeuralGas, Profiles, choose_k, cluster_profiles
-from nearkin.cluster.weighting import weights_in_words
+from nearkin.cluster import KMedoids, Profiles, cluster_profiles
 from nearkin.files import write_table
-from nearkin.messages import NearkinError, check_choice
+from nearkin.messages import NearkinError, Option, check_choice
 
-_METHODS = {"kmeans": KMeans, "kmedoids": KMedoids, "neural-gas": NeuralGas}
+_METHODS_OF = {
+    "k": [*CENTRED, "agglomerative"],
+    "linkage": ["agglomerative"],
+    "min_cluster_size": ["hdbscan"],
+    "min_samples": ["hdbscan"],
+}
 
 
 def run(
-    job: Job, file: str, k: str, method: str, profiles: Path | None, centers: Path | None, report: Path | None
+    job: Job, file: str, method: str, profiles: Path | None, centers: Path | None, report: Path | None, **given: Any
 ) -> None:
     """Cluster a file's rows, and write them with their clusters."""
-    check_choice("method", method, _METHODS)
-    ks = whole_numbers("-k", k)
-    if len(ks) > 1 and ks[0] == 1:
-        raise NearkinError("A range for -k starts at 2, as a single cluster can't be judged.")
+    ks = _check_options(method, given)
     (document,) = job.read(file, tables=[profiles, centers], pages=[report])
     job.expect(len(document), document.cells.width + 1)
     if ks[0] > len(document):
         raise NearkinError(f"-k is {ks[0]:,}, but {document.name} has only {counted(len(document), 'row')}.")
 
-    model, choice = _fit(job, document, _METHODS[method], ks)
-    found = _profiles(job, document, model)
-    for line in repr(found).splitlines():
+    distance, table = fit_distance(job, document, "auto")
+    if method == "hdbscan":
+        found = by_density(distance, table, given["min_cluster_size"], given["min_samples"])
+    elif method == "agglomerative":
+        found = by_hierarchy(distance, table, given["linkage"] or "average", ks, job.options.seed)
+    else:
+        found = by_centres(distance, table, method, ks, job.options.seed)
+    traits = _profiles(job, document, found)
+    for line in repr(traits).splitlines():
         say(line)
-    centres = pl.DataFrame(list(map(document.worded, model.cluster_centers_)))
-    centres.insert_column(0, pl.Series(free_name("cluster", document.cells.columns), range(len(centres))))
     if profiles:
-        write_table([found.table], profiles)
+        write_table([traits.table], profiles)
+    centres = _centres(job, document, found) if centers or report else pl.DataFrame()
     if centers:
-        write_table([centres], centers)
+        numbers = pl.Series(free_name("cluster", document.cells.columns), range(len(centres)), pl.Int64)
+        write_table([pl.DataFrame([numbers, *centres])], centers)
     if report:
         from nearkin.cli.cluster_page import cluster_page  # loads Matplotlib
 
-        write_report(cluster_page(job, document, model, choice, found, centres).html, report)
-    job.write(job.with_columns(document, pl.Series("cluster", model.labels_)))
+        write_report(cluster_page(job, file, document, found, traits, centres).html, report)
+    job.write(job.with_columns(document, pl.Series("cluster", found.labels)))
 
 
-def _fit(job: Job, document: Source, estimator: Any, ks: list[int]) -> tuple[Any, KChoice | None]:
-    distance, table = fit_distance(job, document, "auto")
-    options = job.options
-    model = estimator(ks[0], metric=FrozenEstimator(distance), random_state=options.seed)
-    if len(ks) == 1:
-        say(weights_in_words(distance))
-        with working("Clustering", measured=False):
-            return model.fit(table), None
-    with working("Clustering", measured=False):
-        choice = choose_k(table, ks, estimator=model, random_state=options.seed)
-    for line in repr(choice).splitlines():
-        say(line)
-    if choice.found:
-        return choice.best_model, choice
-    say(f"So all rows are in one cluster. To split them anyway, give one number, such as -k {choice.best_k}.")
-    return model.set_params(n_clusters=1).fit(table), choice
+def _check_options(method: str, given: dict[str, Any]) -> list[int]:
+    """Refuse the options that the method has no use for, and return the numbers of clusters to try."""
+    check_choice("method", method, [*CENTRED, "agglomerative", "hdbscan"])
+    for name, methods in _METHODS_OF.items():
+        if given[name] is not None and method not in methods:
+            option = Option("n_clusters" if name == "k" else name)
+            raise NearkinError(f"{method} takes no ", option, f". That is for --method {' or '.join(methods)}.")
+    ks = [1] if method == "hdbscan" else whole_numbers("-k", "2-8" if given["k"] is None else given["k"])
+    if len(ks) > 1 and ks[0] == 1:
+        raise NearkinError("A range for -k starts at 2, as a single cluster can't be judged.")
+    return ks
 
 
-def _profiles(job: Job, document: Source, model: Any) -> Profiles:
+def _profiles(job: Job, document: Source, found: Clustering) -> Profiles:
     table = document.values.with_columns(map(document.worded, document.values))
-    return cluster_profiles(table, model.labels_, kinds=model.metric_.kinds_ | kinds_in(job, document))
+    return cluster_profiles(table, found.labels, kinds=found.distance.kinds_ | kinds_in(job, document))
+
+
+def _centres(job: Job, document: Source, found: Clustering) -> pl.DataFrame:
+    """Return the method's own centres, or else each cluster's medoid."""
+    centres = found.centres
+    if centres is None:
+        medoid = KMedoids(1, metric=FrozenEstimator(found.distance), n_init=1, random_state=job.options.seed)
+        members = (np.flatnonzero(found.labels == cluster) for cluster in range(found.count))
+        rows = [int(own[medoid.fit(document.values[own]).medoid_indices_[0]]) for own in members]
+        used = [str(name) for name, weight in found.distance.weights_.items() if weight]
+        centres = document.values.select(document.values[name] for name in used)[np.array(rows, np.int64)]
+    return pl.DataFrame(list(map(document.worded, centres)))
