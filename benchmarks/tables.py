@@ -78,3 +78,18 @@ def of_many_shapes():
         table = table.fillna("None") if name == "ames" else table.dropna()  # its label "None" was read as missing
         found[name] = table.drop(columns=target), table[target] > table[target].mean()
     return found
+
+
+def patients(rows, seed, shift=0.0):
+    """Made-up people. `shift` makes them older and heavier by that many standard deviations, and more often smokers."""
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "age": rng.normal(50 + 12 * shift, 12, rows).round(),
+            "bmi": rng.normal(26 + 4 * shift, 4, rows).round(1),
+            "income": rng.lognormal(10, 0.6, rows),
+            "sex": rng.choice(["f", "m"], rows),
+            "smoker": rng.random(rows) < 0.2 + 0.2 * shift,
+            "region": rng.choice(list("abcdefgh"), rows),
+        }
+    )

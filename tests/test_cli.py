@@ -233,7 +233,7 @@ def test_match_uses_a_person_once_and_flags_imbalance(shell):
     Path("pool.csv").write_text("id,age\nc1,50\nc1,51\nc2,55\n")
     lines, said = shell("match cases.csv pool.csv --id id")
     assert [line["match"] for line in lines] == ["c1", "c2"]
-    assert re.search(r"over 0.1 in 'age' .* use --caliper or --exact", said)
+    assert re.search(r"out of balance.* over 0.1: 'age' ", said)
     assert [line["match"] for line in shell("match cases.csv pool.csv --id id --replace")[0]] == ["c1", "c1"]
 
 
@@ -243,6 +243,33 @@ def test_match_shares_ties_and_draws_by_the_seed(shell):
     picks = [shell(f"match cases.csv pool.csv --replace --pool-weights w.csv --seed {seed}")[0] for seed in (0, 0, 1)]
     assert picks[0] == picks[1] != picks[2]
     assert pl.read_csv("w.csv").rows() == [(row, pytest.approx(0.02 * (row > 0))) for row in range(51)]
+
+
+def test_a_study_from_one_file(shell):
+    penguins = pl.read_csv("all.csv").drop_nulls().rename({"island": "<i>island</i>"})
+    penguins.write_csv("study.csv")
+    roles = "--treatment sex --treated male --outcome body_mass_g"
+    lines, said = shell(f"match study.csv {roles} --ignore bill_depth_mm --caliper 0.2 --report page.html")
+    options = {"treated": "male", "kinds": {"bill_depth_mm": "ignore"}, "caliper": 0.2}
+    study = nk.match(penguins, treatment="sex", outcome="body_mass_g", **options)
+    assert [int(line["row"]) for line in lines] == study.data["row"].to_list()
+    assert list(lines[0]) == [*penguins.columns, "row", "set", "weight"]
+    assert f"{study.verdict}\n{study.effect()}" in said
+    page = Path("page.html").read_text("utf-8")
+    assert ("Unmatched cases" in page, "&lt;i&gt;island" in page, "<i>" in page) == (True, True, False)
+    assert "Give either one file and its --treatment" in shell("match study.csv", status=1)[1]
+    assert "takes no --weight" in shell(f"match study.csv {roles} --weight year=2", status=1)[1]
+    assert len(shell(f"match study.csv {roles} --metric propensity --covariates species,year")[0]) == 330
+
+
+def test_privacy_gives_a_verdict_and_names_the_records(shell):
+    real = pl.read_csv("even.csv").drop_nulls()
+    real.with_row_index("bird", 1000).write_csv("real.csv")
+    real[:20].with_columns(pl.col("bill_length_mm") + pl.Series([0.0, 0.01] * 10)).write_csv("fake.csv")
+    lines, said = shell("privacy fake.csv real.csv --holdout odd.parquet --id bird")
+    found = [(line["real"], line["copy"], line["near_copy"]) for line in lines[:2]]
+    assert found == [("1000", "true", "false"), ("1001", "false", "true")]
+    assert "leaks real records. Exact copies: 10 of 20" in said
 
 
 def test_match_refuses_the_treatment(shell):

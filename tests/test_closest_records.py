@@ -149,3 +149,31 @@ def test_a_renumbered_key_hides_no_copy(name, keys):
     real = varied(200, 0).assign(**{name: keys})
     with pytest.warns(nk.NearkinWarning, match=f"identifiers: '{name}'"):
         assert nk.closest_records(real.assign(**{name: np.arange(1001, 1201)}), real).copies == 200
+
+
+def measurements(rows, seed, columns=5):
+    return np.random.default_rng(seed).normal(size=(rows, columns))
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("make", [records, measurements, lambda *given: measurements(*given, 1)])
+def test_fresh_rows_are_no_leak(make, seed):
+    result = nk.closest_records(make(3000, seed), make(1000, seed + 10), make(400, seed + 20))
+    assert (result.leaks, result.verdict[:17]) == (False, "No leak was found")
+    assert result.near_copies < 0.025 * 3000
+
+
+def test_near_copies_and_a_single_copy_are_leaks():
+    real, fresh = measurements(2000, 0), measurements(900, 1)
+    result = nk.closest_records(np.vstack([real[:100] + 0.02 * measurements(100, 2), fresh]), real)
+    assert (result.copies, result.records["near_copy"][:100].sum(), result.leaks) == (0, 100, True)
+    assert f"Near-copies, which are far closer to one record than to any other: {result.near_copies} " in result.verdict
+    result = nk.closest_records(np.vstack([real[:1], fresh]), real)
+    assert (result.copies, result.records["near_copy"][0], result.leaks) == (1, False, True)
+
+
+def test_a_holdout_shows_a_faint_leak():
+    real = measurements(500, 0, 30)
+    blurred = real + 0.9 * measurements(500, 1, 30)
+    assert not nk.closest_records(blurred, real).leaks
+    assert nk.closest_records(blurred, real, measurements(500, 2, 30)).leaks

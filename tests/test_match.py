@@ -462,7 +462,7 @@ def test_the_balance_is_that_of_the_tables_as_they_were_matched():
         ({"caliper": {"site": 1}}, r"Use exact=\['site'\]"),
         ({"caliper": {"age": -1}}, "caliper of column 'age' must be a number"),
         ({"caliper": {"age": dt.timedelta(1)}}, "caliper of column 'age' must be a number"),
-        ({"caliper": "age"}, "caliper on the distance must be a number"),
+        ({"caliper": "age"}, "caliper without a column must be a number"),
         ({"id": "name"}, "id has the unknown column"),
         ({"min_overlap": 50}, "is a share"),
         ({"metric": "hvdm"}, "HVDM needs a target"),

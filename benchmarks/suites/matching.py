@@ -11,23 +11,9 @@ from sdmetrics.single_table.privacy.dcr_utils import calculate_dcr
 import nearkin as nk
 from benchmarks import tables
 from benchmarks.harness import race, seconds, timed
+from benchmarks.tables import patients
 
 SDMETRICS_SAMPLE = 1000  # synthetic rows: one of its chunks, and it takes the same time for each
-
-
-def patients(rows, seed, shift=0.0):
-    """Made-up people. `shift` makes them older and heavier by that many standard deviations, and more often smokers."""
-    rng = np.random.default_rng(seed)
-    return pd.DataFrame(
-        {
-            "age": rng.normal(50 + 12 * shift, 12, rows).round(),
-            "bmi": rng.normal(26 + 4 * shift, 4, rows).round(1),
-            "income": rng.lognormal(10, 0.6, rows),
-            "sex": rng.choice(["f", "m"], rows),
-            "smoker": rng.random(rows) < 0.2 + 0.2 * shift,
-            "region": rng.choice(list("abcdefgh"), rows),
-        }
-    )
 
 
 def large_problems(size=10_000, rows=500_000):
@@ -96,8 +82,19 @@ def beside_sdmetrics(name, table):
     return race(work, ours, {peer: theirs * len(synthetic) / len(sample)}, target=100)
 
 
+def on_one_score():
+    for size in 1000, 4000, 16_000, 64_000:
+        rng = np.random.default_rng(0)
+        cases, pool = rng.beta(4, 3, (size, 1)), rng.beta(2, 5, (3 * size, 1))
+        yield {
+            "optimal on one score": f"{size:,} x {3 * size:,}",
+            "time": seconds(timed(partial(nk.match, cases, pool), most=3)[0]),
+        }
+
+
 def run():
     yield from large_matchings()
+    yield from on_one_score()
     adult, income = tables.adult(), tables.mixed("adult")[1]
     rich = income == income.value_counts().idxmin()
     yield beside_dense("patients", patients(200, 1, 0.5), patients(2000, 0))

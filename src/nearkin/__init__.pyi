@@ -45,7 +45,9 @@ from .gower_compat import gower_matrix as gower_matrix, gower_topn as gower_topn
 from .impute import KNNImputer as KNNImputer
 from .matching import (
     ClosestRecords as ClosestRecords,
+    Effect as Effect,
     Matching as Matching,
+    Study as Study,
     closest_records as closest_records,
     match as match,
 )

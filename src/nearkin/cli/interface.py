@@ -192,23 +192,50 @@ def outliers() -> None:
 
 
 @_command
-@click.argument("cases_file", metavar="CASES")
-@click.argument("pool_file", metavar="POOL")
+@_FILE
+@click.argument("pool_file", metavar="[POOL]", required=False)
+@option("--treatment", "COLUMN", "Tells the cases in FILE from their possible controls.")
+@option("--treated", "VALUE", "The cases' treatment, if not 1, true, yes or treated.")
+@repeated("--outcome", "COLUMNS", "What the treatment may have changed.")
+@repeated("--covariates", "COLUMNS", "What to match on. By default, all other columns.")
 @option("-k", "N", "How many rows each case should get. By default, 1.", COUNT, default=1)
 @option("--method", "NAME", "optimal (the default) or greedy.", default="optimal")
 @option("--replace", None, "Let a row serve several cases.")
 @repeated("--exact", "COLUMNS", "Columns in which a pair must agree.")
-@repeated("--caliper", "[COLUMN=]NUMBER", "The greatest distance, or difference in a column.")
+@repeated("--caliper", "[COLUMN=]NUMBER", "The greatest difference in a column, or in the propensity score.")
 @option("--balance", "FILE", "Write the balance before and after.", Path)
 @option("--pool-weights", "FILE", "Write each pool row's weight. With --replace, tied rows share it.", Path)
+@option("--report", "FILE", "Write a page with the verdict, the effect and the balance, as HTML.", Path)
 def match() -> None:
-    """Pair the rows of CASES with like rows from POOL.
+    """Match cases to like controls, and estimate a treatment's effect.
 
-    The result has the columns case, rank, match and distance. A case that got no row has one line, with only its name.
+    With --treatment, FILE holds both. The result is the matched rows' own cells with the columns row, set and weight.
+    The distance is tuned for balance, unless --metric names propensity, mahalanobis or another. A --caliper without a
+    column is in standard deviations of the propensity score.
+
+    With POOL, FILE holds the cases. The result has the columns case, rank, match and distance, and a case that got no
+    row has one line, with only its name. Under a plain distance, a --caliper without a column is on that distance.
+
+    \b
+    Examples:
+      nearkin match patients.csv --treatment drug --outcome cost --report study.html -o matched.csv
+      nearkin match treated.csv controls.csv --id patient -k 2 --exact sex --caliper age=3 -o pairs.csv
+    """
+
+
+@_command
+@click.argument("synthetic_file", metavar="SYNTHETIC")
+@click.argument("real_file", metavar="REAL")
+@option("--holdout", "FILE", "Real rows that the synthesiser has not seen.")
+def privacy() -> None:
+    """Check whether synthetic rows give real records away.
+
+    The verdict counts exact copies and near-copies against what chance explains. The result has a line for each
+    synthetic row: its closest real record, the distance, and whether it is a copy or a near_copy.
 
     \b
     Example:
-      nearkin match treated.csv controls.csv --id patient -k 2 --exact sex --caliper age=3 -o pairs.csv
+      nearkin privacy synthetic.csv patients.csv --holdout unseen.csv --id patient -o closest.csv
     """
 
 

@@ -1,7 +1,7 @@
 """One run of a command: reading its files as the options say, and writing its result."""
 
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -26,6 +26,7 @@ from nearkin.files import (
     write_table,
 )
 from nearkin.messages import NearkinError, listing, suggestion
+from nearkin.table.building import free_name
 from nearkin.table.infer import Group
 
 Paths: TypeAlias = Sequence[Path | None]
@@ -180,9 +181,3 @@ def write_report(page: Callable[[], str], path: Path) -> None:
     with whole_file(path) as file:
         file.write(page().encode())
     say(f"Wrote the report to {path}.")
-
-
-def free_name(name: str, taken: Collection[str]) -> str:
-    """Return a name for a new column, with a number after it if it is taken."""
-    names = (name + f"_{number}" * (number > 1) for number in range(1, len(taken) + 2))
-    return next(free for free in names if free not in taken)

@@ -1,6 +1,8 @@
-"""Pair the rows of two tables: cases with controls, and synthetic rows with the real ones that they resemble."""
+"""Pair like rows: cases with controls, and synthetic rows with the real ones that they resemble."""
 
-from nearkin.matching.pairing import Matching, match
+from nearkin.matching.effect import Effect
+from nearkin.matching.pairing import match
 from nearkin.matching.privacy import ClosestRecords, closest_records
+from nearkin.matching.results import Matching, Study
 
-__all__ = ["ClosestRecords", "Matching", "closest_records", "match"]
+__all__ = ["ClosestRecords", "Effect", "Matching", "Study", "closest_records", "match"]

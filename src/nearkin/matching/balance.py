@@ -1,14 +1,14 @@
 """How alike the cases and their controls are, column by column."""
 
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.arrays import Floats, Ints
 from nearkin.engine.runtime.memory import require_memory
-from nearkin.matching.covariates import Sample, lines_of
+from nearkin.matching.covariates import Quantity, Sample, Shares, lines_of
 from nearkin.table import Schema, Table
 
 Columns: TypeAlias = dict[str, NDArray[Any]]
@@ -20,14 +20,27 @@ _MOST_LEVELS = 200  # of one column, in a model
 class Balance:
     """The lines of the balance table, for a table of `size` cases and then the pool."""
 
-    def __init__(self, table: Table, schema: Schema, size: int) -> None:
-        fields, self.size, self._rows = schema.used, size, len(table)
-        columns = zip(fields, schema.locate(table, fields), schema.values(table, fields), strict=True)
-        self._parts = [part for field, at, values in columns for part in lines_of(field, table.column(at), values)]
+    def __init__(self, parts: list[Quantity | Shares], size: int, rows: int) -> None:
+        self._parts, self.size, self._rows = parts, size, rows
         self._ends = np.cumsum([len(part.levels) for part in self._parts])[:-1]
         self._all = Sample(slice(size)), Sample(slice(size, None))
         self._means, variances = self._moments(self._all)
         self._spreads = np.sqrt(variances.mean(axis=0))
+
+    @classmethod
+    def of(cls, table: Table, schema: Schema, size: int) -> Self:
+        """Read the columns that a schema uses."""
+        columns = zip(schema.used, schema.locate(table, schema.used), schema.values(table, schema.used), strict=True)
+        parts = [part for field, at, values in columns for part in lines_of(field, table.column(at), values)]
+        return cls(parts, size, len(table))
+
+    def __len__(self) -> int:
+        return len(self._spreads)
+
+    def with_quarters(self) -> "Balance":
+        """Return these lines, and after them some for the distribution of each quantity."""
+        quarters = [part.quarters(self.size) for part in self._parts if isinstance(part, Quantity)]
+        return Balance([*self._parts, *filter(None, quarters)], self.size, self._rows)
 
     def _moments(self, samples: Iterable[Sample]) -> Floats:
         """Return the means and the variances, each by (sample, line)."""
@@ -45,6 +58,11 @@ class Balance:
     def differences(self, cases: Ints, pool_weights: Floats) -> Floats:
         """Return each line's standardised difference between some cases and the weighted pool."""
         return self._standardised(self._moments(self._matched(cases, pool_weights))[0])
+
+    def contrast(self, cases: Ints, others: Ints) -> tuple[Floats, Floats]:
+        """Return the means of two sets of cases by (set, line), and their standardised differences."""
+        means = self._moments([Sample(cases), Sample(others)])[0]
+        return means, self._standardised(means)
 
     def table(self, cases: Ints, pool_weights: Floats, *, shapes: bool) -> Columns:
         """Return the balance table. The shapes of the distributions take a sort of each column."""
@@ -75,11 +93,11 @@ class Balance:
         """Return the standardised lines by (row, line), for a model. Of very many levels, the commonest have one."""
         shares, lines = (
             np.split(self._means.sum(axis=0), self._ends),
-            np.split(np.arange(len(self._spreads)), self._ends),
+            np.split(np.arange(len(self)), self._ends),
         )
         kept = np.hstack([own[np.argsort(-share)[:_MOST_LEVELS]] for own, share in zip(lines, shares, strict=True)])
         require_memory(32 * self._rows * len(kept), f"{len(kept):,} levels and numbers", "Use fewer covariates.")
-        return np.array([self.weighted_sum(1.0 * (np.arange(len(self._spreads)) == line)) for line in np.sort(kept)]).T
+        return np.array([self.weighted_sum(1.0 * (np.arange(len(self)) == line)) for line in np.sort(kept)]).T
 
 
 def imbalances(balance: Columns) -> dict[str, int]:

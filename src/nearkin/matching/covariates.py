@@ -11,6 +11,7 @@ from nearkin.table import Field, Name
 from nearkin.table.columns import DAY, Column
 
 _UNITS = {"number": None, "date": "days since 1970", "duration": "seconds", "time": "seconds since midnight"}
+_QUARTERS = 0.25, 0.5, 0.75, 1
 
 
 class Sample(NamedTuple):
@@ -66,6 +67,17 @@ class Quantity(NamedTuple):
         has_more = any(((values > ends[0]) & (values < ends[1])).any() for values in (ours, theirs))
         ratio = self.moments(cases)[1] / self.moments(controls)[1] if has_more else np.array([math.nan])
         return ratio, np.array([greatest])
+
+    def quarters(self, size: int) -> "Shares | None":
+        """Return the shares in each quarter of the first `size` rows and beyond them, unless the mean says it all."""
+        cases, missing = self._present(Sample(slice(size)))[0], np.isnan(self.values)
+        if (
+            not len(cases)
+            or not ((self.values > np.nanmin(self.values)) & (self.values < np.nanmax(self.values))).any()
+        ):
+            return None
+        tops = np.unique([np.nextafter(cases.min(), -np.inf), *np.quantile(cases, _QUARTERS, method="lower")])
+        return Shares(self.column, [None] * (len(tops) + 1), (np.searchsorted(tops, self.values) + 1) * ~missing)
 
     def weighted_sum(self, factors: Floats, centres: Floats) -> Floats:
         """Return for each row its differences from the centres, times the factors. A missing value gives 0."""

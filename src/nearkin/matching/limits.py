@@ -1,13 +1,14 @@
 """Which pairs are allowed: agreement on some columns, and calipers."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
 from nearkin.checks import as_list, check_positive
+from nearkin.matching.arms import Names
 from nearkin.matching.inputs import position_of
 from nearkin.messages import NearkinError, Option
 from nearkin.table import Field, Name, Schema, Table
@@ -37,18 +38,27 @@ class Limits(NamedTuple):
         )
 
 
-def read_limits(table: Table, schema: Schema, exact: Name | Iterable[Name] | None, caliper: Caliper) -> Limits:
-    """Check the `exact` and `caliper` of `match`, and read the columns that they name."""
-    radius, by_column = math.inf, dict[Name, Any]()
+def split_caliper(caliper: Caliper) -> tuple[float, dict[Name, Any]]:
+    """Return the caliper that names no column, or infinity, and those by column."""
+    number, by_column = math.inf, dict[Name, Any]()
     for part in [] if caliper is None else as_list(caliper):
         if isinstance(part, Mapping):
             by_column |= part
         else:
-            radius = min(radius, check_positive("A caliper on the distance", part, zero=True, infinity=True))
+            number = min(number, check_positive("A caliper without a column", part, zero=True, infinity=True))
+    return number, by_column
 
+
+def read_limits(
+    table: Table, schema: Schema, exact: Names, radius: float, by_column: dict[Name, Any], scores: Floats | None
+) -> Limits:
+    """Read the columns that the limits name. If there are scores, the radius is in their standard deviations."""
     caliper_values, widths = np.empty((len(table), len(by_column))), np.empty(len(by_column))
     for at, (name, width) in enumerate(by_column.items()):
         caliper_values[:, at], widths[at] = _read_caliper(table, schema, name, width)
+    if scores is not None and radius < math.inf:
+        caliper_values = np.column_stack([caliper_values, scores])
+        widths, radius = np.append(widths, radius * scores.std(ddof=1)), math.inf
 
     strata, usable = np.zeros(len(table), np.int64), ~np.isnan(caliper_values).any(axis=1)
     for name in [] if exact is None else as_list(exact):

@@ -1,18 +1,21 @@
 """How close synthetic rows come to real records."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Floats
 from nearkin.checks import check_overlap
 from nearkin.distances import Distance, Metric
+from nearkin.engine.distinct import row_hashes
 from nearkin.engine.runtime.threads import limited_to
-from nearkin.engine.search.index import Index
+from nearkin.engine.search.index import Groups, Index
 from nearkin.matching.copies import find_originals, respelled
 from nearkin.matching.inputs import filled_table, fit_without_keys, ids_of, position_of
+from nearkin.matching.leaks import NEAR_BY_CHANCE, Closer, Count, judge, near_copy_limit, sample_of
 from nearkin.table import Name, TableLike, build_table
 
 
@@ -23,10 +26,14 @@ class ClosestRecords:
     Attributes:
         records: A table of the synthetic one's frame type with a line for each of its rows: the closest `real_row`
             (from 0; -1 if none can be compared), the `distance` to it, the `ratio` of that to the distance to the
-            second closest, and whether the row is a `copy`. With `id`, `real_id` comes first; with a holdout,
+            second closest, and whether the row is a `copy` or a `near_copy`.
+            With `id`, `real_id` comes first; with a holdout,
             `holdout_distance` comes last.
         copies: The number of synthetic rows that equal a real one in all compared columns, missing values included,
             whichever types they are stored in.
+        near_copies: The number of other rows whose `ratio` is under 0.5, and under that of 99% of the real rows.
+        leaks: Whether there are more copies, near-copies or rows closer to the real table than chance explains.
+        verdict: The same in words.
         closer_to_real: The share of synthetic rows that are closer to the real table than to the holdout.
         closer_to_holdout: The share for which it is the other way round. The rest are ties.
         chance: The real table's share of all real rows, which is the share of the untied rows that it would get if
@@ -36,6 +43,9 @@ class ClosestRecords:
 
     records: TableLike
     copies: int
+    near_copies: int
+    leaks: bool
+    verdict: str
     closer_to_real: float | None
     closer_to_holdout: float | None
     chance: float | None
@@ -74,9 +84,6 @@ def closest_records(
     min_overlap, real_ids = check_overlap(min_overlap), None if id is None else position_of("id", id, real)
     holdout = None if holdout is None else filled_table("holdout", holdout)
 
-    def nearest(rows: Floats, k: int) -> tuple[Floats, Ints]:
-        return Index(distance.plan_, rows).nearest(queries, k, min_overlap=min_overlap)
-
     with limited_to(n_jobs):
         distance = fit_without_keys(metric, real, [synthetic, real], {} if id is None else {id: "ignore"})
         schema, real_features = distance.schema_, distance.encode(real)
@@ -84,20 +91,43 @@ def closest_records(
         queries = distance.encode(made_up)
         originals = find_originals(made_up, real, schema, [rule.field for rule in distance.rules_])
         queries[originals >= 0] = real_features[originals[originals >= 0]]  # a copy's rounding is no distance
-        distances, positions = nearest(real_features, 2)
-        held_out = None if holdout is None else nearest(distance.encode(respelled(holdout, schema)), 1)[0][:, 0]
+        index, sample = Index(distance.plan_, real_features), sample_of(len(real), len(synthetic))
+        distances, positions = index.nearest(queries, 2, min_overlap=min_overlap)
+        others = Groups(sample, np.arange(len(real)))
+        by_chance = _ratios(index.nearest(real_features[sample], 2, min_overlap=min_overlap, groups=others)[0])
+        if holdout is not None:
+            index = Index(distance.plan_, distance.encode(respelled(holdout, schema)))
+            held_out = index.nearest(queries, 2, min_overlap=min_overlap)[0]
 
-    first, second = distances.T
     rows = np.where(originals >= 0, originals, positions[:, 0])  # an incomplete row can tie with the original
     records: dict[str, NDArray[Any]] = {} if real_ids is None else {"real_id": ids_of(real, real_ids, rows)}
-    ratios = np.divide(first, second, out=np.ones(len(first)), where=first != second)
-    records |= {"real_row": rows, "distance": first.copy(), "ratio": ratios, "copy": originals >= 0}
+    first, ratios, copies, limit = (
+        distances[:, 0].copy(),
+        _ratios(distances),
+        originals >= 0,
+        near_copy_limit(by_chance),
+    )
+    near = (ratios < limit) & ~copies
+    records |= {"real_row": rows, "distance": first, "ratio": ratios, "copy": copies, "near_copy": near}
 
-    to_real = to_holdout = chance = None
-    if holdout is not None and held_out is not None:
-        records["holdout_distance"] = held_out
-        own, other = np.nan_to_num([first, held_out], nan=np.inf)
-        to_real, to_holdout = float(np.mean(own < other)), float(np.mean(other < own))
+    to_real = to_holdout = chance = closer = None
+    if holdout is not None:
+        records["holdout_distance"] = held_out[:, 0].copy()
+        own, other = np.nan_to_num([distances, held_out], nan=np.inf)
+        to_real, to_holdout = (float(np.mean(a[:, 0] < b[:, 0])) for a, b in ((own, other), (other, own)))
+        # Ties within a table would favour the larger one.
+        alone = (int(np.sum(a[:, 0] < np.minimum(a[:, 1], b[:, 0]))) for a, b in ((own, other), (other, own)))
+        closer = Closer(next(alone), next(alone), len(real), len(holdout))
         chance = len(real) / (len(real) + len(holdout))
-    table = build_table(records, synthetic.frame_library, synthetic)
-    return ClosestRecords(table, int(records["copy"].sum()), to_real, to_holdout, chance, distance)
+    repeats = np.unique(row_hashes(real_features), return_counts=True)[1]
+    copied = Count(int(copies.sum()), len(synthetic)), Count(int(repeats[repeats > 1].sum()), len(real))
+    nearly = Count(int(near.sum()), int((~copies).sum())), Count(math.ceil(NEAR_BY_CHANCE * len(sample)), len(sample))
+    table, (leaks, verdict) = build_table(records, synthetic.frame_library, synthetic), judge(copied, nearly, closer)
+    return ClosestRecords(
+        table, copied[0].found, nearly[0].found, leaks, verdict, to_real, to_holdout, chance, distance
+    )
+
+
+def _ratios(distances: Floats) -> Floats:
+    first, second = distances.T
+    return np.divide(first, second, out=np.ones(len(first)), where=first != second)

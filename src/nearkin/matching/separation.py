@@ -6,8 +6,9 @@ import numpy as np
 from scipy.special import betaln
 
 from nearkin.arrays import Floats
+from nearkin.matching.arms import Arms
 from nearkin.messages import NearkinError, Option, listing
-from nearkin.table import Field, Name, Schema, Table
+from nearkin.table import Field, Name, Schema
 
 _FEWEST_ROWS = 5  # in each table: a few cases may well be unlike all of a pool
 _FEW_CODES = 5  # so few numbers may be labels
@@ -15,13 +16,23 @@ _FEW_CODES = 5  # so few numbers may be labels
 _LABELS_BY_CHANCE, _RANGES_BY_CHANCE = 1e-3, 1e-6
 
 
-def check_separation(table: Table, size: int, schema: Schema, fields: list[Field], declared: set[Name]) -> None:
-    """Check some fields of a table of `size` cases and then the pool. A declared quantity may lie beyond the pool's."""
+def check_separation(arms: Arms, schema: Schema, fields: list[Field], declared: set[Name]) -> None:
+    """Check some of the covariates. A declared quantity may lie beyond the pool's."""
+    table, size = arms.both, arms.size
     found = [
         field.name
         for field, values in zip(fields, schema.values(table, fields), strict=True)
         if _separates(values[:size], values[size:], ordered=not field.is_category, shiftable=field.name in declared)
     ]
+    if found and arms.design:
+        raise NearkinError(
+            f"The treatment {arms.design.treatment!r} is given away by {listing(found)}, where cases and controls have "
+            "nothing in common. Match only on what was known before the treatment: name the ",
+            Option("covariates"),
+            ", or use ",
+            Option("kinds", dict.fromkeys(found, "ignore")),
+            ".",
+        )
     if found:
         raise NearkinError(
             f"The cases and the pool have nothing in common in {listing(found)}, so no pair can be alike there. "

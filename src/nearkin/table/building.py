@@ -1,6 +1,6 @@
 """Build a table of the caller's kind."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -39,8 +39,22 @@ def as_frame(table: Table, positions: Sequence[int], library: str) -> TableLike:
         return table.native.iloc[:, positions]
     names = [table.names[at] for at in positions]
     if table.library == library:
-        return table.native[names]
+        return table.native.select(names)
     return build_table({table.names[at]: _cells(table, at) for at in positions}, library)
+
+
+def with_columns(table: Table, added: Mapping[str, NDArray[Any]]) -> TableLike:
+    """Return a table as a frame with further columns. pandas numbers its rows anew."""
+    own = as_frame(table, range(len(table.names)), library := table.frame_library)
+    frame = nw.maybe_reset_index(nw.from_native(own, eager_only=True))
+    series = (nw.new_series(name, values, backend=library) for name, values in added.items())  # type: ignore[arg-type]
+    return frame.with_columns(*series).to_native()
+
+
+def free_name(name: str, taken: Collection[Any]) -> str:
+    """Return a name for a new column, with a number after it if it is taken."""
+    names = (name + f"_{number}" * (number > 1) for number in range(1, len(taken) + 2))
+    return next(free for free in names if free not in taken)
 
 
 def _cells(table: Table, position: int) -> NDArray[Any]:

@@ -1,0 +1,118 @@
+"""The mean effect on the treated, and its error."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from nearkin.arrays import Flags, Floats, Ints
+from nearkin.checks import check_positive
+from nearkin.matching.binary import affirmed
+from nearkin.messages import NearkinError, listing, warn
+from nearkin.table import Name
+from nearkin.table.columns import DAY, Column, sort_labels
+from nearkin.table.fields import as_numbers
+from nearkin.table.infer import infer_kind, without_missing_words
+
+_UNITS = {"number": ("", 1), "date": (" in days", DAY), "duration": (" in days", DAY), "time": (" in hours", 3600)}
+
+
+@dataclass(frozen=True)
+class Effect:
+    """How much the treatment changes the mean of an outcome among the matched cases.
+
+    Attributes:
+        outcome: What was averaged, in words.
+        estimate: The cases' mean less the controls' weighted mean.
+        error: Its standard error, clustered by set and by person.
+        low: The start of its confidence interval.
+        high: The end of that.
+        coverage: How often such an interval holds the true effect.
+        sets: The number of matched sets behind it.
+    """
+
+    outcome: str
+    estimate: float
+    error: float
+    low: float
+    high: float
+    coverage: float
+    sets: int
+
+    def __repr__(self) -> str:
+        decimals = max(0, 2 - math.floor(math.log10(self.error))) if self.error else 3
+        estimate, error, low, high = (
+            f"{x:,.{min(decimals, 12)}f}" for x in (self.estimate, self.error, self.low, self.high)
+        )
+        return (
+            f"Effect on {self.outcome}: {estimate} (standard error {error}, "
+            f"{100 * self.coverage:g}% interval {low} to {high}), from {self.sets:,} sets."
+        )
+
+
+class Members(NamedTuple):
+    """The rows of the matched sets. A row is listed for each set that it is in."""
+
+    rows: Ints  # of the user's table
+    sets: Ints
+    weights: Floats
+    is_case: Flags
+    persons: Ints
+
+
+def effect_of(name: Name, column: Column, members: Members, coverage: float) -> Effect:
+    """Estimate the effect on a column that has a value for each member.
+
+    The error is that of a weighted regression on the treatment, clustered two ways (Cameron, Gelbach and Miller).
+    """
+    if check_positive("coverage", coverage) >= 1:
+        raise NearkinError(f"coverage is a share below 1, such as 0.95, not {coverage!r}.")
+    outcome, values = _read_outcome(name, column)
+    known = ~np.isnan(values)
+    sides = 2 * members.sets + members.is_case
+    totals = np.bincount(sides, members.weights * known, 2 * members.sets.max(initial=0) + 2)
+    used = known & (totals[sides ^ 1] > 0)
+    sets, persons, is_case, values = members.sets[used], members.persons[used], members.is_case[used], values[used]
+    if (count := int(is_case.sum())) < 2:
+        raise NearkinError(f"An effect needs at least 2 matched sets with a value in {name!r}, but there are {count}.")
+    if not known.all():
+        lacking, lost = len(np.unique(members.rows[~known])), members.is_case.sum() - count
+        warn(
+            f"{name!r} is missing in {lacking:,} of the matched rows, so the effect leaves out {lost:,} of "
+            f"{count + lost:,} sets, and the balance may differ. Consider dropping or imputing such rows first."
+        )
+    shares = members.weights[used] / totals[sides[used]] / count
+    means = np.bincount(is_case, shares * values)
+    influences = np.where(is_case, 1, -1) * shares * (values - means[1 * is_case])
+    persons = np.unique(persons, return_inverse=True)[1]
+    by_set, by_person, by_both = (_clustered(influences, each) for each in (sets, persons, sets * len(sets) + persons))
+    variance = by_set + by_person - by_both
+    error = math.sqrt((variance if variance > 0 else by_set) * (len(values) - 1) / (len(values) - 2))
+    estimate, reach = float(means[1] - means[0]), error * float(stdtrit(count - 1, (1 + coverage) / 2))
+    return Effect(outcome, estimate, error, estimate - reach, estimate + reach, coverage, count)
+
+
+def _clustered(influences: Floats, labels: Ints) -> float:
+    sums = np.bincount(np.unique(labels, return_inverse=True)[1], influences)
+    return float(np.square(sums).sum()) * len(sums) / max(1, len(sums) - 1)
+
+
+def _read_outcome(name: Name, column: Column) -> tuple[str, Floats]:
+    """Return words for an outcome, and its values. One with two labels is the share of "yes", or of the later."""
+    column = without_missing_words(column)
+    if infer_kind(name, column) == "asymmetric":  # where a blank is a no
+        return f"the share with {name!r}", (column.as_labels().codes >= 0).astype(np.float64)
+    if infer_kind(name, column) == "quantitative":
+        numbers = as_numbers(name, column)
+        if np.isinf(numbers.values).any():
+            raise NearkinError(f"The outcome {name!r} has an infinite value, so it has no mean.")
+        unit, length = _UNITS[numbers.unit]
+        return f"{name!r}{unit}", numbers.values / length
+    column = column.as_labels()
+    if len(labels := sort_labels(column.used())) > 2:
+        raise NearkinError(f"The outcome {name!r} must be a number or have two values, but it has {listing(labels)}.")
+    if (counted := affirmed(labels)) is None and labels:
+        counted = labels[-1]
+    return f"the share whose {name!r} is {counted!r}", column.mapped([label == counted for label in column.labels])
