@@ -24,6 +24,8 @@ _NO_ITEM = {"Response", "Open-Ended Response"}  # what SurveyMonkey has below a 
 
 def rows_of(cells: pl.DataFrame) -> list[Row]:
     """Return the rows as text, also where decimals are parsed already."""
+    if not any(dtype.is_float() for dtype in cells.dtypes):
+        return list(cells.rows())
     return [tuple(cell if cell is None else str(cell) for cell in row) for row in cells.rows()]
 
 

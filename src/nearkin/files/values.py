@@ -17,7 +17,7 @@ from nearkin.files.settings import Settings
 from nearkin.messages import NearkinError, Option, listing, warn
 from nearkin.spellings import MISSING, missing_among
 
-_BATCH = 50_000  # cells
+_BATCH = 100_000  # cells
 _TEXTS = pl.String, pl.Categorical, pl.Enum
 
 
