@@ -114,6 +114,14 @@ def test_no_wild_value_stretches_the_robust_scale():
     np.testing.assert_array_equal(nk.RobustDistance().fit(table).pairwise(table[:5]), before)
 
 
+@pytest.mark.parametrize("unit", [1e-200, 1e12])
+def test_no_size_of_number_overflows(unit):
+    rows = np.vstack([np.random.default_rng(0).normal(size=(50, 2)) * unit, [1e140, 0]])
+    scores = nk.OutlierDetector().fit(rows).outlier_scores_
+    assert np.isfinite(scores).all()
+    assert scores.argmax() == 50
+
+
 def test_mistakes_are_named():
     with pytest.raises(nk.NearkinError, match="at most 0"):
         nk.OutlierDetector(contamination=5).fit(people())

@@ -33,26 +33,27 @@ def peers(planted):
 
 
 def ours(planted):
-    """Return the area, and for each planted cell whether it is the first to be blamed."""
+    """Return the area, and each planted cell's place among the first two that are blamed, or else 2."""
     model = nk.OutlierDetector().fit(planted.table)
-    blamed = model.explain(planted.table.iloc[planted.rows], top=1).set_index("row")["column"]
-    return area(planted, model.outlier_scores_), [blamed.get(at) == name for at, name in enumerate(planted.columns)]
+    blamed = model.explain(planted.table.iloc[planted.rows], top=2).groupby("row")["column"].agg(list)
+    places = [min([*blamed.get(at, []), None, None, name].index(name), 2) for at, name in enumerate(planted.columns)]
+    return area(planted, model.outlier_scores_), places
 
 
 def run(which=1):
     """Half 1 played no part in the choice of constants."""
-    areas, blames = {}, {kind: [] for kind in outlier_tables.KINDS}
+    areas, places = {}, {kind: [] for kind in outlier_tables.KINDS}
     for name, kind, planted in outlier_tables.half(which):
-        own, right = ours(planted)
+        own, found = ours(planted)
         areas[kind, name] = {"nearkin": own} | peers(planted)
-        blames[kind] += right
+        places[kind] += found
     areas = pd.DataFrame(areas).T
-    groups = {kind: areas.loc[kind] for kind in blames} | {"all": areas}
-    blames["all"] = np.concatenate(list(blames.values()))
+    groups = {kind: areas.loc[kind] for kind in places} | {"all": areas}
+    places["all"] = np.concatenate(list(places.values()))
     for kind, own in groups.items():
-        blamed = f"{np.mean(blames[kind]):.0%} of {len(blames[kind])}" if len(blames[kind]) else ""
+        first, two = (f"{np.less(places[kind], top).mean():.0%}" if len(places[kind]) else "" for top in (1, 2))
         means = {method: f"{mean:.3f}" for method, mean in own.mean().items()}
-        yield {"planted": kind, "tables": len(own)} | means | {"right cell first": blamed}
-    lead, right = areas["nearkin"].mean() - areas[list(PEERS)].mean().max(), blames["all"].mean()
+        yield {"planted": kind} | means | {"cells": len(places[kind]), "blamed first": first, "first or second": two}
+    lead, right = areas["nearkin"].mean() - areas[list(PEERS)].mean().max(), (places["all"] == 0).mean()
     yield {"figure": "lead over the best peer", "value": f"{lead:.3f}", "target": verdict(lead, 0.03, unit="")}
-    yield {"figure": "right cell first", "value": f"{right:.3f}", "target": verdict(right, 0.9, unit="")}
+    yield {"figure": "planted cell blamed first", "value": f"{right:.2f}", "target": verdict(right, 0.9, unit="")}

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from threadpoolctl import threadpool_limits
 
 from nearkin.arrays import Floats, Ints
 from nearkin.checks import check_count
@@ -91,7 +92,8 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricEstimat
         squares = _comparable(pairwise.matrix(self.metric_.plan_, self._landmarks, self._landmarks)) ** 2
         means, roots = squares @ weights, np.sqrt(weights)
         products = (means + means[:, None] - squares - means @ weights) / 2
-        values, vectors = np.linalg.eigh(products * np.outer(roots, roots))
+        with threadpool_limits(1):  # or the last bits would depend on the threads
+            values, vectors = np.linalg.eigh(products * np.outer(roots, roots))
         positive = np.flatnonzero(values > _NEGLIGIBLE * (means @ weights))[::-1]
         kept = positive[: self.n_components]
         vectors = vectors[:, kept] * np.sign(vectors[abs(vectors[:, kept]).argmax(axis=0), kept])
@@ -112,7 +114,8 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricEstimat
             distances = _comparable(pairwise.against(plan, rows[block], columns, count))
             out[block] = np.square(distances, out=distances) @ self._axes - self._origin
 
-        run_blocks(work, slices(len(rows), _DISTANCES_AT_ONCE // count))
+        with threadpool_limits(1):  # BLAS's threads would compete with ours
+            run_blocks(work, slices(len(rows), _DISTANCES_AT_ONCE // count))
         return out
 
     def _judge(self, rows: Floats, sizes: Ints) -> None:

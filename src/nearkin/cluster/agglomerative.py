@@ -85,7 +85,8 @@ class AgglomerativeClustering(HierarchicalClusterer):
                 Option("n_clusters", n_clusters),
                 " is too many: the hierarchy starts from only ",
                 Option("n_samples", len(self._sizes)),
-                f" {'distinct rows' if self.exact_ else 'small clusters'}. Ask for fewer clusters.",
+                " distinct row" if self.exact_ else " small cluster",
+                f"{'s' * (len(self._sizes) > 1)}. Ask for fewer clusters.",
             )
         return numbered_by_size(cut(self._of_leaves, n_clusters), self._sizes)[self._leaves]
 

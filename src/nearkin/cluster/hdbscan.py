@@ -56,7 +56,10 @@ class HDBSCAN(HierarchicalClusterer):
         min_samples, distinct = check_count(name, getattr(self, name)), self._distinct_rows(X, y)
         if (rows := len(distinct.inverse)) < max(min_samples, 2):
             raise NearkinError(
-                Option(name, min_samples), " needs more rows: the table has only ", Option("n_samples", rows), "."
+                Option(name, min_samples),
+                " needs more rows: the table has only ",
+                Option("n_samples", rows),
+                f" row{'s' * (rows > 1)}.",
             )
         tree, cores = spanning_tree(self.metric_.plan_, distinct.rows, distinct.sizes, min_samples)
         self.linkage_matrix_ = hierarchy_of_all(distinct, tree, cores)

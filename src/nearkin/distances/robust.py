@@ -39,4 +39,5 @@ def median_and_spread(values: Floats, counts: Ints) -> tuple[float, float]:
         return float(values.sum()), abs(float(values.sum())) or 1.0
     median = np.quantile(values, 0.5, weights=counts, method="inverted_cdf")
     others = values != median  # or a column that is mostly 0 would have no spread
-    return median, np.quantile(abs(values[others] - median), 0.75, weights=counts[others], method="inverted_cdf")
+    spread = np.quantile(abs(values[others] - median), 0.75, weights=counts[others], method="inverted_cdf")
+    return float(median), float(spread)

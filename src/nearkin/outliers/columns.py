@@ -40,7 +40,8 @@ class Quantities:
 
     def _deviations(self, values: Floats, neighbors: Floats) -> Floats:
         low, median, high = _usual_range(neighbors)
-        return abs(values - median) / (np.where(values > median, high - median, median - low) + self._least_width)
+        widths = np.where(values > median, high - median, median - low) + self._least_width
+        return np.minimum(abs(values - median), 1e100 * widths) / widths  # no quotient overflows
 
     def surprises(self, values: Floats, neighbors: Floats, distances: Floats, are_fitted: Flags) -> Floats:
         return (_DEGREES + 1) * np.log(np.hypot(1, self._deviations(values, neighbors) / self._unit / _DEGREES**0.5))

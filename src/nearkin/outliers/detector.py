@@ -66,7 +66,9 @@ class OutlierDetector(OutlierMixin, MetricEstimator):
             raise NearkinError(f"contamination is a share of the rows, at most 0.5, not {self.contamination!r}.")
         self._fit_metric(rows_of(table := as_table(X)), y)
         if len(table) < 2:
-            raise NearkinError("A row is judged by the others, but the table has only ", Option("n_samples", 1), ".")
+            raise NearkinError(
+                "A row is judged by the others, but the table has only ", Option("n_samples", 1), " row."
+            )
         self._fields = [rule.field for rule in self.metric_.rules_]
         distinct = Canonical.of(self._values(table))
         features, chosen = self._encoder()(table)[distinct.firsts], reference_rows(distinct)

@@ -65,7 +65,9 @@ class Page:
             figure = matplotlib.figure.Figure(size, layout="constrained")
             draw(figure.add_subplot())
             figure.savefig(image, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
-        self._blocks.append(("plot", {"svg": base64.b64encode(image.getvalue()).decode(), "caption": caption}))
+        self._blocks.append(
+            ("plot", {"svg": base64.b64encode(image.getvalue()).decode(), "caption": caption, "inches": size[0]})
+        )
 
     def fragment(self) -> str:
         """Return the content without the page around it, for a notebook."""
