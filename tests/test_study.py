@@ -128,6 +128,11 @@ def test_tuning_balances_better_than_either_classic(way, missing):
     )
 
 
+def test_a_column_with_many_levels_does_not_outweigh_the_others():
+    table = patients().assign(postcode=[f"code {n}" for n in np.random.default_rng(1).integers(0, 200, 600)])
+    assert nk.match(table, **ROLES).imbalanced in ([], ["postcode"])
+
+
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize("k", [1, 3])
 def test_tied_rows_share_the_effect_whatever_their_order(metric, k):

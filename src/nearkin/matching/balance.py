@@ -37,6 +37,11 @@ class Balance:
     def __len__(self) -> int:
         return len(self._spreads)
 
+    @property
+    def levels(self) -> Ints:
+        """For each line, the number of levels that it is one of."""
+        return np.array([len(part.levels) for part in self._parts for _ in part.levels])
+
     def with_quarters(self) -> "Balance":
         """Return these lines, and after them some for the distribution of each quantity."""
         quarters = [part.quarters(self.size) for part in self._parts if isinstance(part, Quantity)]

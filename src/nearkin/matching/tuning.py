@@ -23,6 +23,7 @@ _FASTER, _SLOWER = 1.5, 0.5  # while a line's imbalance keeps its sign, and when
 _HEAVIEST = 10.0  # beyond which pairs get unlike for little balance
 _OFFSET = 10.0  # standard deviations: large beside a pair's distance
 _QUARTER = 0.15  # what a quarter's share counts beside a mean
+_MOST_LINES = 6  # what all levels of a column count together, or a postcode would outweigh everything else
 _ENOUGH = 0.02  # of the first imbalance
 
 
@@ -31,7 +32,7 @@ def match_tuned(matcher: Matcher, plan: Plan, features: Floats, balance: Balance
     best, lines = matcher.match(plan, features), balance.with_quarters()
     if len(plan.terms) == 1 or not (differences := _differences(lines, best)).any():
         return best
-    counts = np.where(np.arange(len(lines)) < len(balance), 1, _QUARTER)
+    counts = np.where(np.arange(len(lines)) < len(balance), np.minimum(1, _MOST_LINES / lines.levels), _QUARTER)
     least = first = (counts * np.abs(differences)).sum()
     weights, steps = np.zeros(len(lines)), _FIRST_STEP * counts
     plan = Plan.of([*(Term(*term) for term in plan.terms.tolist()), Term()], 2, mismatches=plan.mismatches)

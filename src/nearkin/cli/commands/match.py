@@ -63,7 +63,8 @@ def run(
     job.tell_kinds(cases, {name: kind for name, kind in matching.kinds.items() if name not in [treatment, *outcomes]})
     _tell_balance(matching, balance)
     say(matching.verdict)
-    effects = [matching.effect(name) for name in outcomes if isinstance(matching, Study) and len(matching.pairs) > 1]
+    has_sets = matching.pairs["case_row"].n_unique() > 1
+    effects = [matching.effect(name) for name in outcomes] if isinstance(matching, Study) and has_sets else []
     for effect in effects:
         say(repr(effect))
     if pool_weights:
