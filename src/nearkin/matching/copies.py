@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.arrays import Flags, Floats, Ints
+from nearkin.engine.distinct import row_hashes
 from nearkin.spellings import truth_of
 from nearkin.table import Field, Schema, Table
 from nearkin.table.columns import Column, Labels, Numbers, from_quantity, to_quantity
@@ -66,9 +67,10 @@ def find_originals(synthetic: Table, real: Table, schema: Schema, fields: list[F
     )
     rows = _first_equal(coarse_ours, coarse_theirs)
     near = np.flatnonzero(rows >= 0)
-    if len(near):
-        equal = _first_equal([values[near] for values in ours], theirs)
-        rows[near[equal >= 0]], near = equal[equal >= 0], near[equal < 0]
+    if not len(near):
+        return rows
+    equal = _first_equal([values[near] for values in ours], theirs)
+    rows[near[equal >= 0]], near = equal[equal >= 0], near[equal < 0]
     for at in measured:
         same = _one_is_rounded(ours[at][near], theirs[at][rows[near]], fields[at].unit)
         rows[near[~same]], near = -1, near[same]
@@ -94,13 +96,15 @@ def _one_is_rounded(a: Floats, b: Floats, unit: str) -> Flags:
 
 
 def _first_equal(columns: list[Floats], among: list[Floats]) -> Ints:
-    keys = _row_keys(among)
-    first_with = dict(zip(reversed(keys), reversed(range(len(keys))), strict=True))
-    return np.array([first_with.get(key, -1) for key in _row_keys(columns)], np.int64)
+    """Return for each row the first of some others that is equal to it, or -1."""
+    ours, theirs = _spelled_alike(columns), _spelled_alike(among)
+    hashes, firsts = np.unique(row_hashes(theirs), return_index=True)
+    rows = firsts[np.searchsorted(hashes, row_hashes(ours)).clip(max=len(firsts) - 1)]
+    return np.where((ours.view(np.int64) == theirs[rows].view(np.int64)).all(axis=1), rows, -1)
 
 
-def _row_keys(columns: list[Floats]) -> list[bytes]:
-    """Return the bytes of each row's values, with one spelling for zero and one for a missing value."""
-    values = np.column_stack(columns)
-    values = np.ascontiguousarray(np.where(np.isnan(values), np.nan, values + 0.0))
-    return values.view(f"V{values.itemsize * values.shape[1]}").ravel().tolist()
+def _spelled_alike(columns: list[Floats]) -> Floats:
+    """Return rows with one spelling for zero and one for a missing value."""
+    values = np.column_stack(columns) + 0.0
+    values[np.isnan(values)] = np.nan
+    return values
