@@ -42,10 +42,10 @@ class Balance:
         """For each line, the number of levels that it is one of."""
         return np.array([len(part.levels) for part in self._parts for _ in part.levels])
 
-    def with_quarters(self) -> "Balance":
+    def with_distributions(self) -> "Balance":
         """Return these lines, and after them some for the distribution of each quantity."""
-        quarters = [part.quarters(self.size) for part in self._parts if isinstance(part, Quantity)]
-        return Balance([*self._parts, *filter(None, quarters)], self.size, self._rows)
+        added = [line for part in self._parts if isinstance(part, Quantity) for line in part.distribution(self.size)]
+        return Balance([*self._parts, *added], self.size, self._rows)
 
     def _moments(self, samples: Iterable[Sample]) -> Floats:
         """Return the means and the variances, each by (sample, line)."""

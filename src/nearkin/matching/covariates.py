@@ -68,16 +68,17 @@ class Quantity(NamedTuple):
         ratio = self.moments(cases)[1] / self.moments(controls)[1] if has_more else np.array([math.nan])
         return ratio, np.array([greatest])
 
-    def quarters(self, size: int) -> "Shares | None":
-        """Return the shares in each quarter of the first `size` rows and beyond them, unless the mean says it all."""
+    def distribution(self, size: int) -> "list[Quantity | Shares]":
+        """Return lines for the spread, and for each quarter of the first `size` rows, unless the mean says it all."""
         cases, missing = self._present(Sample(slice(size)))[0], np.isnan(self.values)
         if (
             not len(cases)
             or not ((self.values > np.nanmin(self.values)) & (self.values < np.nanmax(self.values))).any()
         ):
-            return None
+            return []
         tops = np.unique([np.nextafter(cases.min(), -np.inf), *np.quantile(cases, _QUARTERS, method="lower")])
-        return Shares(self.column, [None] * (len(tops) + 1), (np.searchsorted(tops, self.values) + 1) * ~missing)
+        quarters = Shares(self.column, [None] * (len(tops) + 1), (np.searchsorted(tops, self.values) + 1) * ~missing)
+        return [self._replace(values=np.square((self.values - cases.mean()) / np.nanstd(self.values))), quarters]
 
     def weighted_sum(self, factors: Floats, centres: Floats) -> Floats:
         """Return for each row its differences from the centres, times the factors. A missing value gives 0."""

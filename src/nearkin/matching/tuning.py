@@ -5,8 +5,8 @@ are tuned are those of the *signed* differences: if the controls are too young, 
 one cheaper. Each weight is then the Lagrange multiplier of one line's balance, whose gradient is the imbalance itself,
 so a few dozen matches are enough.
 
-Means alone could be balanced by offsetting rows that are too low with rows that are too high, so the shares in each
-quarter of a quantity count too, though for less.
+Means alone could be balanced by offsetting rows that are too low with rows that are too high, so a quantity's spread
+and the shares in its quarters count too, though for less.
 """
 
 import numpy as np
@@ -22,17 +22,17 @@ _FIRST_STEP, _LONGEST_STEP = 1.0, 300.0  # weight for each standard deviation of
 _FASTER, _SLOWER = 1.5, 0.5  # while a line's imbalance keeps its sign, and when that changes
 _HEAVIEST = 10.0  # beyond which pairs get unlike for little balance
 _OFFSET = 10.0  # standard deviations: large beside a pair's distance
-_QUARTER = 0.15  # what a quarter's share counts beside a mean
+_SHAPE = 0.15  # what a spread or a quarter's share counts beside a mean
 _MOST_LINES = 6  # what all levels of a column count together, or a postcode would outweigh everything else
-_ENOUGH = 0.02  # of the first imbalance
+_ENOUGH = 0.1  # of the first imbalance
 
 
 def match_tuned(matcher: Matcher, plan: Plan, features: Floats, balance: Balance) -> Assignment:
     """Return the match with the least mean imbalance. The plan must be Euclidean, in standard deviations."""
-    best, lines = matcher.match(plan, features), balance.with_quarters()
+    best, lines = matcher.match(plan, features), balance.with_distributions()
     if len(plan.terms) == 1 or not (differences := _differences(lines, best)).any():
         return best
-    counts = np.where(np.arange(len(lines)) < len(balance), np.minimum(1, _MOST_LINES / lines.levels), _QUARTER)
+    counts = np.where(np.arange(len(lines)) < len(balance), np.minimum(1, _MOST_LINES / lines.levels), _SHAPE)
     least = first = (counts * np.abs(differences)).sum()
     weights, steps = np.zeros(len(lines)), _FIRST_STEP * counts
     plan = Plan.of([*(Term(*term) for term in plan.terms.tolist()), Term()], 2, mismatches=plan.mismatches)
