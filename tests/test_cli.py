@@ -116,7 +116,7 @@ def test_describe(shell):
 
 
 def test_impute_fills_missing_values_in_the_files_own_spelling_and_changes_nothing_else(shell):
-    lines, said = shell("impute people.csv --id code -k 1 --ordinal size=S,M,L")
+    lines, said = shell("impute people.csv --id code -k 1 --ordinal size=S,M,L --metric gower")
     expected = list(csv.DictReader(io.StringIO(PEOPLE.replace("=1", "'=1")), delimiter=";"))
     expected[2] |= {"age": "34", "income": "1200,5 €", "joined": "31.01.2024"}
     expected[3] |= {"smoker": "yes"}
@@ -457,3 +457,39 @@ def test_centres_keep_the_zone_of_times(shell):
     Path("t.csv").write_text("x,at\n1,2024-01-31T00:30+02:00\n1,2024-01-31T02:30+02:00\n")
     shell("cluster t.csv -k 1 --metric gower --centers c.csv")
     assert nk.read_table("c.csv")["at"][0].isoformat() == "2024-01-31T01:30:00+02:00"
+
+
+def test_predict_gives_intervals_and_scores_beside_a_baseline(shell):
+    nk.datasets.load_penguins().gather_every(2, 1).write_csv("other.csv")
+    rows, said = shell("predict even.csv --query other.csv --target body_mass_g --coverage 0.9 --explain why.csv")
+    known = [row for row in rows if row["body_mass_g"]]
+    truth, predicted, low, high = (
+        np.array([float(r[n]) for r in known]) for n in ("body_mass_g", "predicted", "low", "high")
+    )
+    assert f"R²: {1 - np.square(truth - predicted).mean() / truth.var():.3f} (always the mean: " in said
+    assert f"hold the truth in {np.mean((low <= truth) & (truth <= high)):.1%}" in said
+    why = pl.read_csv("why.csv").filter(query=0)
+    assert (why["share"] * why["adjusted"]).sum() == pytest.approx(float(rows[0]["predicted"]))
+
+
+def test_predict_gives_sets_and_takes_weights(shell):
+    line = "predict even.csv --query odd.parquet --target island --probabilities --coverage 0.9"
+    rows, said = shell(line)
+    assert all(row["predicted"] in row["possible"].split("; ") for row in rows)
+    assert any(";" in row["possible"] for row in rows)
+    loss = -np.mean([np.log(float(row[f"probability_{row['island']}"])) for row in rows])
+    assert f"Log loss: {loss:.3f} (always" in said
+    assert "always the commonest class" in said
+    assert "Dream" not in {row["predicted"] for row in shell(line + " --class-weight Dream=0 --sample-weight year")[0]}
+    assert "The classes are" in shell(line + " --class-weight Dreem=2", 1)[1]
+    assert "AUC: " in shell("predict all.csv --query odd.parquet --target sex --no-adjust")[1]
+
+
+def test_impute_checks_itself_and_draws(shell):
+    rows, said = shell("impute all.csv --columns sex,body_mass_g --indicators")
+    assert re.search(r"sex: share wrong \d+% against \d+%, on 34 cells", said)
+    assert [row["missingindicator_sex"] for row in rows].count("true") == 11
+    assert not rows[3]["bill_depth_mm"]
+    rows, _ = shell("impute all.csv --draws 3")
+    assert [row["draw"] for row in rows] == [draw for draw in "123" for _ in range(344)]
+    assert len({row["body_mass_g"] for row in rows[3::344]} - {""}) > 1

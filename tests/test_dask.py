@@ -236,10 +236,26 @@ def test_regressor_equals_one_machine(client):
     assert isinstance(spread.fit(table, y).predict(table), np.ndarray)
 
 
+def test_weights_intervals_and_draws(client):
+    table, queries = patients(), patients(60, 1)
+    rng = np.random.default_rng(0)
+    y, weights = rng.normal(size=len(table)), np.append(np.ones(len(table) - 100), rng.integers(0, 3, 100))
+    with dask.config.set({"nearkin.shard-size": "8 kB"}):
+        for model in nk.KNeighborsRegressor(), nk.KNeighborsRegressor(metric="gower"):
+            local, spread = (clone(model).fit(rows, y, sample_weight=weights) for rows in (table, cut(table)))
+            np.testing.assert_allclose(spread.predict_interval(cut(queries, [0, 50])), local.predict_interval(queries))
+    one, other = (drawn.compute() for drawn in nk.KNNImputer().fit(cut(table)).draw(cut(table), 2))
+    assert not (one.isna().any(axis=None) or one.equals(other))
+
+
 def test_imputer_equals_one_machine(client):
     table, queries = patients(), patients(160, 1).set_axis(range(500, 660))
     frozen = FrozenEstimator(nk.Gower().fit(table[:60]))  # which has seen few of the cities
-    for imputer in (nk.KNNImputer(), nk.KNNImputer(12, weights="distance", metric=frozen)):
+    for imputer in (
+        nk.KNNImputer(),
+        nk.KNNImputer(metric="gower"),
+        nk.KNNImputer(12, weights="distance", metric=frozen),
+    ):
         local, spread = clone(imputer).fit(table), clone(imputer).fit(cut(table))
         expected = local.transform(queries)
         assert not expected.isna().any(axis=None)

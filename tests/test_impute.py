@@ -30,7 +30,7 @@ def test_no_category_is_invented():
 
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
 def test_the_table_comes_back_as_it_was_but_filled(form):
-    table, imputer = form(), nk.KNNImputer(2)
+    table, imputer = form(), nk.KNNImputer(2, metric="gower")
     with pytest.warns(nk.NearkinWarning, match="No fitted row has a value in ('blank'|7)"):
         filled, expected = imputer.fit_transform(table), imputer.fit_transform(COLUMNS)
     assert type(filled) is (np.ndarray if form is FORMS["rows"] else type(table))
@@ -95,7 +95,7 @@ def test_dates_and_empty_query_columns(frame):
         "city": ["Oulu", "Pori", "Pori"],
     }
     query = {name: [values[0], 1 if name == "x" else None] for name, values in fitted.items()} | {"city": [np.nan] * 2}
-    filled = nk.KNNImputer(3).fit(frame(fitted)).transform(frame(query))
+    filled = nk.KNNImputer(3, metric="gower").fit(frame(fitted)).transform(frame(query))
     last = pa.table(filled).to_pylist()[1]
     assert list(last.values()) == [
         1,
@@ -117,7 +117,7 @@ def test_identifiers_and_other_columns_pass_through():
 
 def test_weights_and_arrays():
     table = np.array([[0, 0.5], [4, 2.5], [1, np.nan]], np.float32)
-    filled = nk.KNNImputer(weights="distance").fit_transform(table)
+    filled = nk.KNNImputer(weights="distance", metric="gower").fit_transform(table)
     assert filled.dtype == np.float32
     assert_array_equal(filled[2], [1, 1])
     with pytest.raises(ValueError, match="can't fill"):

@@ -151,7 +151,7 @@ def test_votes_are_counted_a_block_at_a_time(estimator, monkeypatch):
 
 def test_explanations_add_up_to_the_predictions():
     table, risk = patients(300)
-    classifier = nk.KNeighborsClassifier().fit(table, np.where(risk > 2, "high", "low"))
+    classifier = nk.KNeighborsClassifier(adjust=False).fit(table, np.where(risk > 2, "high", "low"))
     lines = classifier.explain(table[:5])
     assert list(lines) == ["query", "rank", "neighbor", "distance", "target", "share", "count"]
     shares = lines.pivot_table("share", "query", "target", "sum", fill_value=0)

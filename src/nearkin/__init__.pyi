@@ -42,7 +42,7 @@ from .evaluation import (
 )
 from .files import read_table as read_table
 from .gower_compat import gower_matrix as gower_matrix, gower_topn as gower_topn
-from .impute import KNNImputer as KNNImputer
+from .impute import KNNImputer as KNNImputer, Pooled as Pooled, pool as pool
 from .matching import (
     ClosestRecords as ClosestRecords,
     Effect as Effect,

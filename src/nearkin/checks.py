@@ -33,6 +33,13 @@ def check_overlap(min_overlap: Any) -> float:
     return float(min_overlap)
 
 
+def check_share(what: str, value: Any) -> float:
+    """Return a number between 0 and 1, or raise a ValueError that says what it was for."""
+    if check_positive(what, value) >= 1:
+        raise NearkinError(f"{what} is a share between 0 and 1, such as 0.9, not {value!r}.")
+    return float(value)
+
+
 def draw_seed(random_state: Any, size: int | None = None) -> Any:
     """Draw a seed from a `random_state` as scikit-learn has them: None, a whole number or a `RandomState`."""
     if isinstance(random_state, numbers.Integral):

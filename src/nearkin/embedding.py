@@ -4,7 +4,6 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from threadpoolctl import threadpool_limits
 
 from nearkin.arrays import Floats, Ints
 from nearkin.checks import check_count
@@ -13,6 +12,7 @@ from nearkin.distances.conventions import all_or_nothing
 from nearkin.engine import pairwise
 from nearkin.engine.clustering.canonical import Canonical
 from nearkin.engine.clustering.points import INCOMPARABLE
+from nearkin.engine.runtime.blas import single_threaded_blas
 from nearkin.engine.runtime.layout import by_column
 from nearkin.engine.runtime.threads import limited_to, run_blocks, slices
 from nearkin.estimator import MetricEstimator
@@ -92,7 +92,7 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricEstimat
         squares = _comparable(pairwise.matrix(self.metric_.plan_, self._landmarks, self._landmarks)) ** 2
         means, roots = squares @ weights, np.sqrt(weights)
         products = (means + means[:, None] - squares - means @ weights) / 2
-        with threadpool_limits(1):  # or the last bits would depend on the threads
+        with single_threaded_blas():
             values, vectors = np.linalg.eigh(products * np.outer(roots, roots))
         positive = np.flatnonzero(values > _NEGLIGIBLE * (means @ weights))[::-1]
         kept = positive[: self.n_components]
@@ -114,7 +114,7 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricEstimat
             distances = _comparable(pairwise.against(plan, rows[block], columns, count))
             out[block] = np.square(distances, out=distances) @ self._axes - self._origin
 
-        with threadpool_limits(1):  # BLAS's threads would compete with ours
+        with single_threaded_blas():
             run_blocks(work, slices(len(rows), _DISTANCES_AT_ONCE // count))
         return out
 

@@ -94,7 +94,8 @@ def fit_distance(job: Job, source: Source, default: str = "gower") -> tuple[Dist
 
 def measured_by(distance: Distance, source: Source) -> Any:
     """Return rows of which only the columns that a fitted distance uses need be read."""
-    return source.table([name for name in source.values.columns if not distance.weights_.get(name)])
+    used = {field.name for field in getattr(distance, "fields_", ())}  # a trend reads all that was learned from
+    return source.table([name for name in source.values.columns if not (distance.weights_.get(name) or name in used)])
 
 
 def check_columns(distance: Distance, fitted: Document, other: Document) -> None:

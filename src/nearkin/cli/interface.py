@@ -16,6 +16,7 @@ from nearkin.cli.options import COUNT, Shared, option, repeated
 
 _FILE = click.argument("file")
 _TASK = option("--task", "NAME", "classification or regression. By default, the target decides.", default="auto")
+_SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
 _SCHEDULER = option("--scheduler", "ADDRESS", "Run on this Dask cluster, or on a local one. FILE is then Parquet.")
 
 
@@ -120,33 +121,43 @@ def matrix() -> None:
 @option("-k", "N", "How many rows vote. By default, the best number.", COUNT)
 @_TASK
 @option("--probabilities", None, "Add a column for each class.")
+@option("--coverage", "SHARE", "Add an interval, or the possible classes, that holds the truth so often.", _SHARE)
+@option("--sample-weight", "COLUMN", "Multiply each row's vote by this column.")
+@option("--class-weight", "CLASS=NUMBER", "Multiply a class's votes, or say balanced.", multiple=True)
+@option("--no-adjust", None, "Don't adjust the neighbours for how they differ.")
 @option("--explain", "FILE", "Write the rows behind each prediction.", Path)
 @_SCHEDULER
 def predict() -> None:
     """Predict a class or a number from the nearest rows.
 
     The result is the query's own cells with a column `predicted`, and for classes its `probability`. The distance
-    is learned from the target, unless --metric names another.
+    is learned from the target, unless --metric names another. Queries that have a target are scored.
 
     \b
-    Example:
+    Examples:
       nearkin predict known.csv --query new.csv --target diagnosis --id patient -o predicted.csv
+      nearkin predict sold.csv --query offered.csv --target price --coverage 0.9 --explain comparables.csv
     """
 
 
 @_command
 @_FILE
 @option("--donors", "FILE", "Rows to take values from. By default, FILE's.")
-@option("-k", "N", "How many donors fill a missing value. By default, 5.", COUNT)
+@option("-k", "N", "How many donors fill a missing value.", COUNT)
+@repeated("--columns", "COLUMNS", "Fill only these.")
+@option("--draws", "N", "Write N copies with random donors' values, for statistics.", COUNT)
+@option("--indicators", None, "Add columns that say which values were missing.")
+@option("--no-check", None, "Don't measure the errors on known cells.")
 @option("--fill-all", None, "Also fill a category where another column rules it out.")
 def impute() -> None:
     """Fill the missing values from the nearest rows.
 
-    A missing value gets the mean of a quantity, the median level or the commonest category. All other cells stay as
-    they are.
+    A missing value gets a best guess, under a distance that is learned for its column unless --metric names one. All
+    other cells stay as they are. Best guesses shrink a column's spread, so for means and models use --draws.
 
     \b
-    Example:
+    Examples:
+      nearkin impute trial.csv --id patient --draws 20 -o draws.csv
       nearkin impute survey.xlsx --id respondent --ordinal health=poor,fair,good -o complete.xlsx
     """
 

@@ -1,17 +1,21 @@
 """What `predict` does alike on one machine and on a cluster, where results come a block at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from nearkin.arrays import Floats
+from nearkin.arrays import Flags, Floats
 from nearkin.cli.fitting import make_distance, neighbour_count
 from nearkin.cli.job import Job
 from nearkin.cli.notes import counted, say
-from nearkin.cli.source import Source
+from nearkin.cli.options import Texts
+from nearkin.cli.parsing import is_number
+from nearkin.cli.scoreboard import Scoreboard
+from nearkin.cli.source import Source, nan_as_null
 from nearkin.files import Document
-from nearkin.messages import NearkinError
+from nearkin.messages import NearkinError, listing
 from nearkin.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from nearkin.table.series import read_column
 from nearkin.table.targets import holds_numbers
@@ -36,49 +40,73 @@ def make_predictor(job: Job, document: Document, regression: bool, k: int | None
     return model.set_params(n_neighbors=neighbour_count(k, rows)) if k else model
 
 
+def class_weights(job: Job, known: Source, texts: Texts, regression: bool) -> dict[Any, float] | str:
+    """Read --class-weight, whose classes are spelled as in the file."""
+    if regression:
+        raise NearkinError("--class-weight is for classes, but the target is a quantity. Use --sample-weight.")
+    if texts == ("balanced",):
+        return "balanced"
+    classes = known.distinct(str(job.options.target)).drop_nulls()
+    by_spelling = dict(zip(known.spelled(classes, typed=False).cast(pl.String), classes, strict=True))
+    weights = {}
+    for label, _, number in (text.rpartition("=") for text in texts):
+        if label not in by_spelling or not is_number(number):
+            raise NearkinError(
+                f"--class-weight takes CLASS=NUMBER or balanced. The classes are {listing(sorted(by_spelling))}."
+            )
+        weights[by_spelling[label]] = float(number)
+    return weights
+
+
 class Predictions:
     """Puts a model's results beside the queries' own cells, and keeps score where the true targets are at hand."""
 
-    def __init__(self, job: Job, model: Any, fitted: Document, each_class: bool) -> None:
-        self.job, self.model, self.fitted, self.each_class = job, model, fitted, each_class
+    def __init__(self, job: Job, model: Any, fitted: Document, each_class: bool, coverage: float | None) -> None:
+        self.job, self.model, self.fitted, self.each_class, self.coverage = job, model, fitted, each_class, coverage
         self.name, self.is_classifier = str(job.options.target), hasattr(model, "classes_")
-        self.method = model.predict_proba if self.is_classifier else model.predict
-        self.rows, self.scored, self.total = 0, 0, 0.0
+        self.scoreboard = Scoreboard(model.baseline_)
 
-    def beside(self, asked: Source, results: Any) -> Iterator[pl.DataFrame]:
-        """Yield blocks of queries with the columns that are made of what `method` gave for them."""
-        for block, result in asked.blocks(results):
-            truth = block.values.get_column(self.name, default=pl.Series(dtype=pl.Null))
-            added = (self._classes if self.is_classifier else self._numbers)(result, truth)
-            self.rows += len(block)
-            if self.rows == len(asked):
-                self._tell()
+    def of(self, queries: Any) -> Iterator[Any]:
+        """Yield the numbers or probabilities, and if they were asked for, the intervals or sets."""
+        yield (self.model.predict_proba if self.is_classifier else self.model.predict)(queries)
+        if self.coverage:
+            yield (self.model.predict_set if self.is_classifier else self.model.predict_interval)(
+                queries, self.coverage
+            )
+
+    def beside(self, asked: Source, results: Sequence[Any]) -> Iterator[pl.DataFrame]:
+        """Yield blocks of queries with the columns that are made of their results."""
+        rows = 0
+        for block, *own in asked.blocks(*results):
+            truth = nan_as_null(block.values.get_column(self.name, default=pl.Series([None] * len(block))))
+            added = (self._classes if self.is_classifier else self._numbers)(truth, *own)
+            if (rows := rows + len(block)) == len(asked):
+                say(f"Predicted {counted(rows, 'row')} from the {self.model.n_neighbors_:,} nearest.")
+                for line in self.scoreboard.lines():
+                    say(line)
             yield self.job.with_columns(block, *added)
 
-    def _count(self, scores: pl.Series) -> None:
-        self.scored, self.total = self.scored + len(scores), self.total + float(scores.sum())
-
-    def _numbers(self, result: Floats, truth: pl.Series) -> list[pl.Series]:
-        predicted = pl.Series("predicted", result)
+    def _numbers(self, truth: pl.Series, predicted: Floats, intervals: Floats | None = None) -> list[pl.Series]:
         if truth.dtype.is_numeric():
-            self._count((predicted - truth).drop_nulls().drop_nans().abs())
-        return [predicted]
+            known, values = truth.is_not_null().to_numpy(), truth.drop_nulls().cast(pl.Float64).to_numpy()
+            self.scoreboard.add_numbers(values, predicted[known], None if intervals is None else intervals[known])
+        ends = [] if intervals is None else [pl.Series("low", intervals[:, 0]), pl.Series("high", intervals[:, 1])]
+        return [pl.Series("predicted", predicted), *ends]
 
-    def _classes(self, result: Floats, truth: pl.Series) -> list[pl.Series]:
+    def _classes(self, truth: pl.Series, shares: Floats, sets: Flags | None = None) -> list[pl.Series]:
         classes = pl.Series(self.name, self.model.classes_.tolist()).cast(self.fitted.values[self.name].dtype)
-        winners = result.argmax(axis=1)
         if truth.count():
-            self._count((classes[winners].cast(truth.dtype, strict=False) == truth).filter(truth.is_not_null()))
-        labels = self.fitted.spelled(classes, typed=False).to_list() if self.each_class else []
-        return [
-            self.fitted.spelled(classes, self.job.typed)[winners].alias("predicted"),
-            pl.Series("probability", result.max(axis=1)),
-            *(pl.Series(f"probability_{label}", shares) for label, shares in zip(labels, result.T, strict=False)),
+            known = truth.is_not_null().to_numpy()
+            codes = {label: code for code, label in enumerate(classes.cast(truth.dtype, strict=False))}
+            own = np.array([codes.get(label, -1) for label in truth.drop_nulls()])
+            self.scoreboard.add_classes(own, shares[known], None if sets is None else sets[known])
+        labels = self.fitted.spelled(classes, typed=False).cast(pl.String).to_numpy()
+        added = [
+            self.fitted.spelled(classes, self.job.typed)[shares.argmax(axis=1)].alias("predicted"),
+            pl.Series("probability", shares.max(axis=1)),
         ]
-
-    def _tell(self) -> None:
-        """Say what was predicted, and how well."""
-        say(f"Predicted {counted(self.rows, 'row')} from the {self.model.n_neighbors_:,} nearest.")
-        if self.scored:
-            mean, rows = self.total / self.scored, f"on the {counted(self.scored, 'row')} with a target"
-            say(f"Accuracy {rows}: {mean:.1%}" if self.is_classifier else f"Mean absolute error {rows}: {mean:.4g}")
+        if sets is not None:
+            added.append(pl.Series("possible", ["; ".join(labels[row]) for row in sets], pl.String))
+        if self.each_class:
+            added += [pl.Series(f"probability_{label}", own) for label, own in zip(labels, shares.T, strict=True)]
+        return added

@@ -19,11 +19,11 @@ from nearkin.engine.plan import SCALED, Plan, Term
 from nearkin.engine.runtime.layout import all_within, as_rows, by_row
 from nearkin.engine.runtime.memory import require_memory
 from nearkin.engine.runtime.threads import limited_to, run_blocks
-from nearkin.features.summary import ColumnSummary, Rule, observe
+from nearkin.features.summary import ColumnSummary, Observed, Rule
 from nearkin.messages import NearkinError, Option
 from nearkin.rows import Rows, Targets
 from nearkin.sources import rows_of
-from nearkin.table import Kinds, Name, Schema, Table, TableLike, Target, as_table, build_table, per_column
+from nearkin.table import Kinds, Name, Schema, TableLike, as_table, build_table, per_column
 from nearkin.table.fields import LARGEST
 from nearkin.table.targets import ContinuousTargetError
 
@@ -103,12 +103,12 @@ class Distance(Parameters):
             )
         return rows.summarize(schema, targets.values, targets.count)
 
-    def unaware_of(self, rows: Ints, table: Table, target: Target) -> Self:
-        """Return the distance as it would be without these fitted rows' targets, to judge it on them fairly."""
-        if not self.needs_y:
-            return self
-        others = np.delete(np.arange(len(table)), rows)
-        return self.unfitted().fit_columns(self.schema_, observe(self.schema_, table.take(others), target.take(others)))
+    def unaware_of(self, rows: Ints, columns: Sequence[Observed]) -> Self:
+        """Return the distance as it would be without some rows of the fitted columns, to judge it on them fairly."""
+        others = np.delete(np.arange(columns[0].rows), rows)
+        target = columns[0].target and columns[0].target.take(others)
+        rest = [Observed(column.field, column.values[others], target) for column in columns]
+        return self.unfitted().fit_columns(self.schema_, rest)
 
     def fit_columns(self, schema: Schema, columns: Sequence[ColumnSummary]) -> Self:
         """Fit on what was observed of each used column."""
@@ -171,6 +171,11 @@ class Distance(Parameters):
     def encode(self, X: TableLike, *, owner: str | None = None) -> Floats:
         """Return a table as the engine's rows of features. Errors speak of the `owner`, if there is one."""
         return self._encode(X, owner, copy=True)
+
+    def encode_columns(self, columns: Sequence[Observed]) -> Floats:
+        """Return the rows of features for columns that have been read already."""
+        values = {column.field.name: column.values for column in columns}
+        return by_row([feature for rule in self.rules_ for feature in rule.features(values[rule.field.name])])
 
     def _encode(self, X: TableLike, owner: str | None = None, copy: bool = False) -> Floats:
         """Encode a table. Unless told to copy, the result may be the caller's own array."""

@@ -30,6 +30,7 @@ class Donation(Question):
     width: int  # the number of donors
     weighting: Weighting
     fillers: Sequence[Filler]
+    wanted: Flags  # which columns are to be filled
 
     def ask(self, shard: IndexedRows, queries: Queries) -> Iterator[Iterable[Neighbors]]:
         """Yield the donors for each column. One search with neighbours to spare serves most missing values."""
@@ -56,7 +57,8 @@ class Donation(Question):
 
     def _missing(self, queries: Queries) -> Flags:
         """Return the missing values that can be filled, by (query, column)."""
-        return np.isnan(queries.features[:, -len(self.fillers) :]) & [filler.share > 0 for filler in self.fillers]
+        fillable = self.wanted & [filler.share > 0 for filler in self.fillers]
+        return np.isnan(queries.features[:, -len(self.fillers) :]) & fillable
 
     def _shared_width(self, missing: Flags) -> int:
         """Return how many neighbours have about twice the donors that are needed, in all but the emptiest columns."""

@@ -28,18 +28,20 @@ class Filler:
     def fill(self, ballot: Ballot, values: Floats) -> Floats:
         """Return the donors' mean, median or mode."""
         if self.field.is_quantity:
-            return _rounded(weighted_means(ballot, values, self.overall), self.grain)
+            return rounded(weighted_means(ballot, values, self.overall), self.grain)
         if self.frequencies is None:
-            return np.where(ballot.lengths, _lower_medians(values, ballot.shares), self.overall)
+            return np.where(ballot.lengths, lower_medians(values, ballot.shares), self.overall)
         return modes(ballot, values.astype(np.int64), self.frequencies, self.overall)
 
 
-def _rounded(means: Floats, grain: float) -> Floats:
+def rounded(means: Floats, grain: float) -> Floats:
+    """Round to multiples of the grain, if there is one."""
     # Rounding twice sends a mean of 2.5 one way, whatever the last bits that the donors' order gave it.
     return np.round(np.round(means / grain, 6)) * grain if grain else means
 
 
-def _lower_medians(values: Floats, shares: Floats) -> Floats:
+def lower_medians(values: Floats, shares: Floats) -> Floats:
+    """Return each row's weighted median: of two in the middle, the lower."""
     order = np.argsort(values, axis=1, kind="stable")
     middle = (np.take_along_axis(shares, order, axis=1).cumsum(axis=1) >= NEARLY / 2).argmax(axis=1)
     return np.take_along_axis(values, order, axis=1)[np.arange(len(values)), middle]
@@ -82,12 +84,12 @@ def fit_fillers(fields: Sequence[Field], values: Parts[Floats], rows: int) -> li
     def filler(field: Field) -> Filler:
         if field.is_quantity:
             count, mean, grain = next(quantities)
-            return Filler(field, count / rows, float(_rounded(mean, grain)), grain)
+            return Filler(field, count / rows, float(rounded(mean, grain)), grain)
         codes, counts = next(others)
         if not len(codes):
             return Filler(field, 0.0, np.nan)
         if field.kind == "ordinal":
-            return Filler(field, counts.sum() / rows, _lower_medians(codes[None], counts[None] / counts.sum())[0])
+            return Filler(field, counts.sum() / rows, lower_medians(codes[None], counts[None] / counts.sum())[0])
         frequencies = np.bincount(codes.astype(np.int64), counts).astype(np.float64)
         return Filler(field, counts.sum() / rows, float(frequencies.argmax()), frequencies=frequencies)
 

@@ -1,6 +1,6 @@
 """Predict a class or a number from the nearest rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -9,28 +9,35 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.frozen import FrozenEstimator
 
-from nearkin.arrays import Floats
-from nearkin.checks import check_count
-from nearkin.distances import Metric
+from nearkin.arrays import Flags, Floats
+from nearkin.checks import check_count, check_overlap, check_positive, check_share
+from nearkin.distances import Distance, LearnedDistance, Metric
 from nearkin.distances.conventions import all_or_nothing, check_fitted
+from nearkin.engine.runtime.layout import by_row
 from nearkin.engine.runtime.memory import require_memory
-from nearkin.messages import NearkinError, NearkinTypeError, Option
-from nearkin.neighbors.auto_k import best_voting, held_out_neighbors
-from nearkin.neighbors.elections import Election, Explanation
+from nearkin.engine.runtime.threads import limited_to
+from nearkin.features.summary import observe
+from nearkin.messages import NearkinError, NearkinTypeError, Option, listing
+from nearkin.neighbors.conformal import Calibration, calibrate
+from nearkin.neighbors.elections import Election
+from nearkin.neighbors.explanations import Explanation, named_causes
 from nearkin.neighbors.search import Searcher
-from nearkin.neighbors.shard import IndexedRows
 from nearkin.neighbors.ties import Neighbors
+from nearkin.neighbors.trend import LANDMARKS, MOST_CLASSES, Trend
+from nearkin.neighbors.tuning import Validation, tune
+from nearkin.neighbors.voters import Voters, payload_of
 from nearkin.neighbors.votes import Voting, Weighting, resolve_weighting
-from nearkin.rows import Parts, Targets, concatenated
+from nearkin.rows import Parts, Rows, Targets, concatenated
 from nearkin.rows.local import LocalIndex
 from nearkin.sources import in_memory, rows_of
-from nearkin.table import TableLike, build_table
-
-_SMOOTHING = 0.1  # votes, unless they are chosen along with k
+from nearkin.table import Table, TableLike, Target, build_table
+from nearkin.table.fields import require_rows
 
 
 class _Predictor(Searcher):
     _holds: ClassVar[str]
+    _trend: Trend | None
+    _calibration: Calibration | None
 
     def __init__(
         self,
@@ -38,12 +45,14 @@ class _Predictor(Searcher):
         *,
         weights: Weighting = "auto",
         metric: Metric = "learned",
+        adjust: bool | str = "auto",
         min_overlap: float = 0.5,
         n_jobs: int | None = None,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.weights = weights
         self.metric = metric
+        self.adjust = adjust
         self.min_overlap = min_overlap
         self.n_jobs = n_jobs
 
@@ -51,34 +60,70 @@ class _Predictor(Searcher):
         return None if self.n_neighbors == "auto" else check_count("n_neighbors, unless 'auto',", self.n_neighbors)
 
     @all_or_nothing
-    def fit(self, X: TableLike, y: Any, groups: Any = None) -> Self:
-        """Fit the distance, index the rows, and choose k if it is "auto".
+    def fit(self, X: TableLike, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+        """Fit the distance, index the rows, and choose how they vote.
 
         Rows of one group, such as a patient's visits, never predict each other during learning or tuning.
         Without `groups`, they are found from an identifier that repeats, or from the values that such rows repeat.
+        A row's vote is multiplied by its `sample_weight`, and a row of weight 0 is left out.
         """
         given, rows = self._given_k(), rows_of(X)
-        targets = Targets(rows, y, groups, self._holds)
+        check_overlap(self.min_overlap)
+        targets = Targets(rows, y, groups, self._holds, sample_weight)
         if targets.classes is not None:
             self.classes_ = targets.classes
-        self._fit_metric(rows, targets)
-        self._fit_index(rows, targets.values, averaged=not targets.count)
-        self._base, self._smoothing = targets.base(), _SMOOTHING
-        voting = self._voting(given or 1)
-        if not given:
-            voting = self._choose(voting, targets)
-        self.n_neighbors_, self._smoothing = voting.k, voting.smoothing or _SMOOTHING
+        require_rows(len(rows))
+        base = targets.base()
+        with limited_to(self.n_jobs):
+            self._fit_metric(rows, targets)
+            voting = Voting.untuned(given or 1, self.weights, self.metric_, base, self._class_weights(base))
+            self._fit_votes(rows, targets, voting)
+        self.n_neighbors_, self.n_samples_fit_ = self._adjusted.k, len(rows)
         return self
 
-    def _choose(self, voting: Voting, targets: Targets) -> Voting:
+    def _fit_votes(self, rows: Rows, targets: Targets, voting: Voting) -> None:
+        distance, given = self.metric_, self._given_k()
+        validation, payload, self._trend, trends = None, targets.payload, None, list[Floats]()
+        if self._adjusts(targets.count):
+            validation, table = self._validation(targets), targets.sample(distance.schema_)[0]
+            self._trend, trends = validation.trends(_field_values(distance, table), LANDMARKS)
+        if self._trend:
+            payload = rows.map(partial(_payload, distance), payload)
+        build = partial(Voters, distance.plan_, not targets.count, self._trend)
+        self._index = rows.index(distance.encode, build, payload)
+        self._adjusted, self._plain, self._calibration = voting, voting, None
+        if given and not validation and self._shard and not targets.has_groups(distance.schema_):
+            return  # there is nothing to choose, and the shard has all that a later calibration needs
+        whole = self._shard if self._shard and self._shard.row_weights is None else None
+        validation = validation or self._validation(targets, whole)
+        tuned = tune(validation, voting, [given] if given else validation.candidates(), trends, whole)
+        self._adjusted, self._plain = tuned.voting, tuned.plain
+        self._calibration = calibrate(tuned.voting, tuned.held_out, validation.target)
+
+    def _class_weights(self, base: Floats) -> Floats | None:
+        return None
+
+    def _adjusts(self, classes: int) -> bool:
+        if self.adjust not in ("auto", True, False):
+            raise NearkinError(f"adjust must be 'auto', True or False, not {self.adjust!r}.")
+        possible = isinstance(self.metric_, LearnedDistance) and classes <= MOST_CLASSES
+        if self.adjust is True and not possible:
+            raise NearkinError(
+                Option("adjust", True), f" needs the learned distance, and at most {MOST_CLASSES} classes."
+            )
+        return bool(possible and self.adjust and classes != 1)
+
+    def _validation(self, targets: Targets, whole: Voters | None = None) -> Validation:
         distance = self.metric_
         table, target = targets.sample(distance.schema_)
-        shard: Any = self._index.shard if isinstance(self._index, LocalIndex) else None
-        shard = shard or IndexedRows(distance.plan_, not target.classes, 0, distance.encode(table), target.values)
-        refit = distance.needs_y and not isinstance(self.metric, FrozenEstimator)
-        return best_voting(
-            voting, list(held_out_neighbors(shard, distance, refit, table, target, self.min_overlap)), target
-        )
+        has_learned = distance.needs_y and not isinstance(self.metric, FrozenEstimator)
+        columns = observe(distance.schema_, table, target) if has_learned else None
+        features = whole.features if whole else distance.encode(table)
+        return Validation(distance, features, target, columns, self.min_overlap)
+
+    @property
+    def _shard(self) -> Any:
+        return self._index.shard if isinstance(self._index, LocalIndex) else None
 
     @property
     def n_neighbors_(self) -> int:
@@ -93,6 +138,11 @@ class _Predictor(Searcher):
         self._k: tuple[Any, Any] = self.n_neighbors, k
 
     @property
+    def baseline_(self) -> Floats:
+        """What would be predicted without looking at a row: each class's share of the fitted rows, or their mean."""
+        return self._plain.base
+
+    @property
     def weighting_(self) -> Weighting:
         """`weights`, with "auto" resolved."""
         return resolve_weighting(self.weights, self.metric_)
@@ -101,45 +151,86 @@ class _Predictor(Searcher):
         check_fitted(self, "_index")
         return check_count("n_neighbors_", self.n_neighbors_)
 
-    def _voting(self, k: int) -> Voting:
-        weighting = self.weighting_
-        smoothed = self._base.ndim and self.weights == "auto" and weighting == "softmax"
-        return Voting(k, weighting, self._base, self._smoothing if smoothed else 0.0)
+    def _voting(self, X: TableLike | None, k: int | None = None) -> Voting:
+        """Return how to vote on some queries. The trend knows the fitted rows' targets, so those get the plain vote."""
+        k, weighting = self._checked_k(X, k), self.weighting_
+        voting = self._plain if X is None or not self.adjust else self._adjusted
+        smoothed = voting.adjustment or self.weights == "auto"
+        return voting._replace(k=k, weighting=weighting, smoothing=voting.smoothing if smoothed else 0.0)
 
     def _elect(
-        self, X: TableLike | None, k: int, count: Callable[[Neighbors], Any], default: NDArray[Any]
+        self, X: TableLike | None, voting: Voting, count: Callable[[Neighbors], Any], default: Any, spread: bool = False
     ) -> Parts[Any]:
         if X is not None and (X := rows_of(X)).in_memory:
             require_memory(2 * len(X) * default.nbytes, f"The results for {len(X):,} rows", "Ask for fewer at a time.")
-        return self._search(X, Election(*self._common(), k, self._base.size, count, default))
+        return self._search(X, Election(*self._poll(voting), voting.base.size, count, default, spread))
+
+    def _poll(self, voting: Voting) -> tuple[Any, float, int, Trend | None]:
+        """Return the first arguments of every `Poll`."""
+        encoder, min_overlap = self._common()
+        if not voting.adjustment:
+            return encoder, min_overlap, voting.k, None
+        return partial(_inputs, encoder, self.metric_), min_overlap, voting.k, self._trend
 
     def _outcomes(self, X: TableLike | None) -> Any:
-        voting = self._voting(self._checked_k(X))
-        return self._elect(X, voting.k, voting.outcomes, self._base).joined(np.empty((0, *self._base.shape)))
+        voting = self._voting(X)
+        return self._elect(X, voting, voting.outcomes, voting.unaided).joined(np.empty((0, *voting.base.shape)))
 
     def outcomes_by_k(self, X: TableLike, ks: Sequence[int]) -> Floats:
         """Return the predicted numbers or probabilities by (query, k), for several k from one search."""
-        votings = [self._voting(self._checked_k(X, k)) for k in ks]
-        default = np.array([self._base] * len(ks))
-        return self._elect(X, max(ks), partial(_outcomes_of_each, votings), default).reduce(concatenated)
+        votings, widest = [self._voting(X, k) for k in ks], self._voting(X, max(ks))
+        default = np.array([widest.unaided] * len(ks))
+        return self._elect(X, widest, partial(_outcomes_of_each, votings), default).reduce(concatenated)
+
+    def _covering(self, X: TableLike, coverage: float) -> Any:
+        """Return the intervals or the sets of classes."""
+        check_share("coverage", coverage)
+        if X is None:
+            raise NearkinTypeError("Intervals and sets are for new rows. Pass a table, not None.")
+        calibration = self._calibrated(voting := self._voting(X))
+        limits = calibration.limits(coverage)
+        default = calibration.around(limits, voting.unaided[None], np.sqrt([calibration.mean_square]))
+        found = self._elect(X, voting, partial(calibration.predict, limits), default[0], spread=True)
+        return found.joined(default[:0])
+
+    def _calibrated(self, voting: Voting) -> Calibration:
+        if self._calibration is None:
+            shard: Voters = self._shard
+            kept = shard.slots >= 0
+            weights = None if shard.row_weights is None else shard.row_weights[kept]
+            target = Target(shard.targets[kept], voting.base.size * voting.base.ndim, None, weights)
+            validation = Validation(self.metric_, shard.features[kept], target, None, self.min_overlap)
+            with limited_to(self.n_jobs):
+                self._calibration = calibrate(voting, list(validation.neighbors(voting.k)), target)
+        then = self._calibration.voting
+        if (then.k, then.weighting, then.adjustment) != (voting.k, voting.weighting, voting.adjustment):
+            raise NearkinError("The errors were measured under other parameters than are set now. Call fit again.")
+        return self._calibration
 
     def explain(self, rows: TableLike) -> TableLike:
         """Return the votes behind each prediction, as a table with one line for each neighbour or set of equal ones.
 
         Its columns are `query` and `neighbor` (positions), `rank`, `distance`, `target`, `share` of the vote, and the
         `count` of equal rows. Lines with the neighbour -1 are the share that the fitted rows have as a whole.
+
+        If neighbours are adjusted, a number also has its `adjusted` target, and a class the `adjustment` by which its
+        share was multiplied. `adjusted_for` names the columns that did most to it.
         """
-        voting, queries = self._voting(self._checked_k(rows)), rows_of(rows)
+        voting, queries = self._voting(rows), rows_of(rows)
         if not queries.in_memory:
             raise NearkinTypeError("explain builds its table in memory, so it takes no Dask table. compute() it first.")
-        lengths, lines = self._search(queries, Explanation(*self._common(), voting)).reduce(concatenated)
+        search = Explanation(*self._poll(voting), voting)
+        lengths, lines = self._search(queries, search).reduce(concatenated)
         columns = {
             "query": np.repeat(np.arange(len(lengths)), lengths),
             "rank": np.arange(len(lines)) - np.repeat(np.cumsum(lengths) - lengths, lengths) + 1,
         }
         columns |= {name: lines[name].copy() for name in ("neighbor", "distance", "target", "share", "count")}
-        if self._base.ndim:
+        if voting.base.ndim:
             columns["target"] = self.classes_[columns["target"].astype(np.int64)]
+        if voting.adjustment and self._trend:
+            columns["adjustment" if voting.base.ndim else "adjusted"] = lines["adjusted"].copy()
+            columns["adjusted_for"] = named_causes(lines["causes"], [field.name for field in self._trend.basis.fields])
         return build_table(columns, queries.head.frame_library)
 
     def score(self, X: TableLike, y: Any, sample_weight: Any = None) -> float:
@@ -147,7 +238,23 @@ class _Predictor(Searcher):
         from sklearn.metrics import accuracy_score, r2_score  # slow to import
 
         predicted, y, sample_weight = map(in_memory, (self.predict(X), y, sample_weight))
-        return float((accuracy_score if self._base.ndim else r2_score)(y, predicted, sample_weight=sample_weight))
+        return float((accuracy_score if self._plain.base.ndim else r2_score)(y, predicted, sample_weight=sample_weight))
+
+
+def _field_values(distance: Any, table: Table) -> Floats:
+    """Return the values of the columns that a distance was learned from. One that got no weight may be absent."""
+    by_name = table.matches_by_name(distance.schema_.names)
+    fields = [field for field in distance.fields_ if not by_name or field.name in table.names]
+    values = dict(zip((field.name for field in fields), distance.schema_.values(table, fields), strict=True))
+    return by_row([values.get(field.name, np.full(len(table), np.nan)) for field in distance.fields_])
+
+
+def _inputs(encode: Callable[[Table], Floats], distance: Distance, table: Table) -> Floats:
+    return np.hstack([encode(table), _field_values(distance, table)])
+
+
+def _payload(distance: Distance, table: Table, targets: NDArray[Any]) -> Floats:
+    return payload_of(targets, _field_values(distance, table))
 
 
 def _outcomes_of_each(votings: Sequence[Voting], found: Neighbors) -> Floats:
@@ -167,6 +274,9 @@ class KNeighborsClassifier(ClassifierMixin, _Predictor):
             "auto" is uniform, but for the learned distance: there it is softmax, and a fraction of a vote goes by the
             classes' shares of all rows, so that no probability is 0.
         metric: A distance or its name.
+        adjust: Whether to adjust the neighbours for how they differ from the query. "auto" does so under the learned
+            distance, with up to 32 classes.
+        class_weight: A factor for the votes of some classes, or "balanced" to count all classes as equally common.
         min_overlap: As for `NearestNeighbors`.
         n_jobs: The number of threads. None is all cores that the process may use.
 
@@ -180,23 +290,65 @@ class KNeighborsClassifier(ClassifierMixin, _Predictor):
     _holds = "classes"
     score = _Predictor.score
 
+    def __init__(
+        self,
+        n_neighbors: int | str = "auto",
+        *,
+        weights: Weighting = "auto",
+        metric: Metric = "learned",
+        adjust: bool | str = "auto",
+        class_weight: Mapping[Any, float] | str | None = None,
+        min_overlap: float = 0.5,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            n_neighbors, weights=weights, metric=metric, adjust=adjust, min_overlap=min_overlap, n_jobs=n_jobs
+        )
+        self.class_weight = class_weight
+
+    def _class_weights(self, base: Floats) -> Floats | None:
+        given, classes = self.class_weight, self.classes_.tolist()
+        if given is None:
+            return None
+        if given == "balanced":
+            return np.divide(1, base, out=np.zeros(len(base)), where=base > 0)
+        if not isinstance(given, Mapping):
+            raise NearkinError(f"class_weight must be 'balanced' or a mapping of classes to weights, not {given!r}.")
+        if unknown := [label for label in given if label not in classes]:
+            raise NearkinError(f"class_weight names {listing(unknown)}, but the classes are {listing(classes)}.")
+        weights = np.array([check_positive("A class's weight", given.get(label, 1), zero=True) for label in classes])
+        if not weights @ base:
+            raise NearkinError("class_weight leaves no class with a vote.")
+        return weights
+
     def predict_proba(self, X: TableLike | None) -> Floats:
-        """Return each class's share of the vote. With None, each fitted row is predicted from the others."""
+        """Return each class's share of the vote. With None, each fitted row gets the plain vote of the others."""
         return self._outcomes(X)
 
     def predict(self, X: TableLike | None) -> NDArray[Any]:
         """Return the class with most of the vote. A tie goes to the class with the nearest row, then the commoner."""
-        voting = self._voting(self._checked_k(X))
-        codes = self._elect(X, voting.k, partial(_likeliest, voting), np.array(self._base.argmax()))
+        voting = self._voting(X)
+        codes = self._elect(X, voting, partial(_likeliest, voting), np.array(voting.unaided.argmax()))
         return codes.map(self.classes_.take).joined(self.classes_[:0])
+
+    def predict_set(self, X: TableLike, coverage: float = 0.9) -> Flags:
+        """Tell by (row, class) which classes can't be ruled out. The true one is among them in this share of rows."""
+        return self._covering(X, coverage)
 
 
 class KNeighborsRegressor(RegressorMixin, _Predictor):
-    """Predict a number as the weighted mean of the nearest rows' targets. Takes the classifier's options."""
+    """Predict a number as the weighted mean of the nearest rows' adjusted targets.
+
+    It takes the classifier's options, but for `class_weight`.
+    """
 
     _holds = "numbers"
     score = _Predictor.score
 
     def predict(self, X: TableLike | None) -> Floats:
-        """Return the predictions. With None, each fitted row is predicted from the others."""
+        """Return the predictions. With None, each fitted row gets the plain vote of the others."""
         return self._outcomes(X)
+
+    def predict_interval(self, X: TableLike, coverage: float = 0.9) -> Floats:
+        """Return intervals by (row, end) that hold the truth in this share of rows: wider where neighbours disagree."""
+        return self._covering(X, coverage)

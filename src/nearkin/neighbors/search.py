@@ -29,9 +29,9 @@ class Searcher(MetricEstimator):
     n_neighbors: Any
     min_overlap: float
 
-    def _fit_index(self, rows: Rows, payload: Parts[NDArray[Any]] | None = None, averaged: bool = False) -> None:
+    def _fit_index(self, rows: Rows, payload: Parts[NDArray[Any]] | None = None) -> None:
         check_overlap(self.min_overlap)
-        self._index = index_rows(rows, self.metric_, payload, averaged)
+        self._index = index_rows(rows, self.metric_, payload)
         self.n_samples_fit_ = len(rows)
 
     def _common(self) -> tuple[Any, float]:

@@ -10,6 +10,7 @@ from nearkin.arrays import Flags, Floats, Ints
 from nearkin.engine.runtime.threads import slices
 from nearkin.engine.votes import kth_distances
 
+ABSENT = np.empty((0, 0))  # in place of what the neighbours don't have
 _SLOTS_AT_ONCE = 1 << 22  # each takes about 40 bytes while its vote is counted
 
 
@@ -20,6 +21,14 @@ class Neighbors(NamedTuple):
     distances: Floats
     values: NDArray[Any]  # the rows' payload: their targets, or a column's values
     sizes: Ints  # the number of equal rows that each slot stands for, or `SINGLE_ROWS`
+    weights: Floats = ABSENT  # the mean sample weight of those rows
+    variances: Floats = ABSENT  # of their targets
+    trends: Floats = ABSENT  # by (query, rank, outcome)
+    query_trends: Floats = ABSENT  # by (query, outcome)
+
+    def with_query_trends(self, of_all_queries: Floats) -> "Neighbors":
+        """Add the trend's values at these queries."""
+        return self._replace(query_trends=of_all_queries[self.queries])
 
     @property
     def row_counts(self) -> Ints:
@@ -76,7 +85,10 @@ def merged(answers: Sequence[Iterable[Neighbors]], k: int) -> list[Neighbors]:
     flat = [_flattened(found, k) for answer in answers for found in answer]
     if not flat:
         return []
-    queries, distances, values, sizes = map(np.concatenate, zip(*flat, strict=True))
+    queries, distances, values, sizes, weights, *others = (
+        own[0] if own[0] is ABSENT else np.concatenate(own) for own in zip(*flat, strict=True)
+    )
+    others = [values, sizes, ABSENT if (weights == 1).all() else weights, *others]
     order = np.lexsort((distances, queries))
     ids, starts, lengths = np.unique(queries[order], return_index=True, return_counts=True)
     batches, powers = [], np.ceil(np.log2(lengths))
@@ -84,11 +96,13 @@ def merged(answers: Sequence[Iterable[Neighbors]], k: int) -> list[Neighbors]:
         own = powers == power
         ranks = np.arange(lengths[own].max())
         at, listed = order.take(starts[own, None] + ranks, mode="clip"), ranks < lengths[own, None]
-        batches.append(Neighbors(ids[own], np.where(listed, distances[at], np.nan), values[at], sizes[at]))
+        given: list[Any] = [array if array is ABSENT else array[at] for array in others]
+        batches.append(Neighbors(ids[own], np.where(listed, distances[at], np.nan), *given))
     return batches
 
 
-def _flattened(found: Neighbors, k: int) -> tuple[Ints, Floats, NDArray[Any], Ints]:
+def _flattened(found: Neighbors, k: int) -> list[NDArray[Any]]:
     voting = found.within(k)
-    queries = np.repeat(found.queries, voting.sum(axis=1))
-    return queries, found.distances[voting], found.values[voting], found.row_counts[voting]
+    weights = found.weights if len(found.weights) else np.ones(voting.shape)  # another shard may have some
+    by_slot = found.distances, found.values, found.row_counts, weights, found.variances, found.trends
+    return [np.repeat(found.queries, voting.sum(axis=1)), *(own[voting] if len(own) else ABSENT for own in by_slot)]

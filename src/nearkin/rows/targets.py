@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from nearkin.arrays import Floats, Ints
 from nearkin.features.sums import exact_mean, partial_sums
+from nearkin.messages import NearkinError, Option
 from nearkin.rows.protocols import Parts, Rows
 from nearkin.table import Schema, Table, Target, read_classes, read_groups, read_numbers
 from nearkin.table.subjects import default_groups
-from nearkin.table.targets import holds_numbers, read_beside
+from nearkin.table.targets import holds_numbers, read_beside, read_weights
 
 Holds = Literal["classes", "numbers", "auto"]
 
@@ -23,12 +24,13 @@ class Targets:
     Attributes:
         classes: The sorted classes, or None for numbers.
         values: The codes or numbers of each partition.
+        payload: What each row gives to a vote: its value, or if there are weights, the two side by side.
     """
 
     classes: NDArray[Any] | None
     values: Parts[NDArray[Any]]
 
-    def __init__(self, rows: Rows, y: Any, groups: Any, holds: Holds | str) -> None:
+    def __init__(self, rows: Rows, y: Any, groups: Any, holds: Holds | str, sample_weight: Any = None) -> None:
         given = rows.beside("y", y)
         self._rows, self._groups = rows, None if groups is None else rows.beside("groups", groups)
         self._sample: tuple[Table, Target] | None = None
@@ -41,6 +43,9 @@ class Targets:
             read = given.map(_read_classes).kept()
             self.classes = read.map(_classes_of).reduce(_all_classes)
             self.values = read.map(partial(_recoded, self.classes))
+        self.payload, self._weighted = self.values, sample_weight is not None
+        if self._weighted:
+            self.payload = rows.map(_with_weights, self.values, rows.beside("sample_weight", sample_weight)).kept()
 
     @property
     def count(self) -> int:
@@ -49,19 +54,43 @@ class Targets:
 
     def base(self) -> Floats:
         """Return what is predicted without any neighbour: each class's share of the rows, or the mean."""
+        if self._weighted:
+            totals = self.payload.map(partial(_weighted_totals, self.count)).reduce(_added)
+            if not totals[-1]:
+                raise NearkinError("Every weight in ", Option("sample_weight"), " is zero, so no row can vote.")
+            return np.asarray(totals[:-1] / totals[-1] if self.count else totals[0] / totals[-1])
         if self.count:
             return self.values.map(partial(np.bincount, minlength=self.count)).reduce(_added) / len(self._rows)
         return exact_mean(self.values.map(partial_sums).reduce(np.concatenate), len(self._rows))
+
+    def has_groups(self, schema: Schema) -> bool:
+        """Tell whether groups were given, or a column names them."""
+        return bool(self._groups or schema.group)
 
     def sample(self, schema: Schema) -> tuple[Table, Target]:
         """Return rows to learn from, with their targets, and with groups that are found if none were given."""
         if self._sample is None:
             positions = self._rows.sample()
+            weights = self.payload.take(positions)[:, 1] if self._weighted else None
+            if weights is not None and not weights.all():
+                kept = np.flatnonzero(weights)
+                positions, weights = kept if positions is None else positions[kept], weights[kept]
             table, target = self._rows.take(positions), Target(self.values.take(positions), self.count)
             given = self._groups
             groups = read_groups(given.take(positions), len(table)) if given else default_groups(schema, table, target)
-            self._sample = table, Target(target.values, self.count, groups)
+            self._sample = table, Target(target.values, self.count, groups, weights)
         return self._sample
+
+
+def _with_weights(table: Table, values: NDArray[Any], sample_weight: Any) -> Floats:
+    return np.column_stack([values, read_weights(sample_weight, len(values))])
+
+
+def _weighted_totals(classes: int, payload: Floats) -> Floats:
+    """Return the weight of each class, or the weighted sum of the numbers, and last the total weight."""
+    values, weights = payload.T
+    totals = np.bincount(values.astype(np.int64), weights, classes) if classes else (values * weights).sum()
+    return np.append(totals, weights.sum())
 
 
 def _read_numbers(y: Any) -> Floats:
@@ -91,5 +120,5 @@ def _recoded(classes: NDArray[Any], read: tuple[NDArray[Any], Ints]) -> Ints:
     return np.array([positions[label] for label in own.tolist()], np.int64)[codes]
 
 
-def _added(parts: Sequence[Ints]) -> Ints:
-    return np.sum(parts, axis=0)
+def _added(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    return np.asarray(np.sum(parts, axis=0))

@@ -43,10 +43,11 @@ def as_frame(table: Table, positions: Sequence[int], library: str) -> TableLike:
     return build_table({table.names[at]: _cells(table, at) for at in positions}, library)
 
 
-def with_columns(table: Table, added: Mapping[str, NDArray[Any]]) -> TableLike:
-    """Return a table as a frame with further columns. pandas numbers its rows anew."""
+def with_columns(table: Table, added: Mapping[str, NDArray[Any]], keep_index: bool = False) -> TableLike:
+    """Return a table as a frame with further columns. pandas numbers its rows anew, unless told to keep them."""
     own = as_frame(table, range(len(table.names)), library := table.frame_library)
-    frame = nw.maybe_reset_index(nw.from_native(own, eager_only=True))
+    frame = nw.from_native(own, eager_only=True)
+    frame = frame if keep_index else nw.maybe_reset_index(frame)
     series = (nw.new_series(name, values, backend=library) for name, values in added.items())  # type: ignore[arg-type]
     return frame.with_columns(*series).to_native()
 

@@ -121,6 +121,15 @@ def read_numbers(y: Any, rows: int) -> Floats:
     return values.copy()
 
 
+def read_weights(sample_weight: Any, rows: int) -> Floats:
+    """Return a weight for each row."""
+    column = read_beside("sample_weight", sample_weight, rows)
+    weights = as_numbers("sample_weight", column).values.copy()
+    if len(wrong := np.flatnonzero(~((weights >= 0) & (weights <= LARGEST)))):
+        raise NearkinError(Option("sample_weight"), f" must hold numbers that are not negative, unlike row {wrong[0]}.")
+    return weights
+
+
 def read_groups(groups: Any, rows: int) -> Ints:
     """Return a number for each row's group."""
     return numbered_groups(read_beside("groups", groups, rows).as_labels().codes)
@@ -140,10 +149,23 @@ class Target:
     values: NDArray[Any]  # class codes, or numbers
     classes: int  # how many there are; 0 for numbers
     groups: Ints | None = None
+    weights: Floats | None = None
+
+    @property
+    def relative_weights(self) -> Floats:
+        """The rows' weights, with a mean of 1."""
+        return np.ones(len(self.values)) if self.weights is None else self.weights / self.weights.mean()
+
+    @property
+    def payload(self) -> NDArray[Any]:
+        """The values, or if there are weights, the two side by side."""
+        return self.values if self.weights is None else np.column_stack([self.values, self.weights])
 
     def take(self, rows: Ints) -> Self:
         """Return the target of some rows. Without groups, each row's position stands for one."""
-        return replace(self, values=self.values[rows], groups=rows if self.groups is None else self.groups[rows])
+        groups = rows if self.groups is None else self.groups[rows]
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, values=self.values[rows], groups=groups, weights=weights)
 
     def folds(self, count: int) -> Ints:
         """Deal the groups into folds at random, the same way every time, and return each row's fold."""

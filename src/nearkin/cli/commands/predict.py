@@ -9,7 +9,8 @@ import polars as pl
 
 from nearkin.cli.fitting import check_columns, fit_arguments, measured_by, with_target
 from nearkin.cli.job import Job
-from nearkin.cli.predictions import Predictions, is_regression, make_predictor
+from nearkin.cli.options import Texts
+from nearkin.cli.predictions import Predictions, class_weights, is_regression, make_predictor
 from nearkin.cli.source import Source, finished
 from nearkin.cli.waiting import working
 from nearkin.files import check_output, holds_types, write_table
@@ -23,6 +24,10 @@ def run(
     k: int | None,
     task: str,
     probabilities: bool,
+    coverage: float | None,
+    sample_weight: str | None,
+    class_weight: Texts,
+    no_adjust: bool,
     explain: Path | None,
     scheduler: str | None,
 ) -> None:
@@ -32,19 +37,24 @@ def run(
     with job.on_cluster(scheduler):
         fitted, *queries = job.read(file, query, tables=[explain])
         known = with_target(job, fitted)
+        if sample_weight:
+            job.kinds[job.column(fitted, sample_weight).name] = "ignore"
         asked = queries[0] if queries else _without_target(job, fitted)
-        job.expect(len(asked), asked.cells.width + 2)
+        job.expect(len(asked), asked.cells.width + 4)
         regression = is_regression(known.distinct(str(job.options.target)), len(known), task)
         model = make_predictor(job, fitted, regression, k, len(known))
+        model.set_params(adjust=not no_adjust and "auto")
+        if class_weight:
+            model.set_params(class_weight=class_weights(job, known, class_weight, regression))
         with working("Learning", measured=False):
-            model.fit(*fit_arguments(job, known))
+            model.fit(*fit_arguments(job, known), known.series(sample_weight) if sample_weight else None)
         job.tell_kinds(fitted, model.metric_.kinds_)
         check_columns(model.metric_, fitted, asked)
         if explain:
-            check_output(explain, len(asked) * model.n_neighbors_, 7)
-        predictions = Predictions(job, model, fitted, probabilities)
+            check_output(explain, len(asked) * model.n_neighbors_, 9)
+        predictions = Predictions(job, model, fitted, probabilities, coverage)
         with working("Predicting", measured=not scheduler):
-            (results,) = finished(predictions.method(measured_by(model.metric_, asked)))
+            results = finished(*predictions.of(measured_by(model.metric_, asked)))
         if explain:
             with working("Explaining", measured=not scheduler):
                 write_table(_explanations(job, model, known, asked, holds_types(explain)), explain)

@@ -1,14 +1,12 @@
 """Weigh the columns by how clearly each shows groups."""
 
-from functools import cache
-
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from nearkin.distances.clustering.evidence import first_features, links, smooth_rivals, valleys
 from nearkin.distances.clustering.mixture import Mixture
 from nearkin.distances.clustering.sample import Sample
 from nearkin.distances.clustering.tails import Tails
+from nearkin.engine.runtime.blas import single_threaded_blas
 from nearkin.features.recode import Compress
 from nearkin.table import Name
 
@@ -18,13 +16,10 @@ _VALLEY_FACTOR = 6.0  # makes the area of a valley comparable to a correlation
 _RIVAL_FACTOR = 0.1
 _FIRST_STEPS, _LAST_STEPS = 8, 3
 
-_thread_pools = cache(ThreadpoolController)  # finding them takes milliseconds
-
 
 def learn_weights(sample: Sample) -> tuple[dict[Name, float], dict[Name, Compress | None]]:
     """Return the columns' weights, and the steps that compress their tails."""
-    # The products are small, and BLAS's threads would go on spinning and slow the clustering that follows.
-    with _thread_pools().limit(limits=1, user_api="blas"):
+    with single_threaded_blas():
         return _learn(sample) if sample.names else ({}, {})
 
 

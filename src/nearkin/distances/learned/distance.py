@@ -15,7 +15,7 @@ from nearkin.engine import pairwise
 from nearkin.features.summary import Observed, Rule, observe
 from nearkin.messages import check_choice
 from nearkin.rows import Rows, Targets
-from nearkin.table import Kinds, Schema, Table, Target
+from nearkin.table import Kinds, Schema
 
 _SAMPLE = 20_000
 _NEGLIGIBLE = 0.1  # a column whose term can't be more hardly moves a vote, and is left out
@@ -37,6 +37,7 @@ class LearnedDistance(Distance):
 
     Attributes:
         weights_: The learned weight of each column: what it adds to the distance between two fitted rows, on average.
+        fields_: The columns that it was learned from, including those whose weight came out as 0.
     """
 
     needs_y = True
@@ -78,6 +79,7 @@ class LearnedDistance(Distance):
             else:
                 weights[rule.field.name] *= 1.0 if balanced else mean
                 rules[at] = rule._replace(terms=tuple(term._replace(weight=1 / mean) for term in rule.terms))
+        self.fields_ = [column.field for column in columns]
         return self._freeze(schema, rules, weights)
 
     def _sampled_mean_term(self, rule: Rule, shuffled: Floats) -> float:
@@ -85,12 +87,14 @@ class LearnedDistance(Distance):
         terms = pairwise.paired(self._plan([rule], {}), features, np.roll(features, 1, axis=0))
         return max(float(terms.mean()), 1e-9)
 
-    def unaware_of(self, rows: Ints, table: Table, target: Target) -> Self:
+    def unaware_of(self, rows: Ints, columns: Sequence[Observed]) -> Self:
         """Return the distance with profiles that leave these rows out. The few weights barely know any one row."""
-        others, fair = np.delete(np.arange(len(table)), rows), copy.copy(self)
+        values, target = {column.field.name: column.values for column in columns}, columns[0].target
+        assert target is not None
+        others, fair = np.delete(np.arange(len(target.values)), rows), copy.copy(self)
         results, fair.rules_ = outcomes(target)[:, others], list(self.rules_)
         for at, rule in enumerate(self.rules_):
             if isinstance(step := rule.steps[-1], CodeAndProfile) and len(rule.terms) > 1:
-                (values,) = self.schema_.values(table, [rule.field])
-                fair.rules_[at] = rule._replace(steps=(CodeAndProfile.of(step.profiler, values[others], results),))
+                step = CodeAndProfile.of(step.profiler, values[rule.field.name][others], results)
+                fair.rules_[at] = rule._replace(steps=(step,))
         return self if all(a is b for a, b in zip(fair.rules_, self.rules_, strict=True)) else fair

@@ -65,7 +65,7 @@ class Profiler:
 
 def label_codes(values: Floats, labels: int) -> Ints:
     """Number the labels as `Lookup` does: an unseen one comes after the known ones, and a missing one last."""
-    return np.nan_to_num(values, nan=labels + 1).astype(np.int64)
+    return np.nan_to_num(np.minimum(values, labels), nan=labels + 1).astype(np.int64)
 
 
 @dataclass(frozen=True)

@@ -31,10 +31,12 @@ def _fixed_features(column: Observed, profiler: Profiler | None, results: Floats
     )
 
 
-def _evidence(column: Observed, results: Floats) -> float:
+def coarse_codes(column: Observed) -> Ints:
+    """Number a column's labels, or a few bins of its ranks. Missing values get a number of their own."""
     if column.field.is_category:
-        return evidence(label_codes(column.values, len(column.field.labels)), results)
-    return evidence(label_codes(np.floor(column.ranked().values * _BINS / (len(column.present) + 1)), _BINS), results)
+        return label_codes(column.values, len(column.field.labels))
+    ranks = column.ranked().values if len(column.present) else column.values
+    return label_codes(np.floor(ranks * _BINS / (len(column.present) + 1)), _BINS)
 
 
 def _ordered_rule(column: Observed, scales: Sequence[float], curve: tuple[Floats, Floats] | None) -> Rule:
@@ -68,7 +70,7 @@ def learn_rules(columns: Sequence[Observed], target: Target, rows: Ints, rng: np
     if len(owners):
         features = np.pad(np.concatenate(fixed, axis=1), [(0, 0), (0, 0), (0, padded(len(rows)) - len(rows))])
         mismatches = [False] * len(warped) + [feature == 0 for _, feature in places]
-        by_column = [_evidence(column, results) for column in sampled]
+        by_column = [evidence(coarse_codes(column), results) for column in sampled]
         scales, parameters = descend(
             TrainingSet(warps, features, mismatches, [by_column[at] for at in owners], folds, sample), rng
         )

@@ -37,6 +37,7 @@ def _build(target: Target) -> None:
         environment["ZIG_GLOBAL_CACHE_DIR"] = environment["ZIG_LOCAL_CACHE_DIR"] = folder
         link = ["ziglang", "cc", "-target", PLATFORMS[target.platform].zig, "-shared", "-s", str(code), "-lm"]
         link += ["-Wl,-z,defs"] * target.platform.startswith("linux")  # other linkers refuse undefined symbols anyway
+        link += [f"-Wl,-install_name,{library.name}"] * target.platform.startswith("darwin")  # not the folder's path
         for arguments in ["nearkin.engine.builder.object_file", str(code)], [*link, "-o", str(linked)]:
             subprocess.run([sys.executable, "-m", *arguments], env=environment, check=True)
         linked.replace(library)  # by renaming, so that a process that has loaded the old one goes on
