@@ -24,7 +24,7 @@ _HEAVIEST = 10.0  # beyond which pairs get unlike for little balance
 _OFFSET = 10.0  # standard deviations: large beside a pair's distance
 _SHAPE = 0.15  # what a spread or a quarter's share counts beside a mean
 _MOST_LINES = 6  # what all levels of a column count together, or a postcode would outweigh everything else
-_ENOUGH = 0.1  # of the first imbalance
+_ENOUGH = 0.02  # of the first imbalance
 
 
 def match_tuned(matcher: Matcher, plan: Plan, features: Floats, balance: Balance) -> Assignment:
