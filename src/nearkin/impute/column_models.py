@@ -75,7 +75,7 @@ class _Donors:
         columns = [Observed(field, own) for field, own in zip(self._distance.fields_, given.T, strict=True)]
         return np.hstack([self._distance.encode_columns(columns), given])
 
-    def _index(self) -> None:
+    def _index(self, rng: np.random.Generator | None = None) -> None:
         distance, target, count = self._distance, self.target, len(self._distance.plan_.terms)
         features, weights = np.ascontiguousarray(self._inputs[:, :count]), target.relative_weights
         base = (
@@ -89,17 +89,17 @@ class _Donors:
             folds = (
                 Validation(distance, features[rows], some, tried_rows=_HELD_OUT_ROWS).folds if target.classes else []
             )
-            self.trend = fit_trends(distance, self._inputs[rows], some, folds, _LANDMARKS)[0]
+            self.trend = fit_trends(distance, self._inputs[rows], some, folds, _LANDMARKS, rng)[0]
             adjusted = self.voting.adjusted(target)
             self.voting = adjusted._replace(smoothing=0.0) if self._settings.k else adjusted
         payload = payload_of(target.payload, self._inputs[:, count:])
         self.voters = Voters(distance.plan_, not target.classes, self.trend, 0, features, payload)
 
     def resampled(self, rng: np.random.Generator) -> Self:
-        """Return the donors under the weights of a Bayesian bootstrap (Rubin, 1981), with the trend fitted again."""
+        """Return the donors under the weights of a Bayesian bootstrap (Rubin, 1981), and with a drawn trend."""
         twin = copy.copy(self)
         twin.target = replace(self.target, weights=rng.exponential(size=len(self._inputs)))
-        twin._index()
+        twin._index(rng)
         return twin
 
     def of(self, given: Floats, slots: bool = False) -> Iterator[Neighbors]:
@@ -110,8 +110,8 @@ class _Donors:
             yield found if trends is None else found.with_query_trends(trends)
 
     def pick(self, found: Neighbors, rng: np.random.Generator) -> Ints:
-        """Return a row for each query, with a chance of its share of the vote. The neighbours must come with slots."""
-        ranks = _drawn(ballot_of(found, self.voting.k, self.voting.weighting).shares, rng)
+        """Pick a row for each query from neighbours that come with slots. Favouring the nearest would repeat a few."""
+        ranks = _drawn(ballot_of(found, self.voting.k, "uniform").shares, rng)
         slots, order = found.values[np.arange(len(ranks)), ranks], np.argsort(self.voters.slots, kind="stable")
         totals, in_order = np.append(0, self.target.relative_weights[order].cumsum()), self.voters.slots[order]
         starts, stops = np.searchsorted(in_order, slots), np.searchsorted(in_order, slots, "right")

@@ -14,6 +14,7 @@ _MOST_ADDITIVE = 800  # functions, which the columns share
 _RAMPS, _MOST_LABELS = 8, 100
 _ADDITIVE_VARIANCE = 0.1  # of a coefficient, beside the kernel's variance of 1
 _ROWS_PER_LABEL = 20  # with fewer, a category's profile knows each row's own target too well to be regressed on
+_LINEAR = 2.0  # a straight line is shrunk least
 _JITTER = 1e-6
 _REACH = 2.0  # the kernel's length scale, in mean distances
 
@@ -50,7 +51,7 @@ class _Ramps:
         )
         ranks = np.where(missing, 0.5, np.interp(values, self._knots, self._ranks)[:, None])
         ramps = ((ranks - self._edges[:-1]) / np.diff(self._edges)).clip(0, 1)
-        return np.hstack([standard / 2, 1.7 * ranks, *[missing] * self._has_missing, ramps / 2])
+        return np.hstack([standard * _LINEAR, 1.7 * ranks, *[missing] * self._has_missing, ramps / 2])
 
 
 def _functions_of(field: Field, values: Floats, room: int) -> _Labels | _Ramps:

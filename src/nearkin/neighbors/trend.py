@@ -98,6 +98,12 @@ class _Normal(NamedTuple):
     def coefficients(self, penalty: Floats) -> Floats:
         return self.solved(self.factor(penalty))[0]
 
+    def perturbed(self, penalty: Floats, rng: np.random.Generator) -> "_Normal":
+        """Return equations whose solution is a draw from the posterior."""
+        factor, normals = self.factor(penalty), rng.normal(size=self.products.shape)
+        noise = self.solved(factor)[1] / self.products.shape[1]
+        return self._replace(products=self.products + np.sqrt(noise) * np.triu(factor).T @ normals)
+
     def squared_error(self, coefficients: Floats) -> float:
         return self.squares + float((coefficients * (coefficients @ self.gram - 2 * self.products.T)).sum())
 
@@ -109,13 +115,22 @@ class _Normal(NamedTuple):
 
 
 def fit_trends(
-    distance: LearnedDistance, inputs: Floats, target: Target, folds: Sequence[Ints], landmarks: int
+    distance: LearnedDistance,
+    inputs: Floats,
+    target: Target,
+    folds: Sequence[Ints],
+    landmarks: int,
+    rng: np.random.Generator | None = None,
 ) -> tuple[Trend, list[Trend]]:
-    """Return the trend of all rows, and for each fold the trend of the other rows."""
+    """Return the trend of all rows, and for each fold the trend of the other rows.
+
+    With `rng`, the first is a draw from the posterior, and not its mean.
+    """
     rows = np.random.default_rng(0).permutation(len(inputs))[:_SAMPLE]
     basis = Basis(distance, distance.fields_, inputs[rows], landmarks)
     outcomes = (target.values[:, None] == np.arange(target.classes)) * 1.0 if target.classes else target.values[:, None]
     mean, weights = outcomes.mean(axis=0), target.relative_weights
+    weights /= np.square(weights).mean()  # so that they add up to the effective number of rows
 
     def normal_of(rows: Ints) -> _Normal:
         def work(block: slice) -> _Normal:
@@ -135,6 +150,7 @@ def fit_trends(
         penalty = _likeliest_penalty(basis, whole)
         if target.groups is not None:
             penalty = _raised_for_groups(penalty, rests, held)
+        whole = whole.perturbed(penalty, rng) if rng else whole
         all_coefficients = run_blocks(lambda normal: normal.coefficients(penalty), [whole, *rests])
         additive = _nearest_additive(whole.gram, all_coefficients[0], len(basis.owners))
 
