@@ -67,6 +67,7 @@ def find_originals(synthetic: Table, real: Table, schema: Schema, fields: list[F
     )
     rows = _first_equal(coarse_ours, coarse_theirs)
     near = np.flatnonzero(rows >= 0)
+    near = near[np.any([own[near] != other[rows[near]] for own, other in zip(ours, theirs, strict=True)], axis=0)]
     if not len(near):
         return rows
     equal = _first_equal([values[near] for values in ours], theirs)
