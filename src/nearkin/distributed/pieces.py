@@ -4,7 +4,7 @@ A piece is a task for an array, a series, a frame or a tuple of arrays. *Bounds*
 row, and last the number of rows.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -15,6 +15,7 @@ import pandas as pd
 
 from nearkin.arrays import Ints
 from nearkin.distributed.tasks import Task, computed, task
+from nearkin.distributed.workers import running_on
 
 
 def pieces_of(collection: Any) -> list[Task]:
@@ -36,14 +37,15 @@ def count_rows(pieces: Sequence[Task]) -> list[int]:
     return computed([task(len, piece) for piece in pieces])
 
 
-def recut(pieces: Sequence[Task], bounds: Ints, wanted: Ints) -> list[Task]:
-    """Return the same rows in pieces of other bounds."""
+def recut(pieces: Sequence[Task], bounds: Ints, wanted: Ints, places: Sequence[Collection[str]] = ()) -> list[Task]:
+    """Return the same rows in pieces of other bounds. If the pieces' workers are given, they are cut there."""
     cuts = []
     for start, stop in pairwise(wanted.tolist()):
         first = min(int(np.searchsorted(bounds, start, "right")), len(pieces)) - 1
         last = max(int(np.searchsorted(bounds, stop)), first + 1)
         own = [slice(max(0, start - at), stop - at) for at in bounds[first:last].tolist()]
-        cuts.append(task(_cut, list(pieces[first:last]), shares=own))
+        with running_on(places[first] if places else ()):
+            cuts.append(task(_cut, list(pieces[first:last]), shares=own))
     return cuts
 
 

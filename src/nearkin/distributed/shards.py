@@ -74,14 +74,14 @@ class Shards(NeighborIndex):
     def search(self, queries: Rows | None, search: Search) -> Tasks[Any]:
         copies, sent = self._in_turn(), shared(search)
         if queries is None:
-            size, answers, starts = self._block_size(sum(self._lengths), search), [], []
+            size, answers, starts, places = self._block_size(sum(self._lengths), search), [], [], []
             for at, rows in enumerate(self._rows):
                 for block, copy in zip(slices(len(rows), size), copies, strict=False):
                     starts.append(rows[block].start)
+                    places.append(copy.locations.get(copy.shards[at].key, ()))
                     answers.append(copy.answer(copy.visit(at, _own_queries, rows=block), sent))
-            return Tasks(
-                recut(answers, np.array([*starts, sum(self._lengths)]), bounds_of(self._lengths)), self._lengths
-            )
+            bounds = np.array([*starts, sum(self._lengths)])
+            return Tasks(recut(answers, bounds, bounds_of(self._lengths), places), self._lengths)
         if isinstance(queries, Partitions):
             blocks = queries.map(partial(_queries_of, search)).tasks
             return Tasks([next(copies).answer(block, sent) for block in blocks])
