@@ -117,7 +117,7 @@ COMMANDS = {
     "neighbors all.csv -k 10 --ignore y": (NEIGHBORS, same_distances),
     "matrix some.csv --ignore y": ({"SciPy": MATRIX}, same_matrix),
     "predict most.csv --query few.csv --target y --metric gower -k 5": ({"faiss": VOTE + PREDICT}, same_votes),
-    "impute incomplete.csv": ({"scikit-learn": IMPUTE}, alike_and_complete),
+    "impute incomplete.csv --metric gower --no-check": ({"scikit-learn": IMPUTE}, alike_and_complete),
     "cluster all.csv -k 4 --metric heom --ignore y": ({"scikit-learn": CLUSTER}, as_many_clusters),
     "match few.csv most.csv --ignore y": ({"SciPy": MATCH}, same_total),
     "compare all.csv --target y --metric gower -k 3": ({"faiss": VOTE + COMPARE}, same_accuracy),

@@ -59,7 +59,8 @@ def miss_forest(table):
 
 def mice_forest(table):
     categories = table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category"))
-    kernel = miceforest.ImputationKernel(categories, random_state=0)
+    # Best guesses: its default draws donors, which errs more, and fails on rare labels.
+    kernel = miceforest.ImputationKernel(categories, mean_match_candidates=0, random_state=0)
     kernel.mice(2, num_threads=1)
     return kernel.complete_data()
 

@@ -1,22 +1,10 @@
 """Say what a command is waiting for."""
 
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from nearkin.engine.runtime.threads import watching
-
-
-@contextmanager
-def progress(description: str | None, total: int | None) -> Iterator[Callable[[float], None]]:
-    """Run some work, and yield a function that advances its bar. Only a terminal gets one, if it has a description."""
-    if description and sys.stderr.isatty():
-        from nearkin.progress import progress_bar  # loads Rich
-
-        with progress_bar(description, total) as advance:
-            yield advance
-    else:
-        yield lambda _: None
+from nearkin.progress import progress_bar
 
 
 @contextmanager
@@ -30,5 +18,5 @@ def working(description: str | None, *, measured: bool = True) -> Iterator[None]
         advance(share - shown)
         shown = share
 
-    with progress(description, 1 if measured else None) as advance, watching(follow):
+    with progress_bar(description or "", 1 if measured else None, show=bool(description)) as advance, watching(follow):
         yield

@@ -96,3 +96,10 @@ class Compress:
 
     def undone(self, features: Floats) -> Floats:
         return self.pivot + self.width * np.sinh(features)
+
+
+def equal_frequency_bins(values: Floats, bins: int) -> Floats:
+    """Number bins of about as many rows, from 0. Equal values share one, and missing ones stay missing."""
+    present = np.sort(values[~np.isnan(values)])
+    ranks = (np.searchsorted(present, values) + np.searchsorted(present, values, "right") + 1) / 2
+    return np.where(np.isnan(values), np.nan, np.floor(ranks * bins / (len(present) + 1)))

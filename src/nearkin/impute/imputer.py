@@ -201,7 +201,8 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Searcher):
     def transform(self, X: TableLike) -> TableLike:
         """Return a copy of the table with a best guess for each missing value."""
         output, rows = output_container(self, X), self._rows_of(X)
-        result = self._table_with(rows, self._guesses(rows))
+        with progress_bar("Filling the missing values"):
+            result = self._table_with(rows, self._guesses(rows))
         self._warn_unfilled(rows)
         if output == "default":
             return result

@@ -10,11 +10,12 @@ from nearkin.cli.fitting import fit_distance, targets
 from nearkin.cli.job import Job
 from nearkin.cli.source import nan_as_null
 from nearkin.distances import Distance
+from nearkin.features.recode import equal_frequency_bins
 from nearkin.files import Document
 from nearkin.table import Table
 
 _SAMPLED_CELLS = 1_000_000
-_MOST_PAIRS = 50_000
+_MOST_PAIRS = 20_000
 _BINS = 5
 _EXAMPLES = 3
 
@@ -49,7 +50,6 @@ def _values(present: pl.Series, kind: str) -> str | None:
 
 def _shares(distance: Distance, document: Document, seed: int) -> dict[str, float]:
     """Share out the mean distance over all pairs of rows, or over a sample of them."""
-
     rows, pairs = len(document), min(_MOST_PAIRS, max(1000, _SAMPLED_CELLS // document.values.width))
     if rows * (rows - 1) // 2 <= pairs:
         first, second = np.triu_indices(rows, 1)
@@ -81,4 +81,4 @@ def _categories(values: Any, is_category: bool) -> pl.Series:
     if is_category or values.drop_nulls().n_unique() <= min(2 * _BINS, count - 1):
         return values.rank("dense")
     bins = min(_BINS, max(2, count // 2))  # classes of one row each would be linked to everything
-    return (values.rank("min").cast(int) - 1) * bins // max(1, count)
+    return pl.Series(equal_frequency_bins(values.rank("dense").cast(float).to_numpy(), bins), nan_to_null=True)

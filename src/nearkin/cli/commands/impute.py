@@ -11,7 +11,6 @@ from nearkin.cli.job import Job
 from nearkin.cli.notes import counted, say
 from nearkin.cli.options import Texts
 from nearkin.cli.source import Source, nan_as_null
-from nearkin.cli.waiting import working
 from nearkin.impute import KNNImputer
 from nearkin.messages import NearkinError, listing
 from nearkin.table.building import free_name
@@ -36,11 +35,8 @@ def run(
     imputer = _fitted(job, KNNImputer(columns=wanted, fill_all=fill_all), fitted, k)
     check_columns(imputer.metric_, fitted, incomplete)
 
-    if draws:
-        tables = imputer.draw(incomplete.table(), draws, job.options.seed)
-    else:
-        with working("Filling the missing values", measured=False):
-            tables = [imputer.transform(incomplete.table())]
+    table = incomplete.table()
+    tables = imputer.draw(table, draws, job.options.seed) if draws else [imputer.transform(table)]
     names = map(str, imputer.metric_.weights_)
     counts = {name: count for name in names if (count := len(_filled_rows(incomplete, tables[0], name)))}
     where = listing((f"{name} ({count:,})" for name, count in counts.items()), str)

@@ -8,9 +8,9 @@ from nearkin.cli.fitting import check_columns, fit_distance
 from nearkin.cli.job import Job
 from nearkin.cli.notes import ROWS_ON_SCREEN
 from nearkin.cli.source import Source
-from nearkin.cli.waiting import progress
 from nearkin.engine.runtime.memory import require_memory
 from nearkin.messages import NearkinError
+from nearkin.progress import progress_bar
 
 MOST_COLUMNS = 100_000
 
@@ -43,7 +43,7 @@ def run(job: Job, file: str, query: str | None) -> None:
             start += len(chunk)
             advance(len(chunk))
 
-    with progress(None if job.on_screen else "Writing the matrix", len(queries)) as advance:
+    with progress_bar("Writing the matrix", len(queries), show=not job.on_screen) as advance:
         job.write(blocks(), len(queries))
 
 

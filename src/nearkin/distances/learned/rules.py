@@ -11,7 +11,7 @@ from nearkin.distances.learned.descent import TrainingSet, descend, padded
 from nearkin.distances.learned.profiles import CodeAndProfile, Profiler, evidence, label_codes, outcomes
 from nearkin.distances.learned.warps import Warps
 from nearkin.engine.plan import Term
-from nearkin.features.recode import Curves
+from nearkin.features.recode import Curves, equal_frequency_bins
 from nearkin.features.summary import Observed, Rule
 from nearkin.table import Target
 
@@ -35,8 +35,7 @@ def coarse_codes(column: Observed) -> Ints:
     """Number a column's labels, or a few bins of its ranks. Missing values get a number of their own."""
     if column.field.is_category:
         return label_codes(column.values, len(column.field.labels))
-    ranks = column.ranked().values if len(column.present) else column.values
-    return label_codes(np.floor(ranks * _BINS / (len(column.present) + 1)), _BINS)
+    return label_codes(equal_frequency_bins(column.values, _BINS), _BINS)
 
 
 def _ordered_rule(column: Observed, scales: Sequence[float], curve: tuple[Floats, Floats] | None) -> Rule:
