@@ -70,8 +70,9 @@ def test_draws_keep_the_spread_and_rare_labels(imputer, draws):
         drawn = stacked[name][np.tile(HIDDEN[name], len(draws))]
         assert drawn.std() == pytest.approx(TABLE[name].std(), rel=0.12)
         assert drawn.isin(TABLE[name]).all()
-    abroad = (stacked["origin"] == "abroad")[np.tile(HIDDEN["origin"], len(draws))]
-    assert abroad.mean() == pytest.approx((TABLE["origin"].dropna() == "abroad").mean(), rel=0.2)
+    table = (truth := people(3000)).assign(origin=truth["origin"][:1500])
+    abroad = np.mean([drawn["origin"][1500:] == "abroad" for drawn in nk.KNNImputer().fit(table).draw(table, 8)])
+    assert abroad == pytest.approx((truth["origin"][:1500] == "abroad").mean(), rel=0.1)
     assert not draws[0].equals(draws[1])
     assert_frame_equal(imputer.draw(TABLE, 1)[0], draws[0])
 

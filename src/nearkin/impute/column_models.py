@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
+from scipy.special import ndtri
 
 from nearkin.arrays import Floats, Ints
 from nearkin.distances import LearnedDistance
 from nearkin.engine.runtime.layout import by_row
 from nearkin.features.summary import Observed
+from nearkin.impute.exclusions import Exclusion
 from nearkin.impute.fillers import Filler, lower_medians, rounded
 from nearkin.neighbors.ties import Neighbors
 from nearkin.neighbors.trend import FEWEST_ROWS, MOST_CLASSES, fit_trends
@@ -23,7 +25,6 @@ from nearkin.table import Schema, Target
 _LEARNED_ROWS, _TREND_ROWS, _HELD_OUT_ROWS, _LANDMARKS = 3000, 10_000, 1000, 150
 _DONORS = 40
 _FEW_VALUES = 20
-_HEAP = 0.1  # a value that this share of the rows have, among many values, is drawn as it is
 
 
 class Settings(NamedTuple):
@@ -32,6 +33,9 @@ class Settings(NamedTuple):
     schema: Schema
     k: int | None
     weights: Weighting
+    wanted: Sequence[int]  # the columns to fill
+    exclusions: Sequence[Exclusion]
+    steps: int = 15  # of the descent for each distance
 
 
 class ColumnModel(Protocol):
@@ -66,7 +70,10 @@ class _Donors:
     def __init__(self, settings: Settings, predictors: Sequence[Observed], target: Target) -> None:
         some = target.take(np.arange(min(len(target.values), _LEARNED_ROWS)))
         observed = [Observed(column.field, column.values[:_LEARNED_ROWS], some) for column in predictors]
-        self._distance, self.target = LearnedDistance().fit_columns(settings.schema, observed), target
+        self._distance, self.target = (
+            LearnedDistance(n_steps=settings.steps).fit_columns(settings.schema, observed),
+            target,
+        )
         self._inputs = self.inputs_of(by_row([column.values for column in predictors]))
         self._settings = settings
         self._index()
@@ -95,11 +102,14 @@ class _Donors:
         payload = payload_of(target.payload, self._inputs[:, count:])
         self.voters = Voters(distance.plan_, not target.classes, self.trend, 0, features, payload)
 
-    def resampled(self, rng: np.random.Generator) -> Self:
-        """Return the donors under the weights of a Bayesian bootstrap (Rubin, 1981), and with a drawn trend."""
-        twin = copy.copy(self)
-        twin.target = replace(self.target, weights=rng.exponential(size=len(self._inputs)))
-        twin._index(rng)
+    def resampled(self, rng: np.random.Generator, scores: Floats | None = None) -> Self:
+        """Return the donors under the weights of a Bayesian bootstrap (Rubin, 1981), with the trend fitted again.
+
+        Numbers are given as `scores`, and their trend is a draw from its posterior.
+        """
+        twin, values = copy.copy(self), self.target.values if scores is None else scores
+        twin.target = replace(self.target, values=values, weights=rng.exponential(size=len(values)))
+        twin._index(None if scores is None else rng)
         return twin
 
     def of(self, given: Floats, slots: bool = False) -> Iterator[Neighbors]:
@@ -189,14 +199,15 @@ class _Numbers:
         return rounded(means, self.filler.grain)
 
     def draw(self, given: Floats, weights: np.random.Generator, picks: np.random.Generator) -> Floats:
-        donors, draws = self.donors.resampled(weights), np.empty(len(given))
-        is_heap = (self.counts >= _HEAP * self.counts.sum()) & (len(self.distinct) > _FEW_VALUES)
+        """Adjust the donors' normal scores and not their values, which would pull in a long tail."""
+        shares = self.counts.cumsum() / self.counts.sum()
+        scores, bounds = ndtri(shares - self.counts / self.counts.sum() / 2), ndtri(shares[:-1])
+        donors = self.donors.resampled(weights, scores[np.searchsorted(self.distinct, self.donors.target.values)])
+        draws = np.empty(len(given))
         for found in donors.of(given, slots=True):
             rows = donors.pick(found, picks)
-            own = donors.target.values[rows]
             shifts = found.query_trends[:, 0] - donors.trend_at(rows) if donors.trend else 0.0
-            adjusted = _nearest(self.distinct[~is_heap], own + shifts)
-            draws[found.queries] = np.where(np.isin(own, self.distinct[is_heap]), own, adjusted)
+            draws[found.queries] = self.distinct[np.searchsorted(bounds, donors.target.values[rows] + shifts)]
         return draws
 
 

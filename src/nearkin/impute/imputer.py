@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -168,20 +169,21 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Searcher):
         self._exclusions = find_exclusions(fields, sample)
         self._chain = Chain(self._settings(), self._fillers, sample)
         if self._is_auto:
-            self._learn(sample)
+            self._learn(sample, passes=2)
 
     def _settings(self) -> Settings:
         check_overlap(self.min_overlap)
         resolve_weighting(self.weights, self.metric_)
-        return Settings(self.metric_.schema_, None if self.n_neighbors == "auto" else self._default_k(), self.weights)
+        k = None if self.n_neighbors == "auto" else self._default_k()
+        return Settings(self.metric_.schema_, k, self.weights, self._wanted, self._ruled_out)
 
-    def _learn(self, values: Floats) -> None:
+    def _learn(self, values: Floats, passes: int) -> None:
         """Learn the models that some values need now, rather than once for each partition."""
         self._chain = self._chain.under(self._settings())
-        columns = self._chain.incomplete(values, self._wanted)
-        with limited_to(self.n_jobs), progress_bar("Learning the columns", len(columns)) as advance:
-            for at in columns:
-                self._chain.model(at)
+        columns = self._chain.incomplete(values)
+        with limited_to(self.n_jobs), progress_bar("Learning the columns", passes * len(columns)) as advance:
+            for is_second, at in product(range(passes), columns):
+                (self._chain.second if is_second else self._chain).model(at)
                 advance()
 
     @property
@@ -223,11 +225,10 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Searcher):
 
     def _chained(self, rows: Rows, seed: int | None) -> Parts[Floats]:
         read = partial(_values, self.metric_.schema_, self._fields, owner=type(self).__name__)
+        chain = self._chain.under(self._settings())
         read(rows.head)  # report an absent column now, not when the result is computed
         with limited_to(self.n_jobs):
-            return rows.map(read).map(
-                partial(self._chain.under(self._settings()).fill, self._wanted, self._ruled_out, seed)
-            )
+            return rows.map(read).map(chain.guess if seed is None else partial(chain.draw, seed))
 
     def draw(self, X: TableLike, m: int = 20, random_state: Any = 0) -> list[TableLike]:
         """Return m completed tables, each with values of random donors. Analyse each, and combine them with `pool`.
@@ -235,7 +236,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Searcher):
         Unlike best guesses, draws keep a column's spread. They always use a distance that is learned for the column.
         """
         seeds, rows = draw_seed(random_state, check_count("m", m)), self._rows_of(X)
-        self._learn(_values(self.metric_.schema_, self._fields, rows.take(rows.sample())))
+        self._learn(_values(self.metric_.schema_, self._fields, rows.take(rows.sample())), passes=1)
         tables = []
         with progress_bar("Drawing", m) as advance:
             for seed in seeds.tolist():

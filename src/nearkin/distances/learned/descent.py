@@ -15,7 +15,6 @@ from nearkin.engine.runtime.layout import WIDTH
 from nearkin.table import Target
 
 # These constants, and those of the prior, come from experiments on the benchmark's tuning tables.
-_STEPS = 70
 _BATCH = 128
 _RATE = 0.25
 _FIRST_SCALE = 8.0
@@ -41,8 +40,8 @@ def padded(rows: int) -> int:
 class _Adam:
     """The Adam optimiser (Kingma and Ba, 2015). `averaged` is the mean of the last iterates."""
 
-    def __init__(self, values: Floats) -> None:
-        self.values, self.averaged = values, values.copy()
+    def __init__(self, values: Floats, steps: int) -> None:
+        self.values, self.averaged, self._averaged_from = values, values.copy(), 0.6 * steps
         self._mean, self._square, self._steps = np.zeros(values.shape), np.zeros(values.shape), 0
 
     def step(self, gradient: Floats, rate: float) -> None:
@@ -50,7 +49,7 @@ class _Adam:
         self._mean += (gradient - self._mean) * max(0.3, 1 / self._steps)
         self._square += (gradient**2 - self._square) * max(0.05, 1 / self._steps)
         self.values -= rate * self._mean / (np.sqrt(self._square) + 1e-12)
-        self.averaged += (self.values - self.averaged) / max(1, self._steps - 0.6 * _STEPS)
+        self.averaged += (self.values - self.averaged) / max(1, self._steps - self._averaged_from)
 
 
 def _prior_gradient(log_scales: Floats, trust: Floats) -> Floats:
@@ -60,7 +59,7 @@ def _prior_gradient(log_scales: Floats, trust: Floats) -> Floats:
     return 0.5 * scales + trust * alike + (1 - trust) * 3 * scales / (scales + 0.4)
 
 
-def descend(training: TrainingSet, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def descend(training: TrainingSet, steps: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Return the scale of each feature, and the parameters of the curves."""
     target, warped, rows = training.target, training.warps.shape[0], len(training.folds)
     columns, groups = np.empty((len(training.mismatches), padded(rows))), np.full((1, padded(rows)), math.nan)
@@ -71,12 +70,12 @@ def descend(training: TrainingSet, rng: np.random.Generator) -> tuple[Floats, Fl
 
     trust = expit(1.5 * (np.maximum(training.evidence, -9) - 2.5))
     first = (trust + 0.5) / 1.5
-    log_scales = _Adam(np.log(_FIRST_SCALE * first / np.sqrt(first.sum())))
-    curves = _Adam(np.zeros(training.warps.shape))
+    log_scales = _Adam(np.log(_FIRST_SCALE * first / np.sqrt(first.sum())), steps)
+    curves = _Adam(np.zeros(training.warps.shape), steps)
     variance = 1.0  # of the errors in a numeric target
 
-    for step in range(_STEPS):
-        progress, (turn, fold) = step / _STEPS, divmod(step, len(members))
+    for step in range(steps):
+        progress, (turn, fold) = step / steps, divmod(step, len(members))
         anchors = members[fold].take(turn * _BATCH + np.arange(min(_BATCH, len(members[fold]))), mode="wrap")
         growth = max(1, rows / _FIRST_ROWS) ** min(1, max(0, 2.5 * progress - 0.5))
         scales = np.exp(log_scales.values)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
-from nearkin.checks import draw_seed
+from nearkin.checks import check_count, draw_seed
 from nearkin.distances.base import Distance
 from nearkin.distances.learned.profiles import CodeAndProfile, outcomes
 from nearkin.distances.weights import Weights, given_weights
@@ -33,6 +33,7 @@ class LearnedDistance(Distance):
         kinds: The kind, or the list of levels, of some columns. The others' are inferred.
         weights: Factors for the learned weights, by column; a column with 0 is kept out of the learning too.
             "balanced" keeps the curves and profiles, and makes the weights equal.
+        n_steps: The number of steps of the descent.
         random_state: The seed for the sample and the descent.
 
     Attributes:
@@ -44,11 +45,18 @@ class LearnedDistance(Distance):
     weighting = "softmax"
 
     def __init__(
-        self, *, target: str = "auto", kinds: Kinds = None, weights: Weights = None, random_state: Any = 0
+        self,
+        *,
+        target: str = "auto",
+        kinds: Kinds = None,
+        weights: Weights = None,
+        n_steps: int = 70,
+        random_state: Any = 0,
     ) -> None:
         self.target = target
         self.kinds = kinds
         self.weights = weights
+        self.n_steps = n_steps
         self.random_state = random_state
 
     def _power(self) -> float:
@@ -68,7 +76,9 @@ class LearnedDistance(Distance):
         columns = [column for column in columns if weights[column.field.name]]
         rng = np.random.default_rng(draw_seed(self.random_state))
         rows = rng.permutation(len(target.values))[:_SAMPLE]
-        rules = learn_rules([column.on_its_scale() for column in columns], target, rows, rng)
+        rules = learn_rules(
+            [column.on_its_scale() for column in columns], target, rows, check_count("n_steps", self.n_steps), rng
+        )
 
         largest_terms = [sum(term.scale for term in rule.terms) for rule in rules]
         balanced = isinstance(self.weights, str)

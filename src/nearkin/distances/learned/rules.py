@@ -48,7 +48,9 @@ def _ordered_rule(column: Observed, scales: Sequence[float], curve: tuple[Floats
     return column.rule(*(Term(scale=scale, missing=scale / 3) for scale in scales), last=Curves(knots, table, missing))
 
 
-def learn_rules(columns: Sequence[Observed], target: Target, rows: Ints, rng: np.random.Generator) -> list[Rule]:
+def learn_rules(
+    columns: Sequence[Observed], target: Target, rows: Ints, steps: int, rng: np.random.Generator
+) -> list[Rule]:
     """Learn each column's rule from some rows in random order. Profiles are taken from all rows."""
     all_results, sample = outcomes(target), target.take(rows)
     results, folds = all_results[:, rows], sample.folds(_FOLDS)
@@ -71,7 +73,7 @@ def learn_rules(columns: Sequence[Observed], target: Target, rows: Ints, rng: np
         mismatches = [False] * len(warped) + [feature == 0 for _, feature in places]
         by_column = [evidence(coarse_codes(column), results) for column in sampled]
         scales, parameters = descend(
-            TrainingSet(warps, features, mismatches, [by_column[at] for at in owners], folds, sample), rng
+            TrainingSet(warps, features, mismatches, [by_column[at] for at in owners], folds, sample), steps, rng
         )
 
     curves = dict(zip(warped, zip(warps.knots, warps.heights(parameters), strict=True), strict=True))
