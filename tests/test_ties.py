@@ -146,7 +146,7 @@ def test_no_probability_is_zero_by_default():
     y = rng.random(2000) < 0.5 * (X[:, 0] > 1.5)
     assert nk.KNeighborsClassifier().fit(X, y).predict_proba(X).min() > 0
     assert nk.KNeighborsClassifier(5).fit(X, y).predict_proba(X).min() > 0
-    assert nk.KNeighborsClassifier(5, weights="softmax", adjust=False).fit(X, y).predict_proba(X).min() == 0
+    assert nk.KNeighborsClassifier(5, weights="softmax").fit(X, y).predict_proba(X).min() == 0
 
 
 def visits(seed):

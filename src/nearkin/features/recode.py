@@ -102,4 +102,4 @@ def equal_frequency_bins(values: Floats, bins: int) -> Floats:
     """Number bins of about as many rows, from 0. Equal values share one, and missing ones stay missing."""
     present = np.sort(values[~np.isnan(values)])
     ranks = (np.searchsorted(present, values) + np.searchsorted(present, values, "right") + 1) / 2
-    return np.where(np.isnan(values), np.nan, np.floor(ranks * bins / (len(present) + 1)))
+    return np.where(np.isnan(values), np.nan, np.ceil(ranks * bins / (len(present) + 1)) - 1)

@@ -97,8 +97,7 @@ class _Donors:
                 Validation(distance, features[rows], some, tried_rows=_HELD_OUT_ROWS).folds if target.classes else []
             )
             self.trend = fit_trends(distance, self._inputs[rows], some, folds, _LANDMARKS, rng)[0]
-            adjusted = self.voting.adjusted(target)
-            self.voting = adjusted._replace(smoothing=0.0) if self._settings.k else adjusted
+            self.voting = self.voting.adjusted(target, given_k=bool(self._settings.k))
         payload = payload_of(target.payload, self._inputs[:, count:])
         self.voters = Voters(distance.plan_, not target.classes, self.trend, 0, features, payload)
 

@@ -101,7 +101,9 @@ def tune(
     batches, target = list(validation.neighbors(ks[-1], trends, whole)), validation.target
     class_weights, voting = voting.class_weights, voting._replace(k=ks[0], class_weights=None)
     plain = _best_smoothing(_best_k(voting, ks, batches, target), batches, target) if len(ks) > 1 else voting
-    best = _best_adjustment(plain, batches, target) if trends else plain
+    best = plain
+    if trends:
+        best = _best_adjustment(plain, batches, target) if len(ks) > 1 else plain.adjusted(target, given_k=True)
     return Tuned(best._replace(class_weights=class_weights), plain._replace(class_weights=class_weights), batches)
 
 

@@ -110,10 +110,10 @@ class Voting(NamedTuple):
         smoothed = base.ndim and weights == "auto" and weighting == "softmax"
         return cls(k, weighting, base, _SMOOTHING if smoothed else 0.0, class_weights=class_weights)
 
-    def adjusted(self, target: Target) -> "Voting":
-        """Return the voting in which neighbours are adjusted by a trend of these targets."""
+    def adjusted(self, target: Target, given_k: bool = False) -> "Voting":
+        """Return the voting in which neighbours are adjusted. The trend also gets votes, unless k was given."""
         bounds = self.bounds if target.classes else (float(target.values.min()), float(target.values.max()))
-        return self._replace(adjustment=1.0, smoothing=_TREND_VOTES, bounds=bounds)
+        return self._replace(adjustment=1.0, smoothing=self.smoothing if given_k else _TREND_VOTES, bounds=bounds)
 
     @property
     def unaided(self) -> Floats:
