@@ -153,3 +153,9 @@ def test_intervals_cover_new_groups(options):
 def test_coverage_is_a_share(regressor):
     with pytest.raises(ValueError, match=r"such as 0\.9"):
         regressor.predict_interval(NEW, 90)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e140])
+def test_a_columns_unit_changes_nothing(regressor, unit):
+    model = nk.KNeighborsRegressor().fit(X.assign(area=X["area"] * unit), Y)
+    assert_allclose(model.predict(NEW.assign(area=NEW["area"] * unit)), regressor.predict(NEW), atol=0.01)

@@ -493,3 +493,10 @@ def test_impute_checks_itself_and_draws(shell):
     rows, _ = shell("impute all.csv --draws 3")
     assert [row["draw"] for row in rows] == [draw for draw in "123" for _ in range(344)]
     assert len({row["body_mass_g"] for row in rows[3::344]} - {""}) > 1
+
+
+def test_predict_gives_the_same_in_blocks(shell, monkeypatch):
+    line = "predict even.csv --query all.csv --target species --coverage 0.9"
+    whole = shell(line)
+    monkeypatch.setattr("nearkin.cli.predictions._OUTCOMES_AT_ONCE", 300)
+    assert shell(line) == whole

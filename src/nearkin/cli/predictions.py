@@ -1,24 +1,27 @@
 """What `predict` does alike on one machine and on a cluster, where results come a block at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from nearkin.arrays import Flags, Floats
-from nearkin.cli.fitting import make_distance, neighbour_count
+from nearkin.cli.fitting import make_distance, measured_by, neighbour_count
 from nearkin.cli.job import Job
 from nearkin.cli.notes import counted, say
 from nearkin.cli.options import Texts
 from nearkin.cli.parsing import is_number
 from nearkin.cli.scoreboard import Scoreboard
-from nearkin.cli.source import Source, nan_as_null
+from nearkin.cli.source import Source, finished, nan_as_null
+from nearkin.cli.waiting import working
 from nearkin.files import Document
 from nearkin.messages import NearkinError, listing
 from nearkin.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from nearkin.table.series import read_column
 from nearkin.table.targets import holds_numbers
+
+_OUTCOMES_AT_ONCE = 1 << 23
 
 
 def is_regression(values: pl.Series, rows: int, task: str) -> bool:
@@ -66,7 +69,7 @@ class Predictions:
         self.name, self.is_classifier = str(job.options.target), hasattr(model, "classes_")
         self.scoreboard = Scoreboard(model.baseline_)
 
-    def of(self, queries: Any) -> Iterator[Any]:
+    def _results(self, queries: Any) -> Iterator[Any]:
         """Yield the numbers or probabilities, and if they were asked for, the intervals or sets."""
         yield (self.model.predict_proba if self.is_classifier else self.model.predict)(queries)
         if self.coverage:
@@ -74,10 +77,16 @@ class Predictions:
                 queries, self.coverage
             )
 
-    def beside(self, asked: Source, results: Sequence[Any]) -> Iterator[pl.DataFrame]:
+    def _blocks(self, asked: Source, measured: bool) -> Iterator[tuple[Any, ...]]:
+        for part in asked.parts(_OUTCOMES_AT_ONCE // self.model.baseline_.size):
+            with working("Predicting", measured=measured):
+                results = finished(*self._results(measured_by(self.model.metric_, part)))
+            yield from part.blocks(*results)
+
+    def beside(self, asked: Source, measured: bool) -> Iterator[pl.DataFrame]:
         """Yield blocks of queries with the columns that are made of their results."""
         rows = 0
-        for block, *own in asked.blocks(*results):
+        for block, *own in self._blocks(asked, measured):
             truth = nan_as_null(block.values.get_column(self.name, default=pl.Series([None] * len(block))))
             added = (self._classes if self.is_classifier else self._numbers)(truth, *own)
             if (rows := rows + len(block)) == len(asked):

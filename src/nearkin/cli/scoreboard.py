@@ -21,7 +21,7 @@ class Scoreboard:
 
     def _add(self, **columns: NDArray[Any]) -> None:
         for name, values in columns.items():
-            self._parts[name].append(values)
+            self._parts[name].append(values.copy())  # a view would keep its whole block alive
 
     def add_numbers(self, truth: Floats, predicted: Floats, intervals: Floats | None) -> None:
         """Score some rows."""

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from nearkin.engine.runtime.threads import slices
 from nearkin.files import Document, Settings
 from nearkin.table import as_table
 from nearkin.table.frames import is_dask
@@ -37,6 +38,11 @@ class Source(Document):
         kept = nan_as_null(self.values[name]).is_not_null() == present
         cells, values, positions = self.cells.filter(kept), self.values.filter(kept), self.positions.filter(kept)
         return replace(self, cells=cells, values=values, positions=positions)
+
+    def parts(self, rows: int) -> Iterator[Self]:
+        """Yield the rows, at most so many at a time. Those of a cluster are already in partitions."""
+        for own in slices(len(self), rows):
+            yield replace(self, cells=self.cells[own], values=self.values[own], positions=self.positions[own])
 
     def table(self, unused: Collection[str] = ()) -> Any:
         """Return the rows as an estimator takes them. The unused columns needn't be read."""

@@ -39,7 +39,8 @@ class _Ramps:
         self._knots = np.unique(np.quantile(present, np.linspace(0, 1, 65)))
         below, up_to = np.searchsorted(present, self._knots), np.searchsorted(present, self._knots, "right")
         ranks = (below + up_to) / (2 * len(present))
-        self._ranks, self._mean, self._std = ranks, present.mean(), present.std()
+        span = np.ptp(present)  # squares of the values themselves could underflow
+        self._ranks, self._mean, self._std = ranks, present.mean(), ((present - present[0]) / span).std() * span
         self._edges = np.linspace(ranks[0], ranks[-1], max(1, min(room - 2, len(ranks), _RAMPS + 1)))
         self._has_missing = len(present) < len(values)
         self.width = 1 + self._has_missing + len(self._edges)

@@ -38,7 +38,7 @@ class Explanation(Poll):
 
     def ask(self, shard: Voters, queries: Queries) -> Iterable[Neighbors]:
         effects = self.trend.effects(queries.features[:0]).shape[1:] if self.trend else (0, 0)
-        record = np.dtype([("position", int), ("hash", np.uint64), ("target", float), ("effects", np.float32, effects)])
+        record = np.dtype([("position", int), ("hash", np.uint64), ("target", float), ("effects", float, effects)])
         give, least_width = partial(self._records, shard, record), self.width * record.itemsize // 16
         return shard.voters_of(queries.features, self.width, self.min_overlap, give=give, least_width=least_width)
 
@@ -102,12 +102,12 @@ class Explanation(Poll):
             first = values[firsts]  # relative to which the mean of equal values is exact
             lines[name] = first + np.bincount(at, weights * (values - first[at])) / np.bincount(at, weights)
         if self.trend:
-            effects = self.trend.effects(features).astype(np.float32)
+            effects = self.trend.effects(features)
             lines["causes"] = _causes(effects[queries[firsts]] - records["effects"][firsts])
         return lines
 
 
-def _causes(differences: NDArray[np.float32]) -> Ints:
+def _causes(differences: Floats) -> Ints:
     """Return the columns with the greatest differences of effect, which are by (line, column, outcome)."""
     sizes = np.pad(abs(differences).sum(axis=2), [(0, 0), (0, _CAUSES)])
     order = np.argsort(-sizes, axis=1, kind="stable")[:, :_CAUSES]

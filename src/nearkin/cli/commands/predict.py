@@ -7,11 +7,11 @@ from typing import Any
 
 import polars as pl
 
-from nearkin.cli.fitting import check_columns, fit_arguments, measured_by, with_target
+from nearkin.cli.fitting import check_columns, fit_arguments, with_target
 from nearkin.cli.job import Job
 from nearkin.cli.options import Texts
 from nearkin.cli.predictions import Predictions, class_weights, is_regression, make_predictor
-from nearkin.cli.source import Source, finished
+from nearkin.cli.source import Source
 from nearkin.cli.waiting import working
 from nearkin.files import check_output, holds_types, write_table
 from nearkin.messages import NearkinError, check_choice
@@ -53,12 +53,10 @@ def run(
         if explain:
             check_output(explain, len(asked) * model.n_neighbors_, 9)
         predictions = Predictions(job, model, fitted, probabilities, coverage)
-        with working("Predicting", measured=not scheduler):
-            results = finished(*predictions.of(measured_by(model.metric_, asked)))
         if explain:
             with working("Explaining", measured=not scheduler):
                 write_table(_explanations(job, model, known, asked, holds_types(explain)), explain)
-        blocks = predictions.beside(asked, results)
+        blocks = predictions.beside(asked, measured=not scheduler)
         job.write(blocks, len(asked))
         deque(blocks, maxlen=0)  # a terminal shows only the first block, and the score is that of all
 

@@ -76,6 +76,9 @@ class Folder(Source):
         reader = replace(self.reader, condition=(name, present))
         return replace(self, reader=reader, lengths=list(compute(*reader.tasks(self.pieces, [], len))))
 
+    def parts(self, rows: int) -> Iterator[Self]:
+        yield self
+
     def table(self, unused: Collection[str] = ()) -> Any:
         return self._frame([name for name in self.values.columns if name not in unused], self.values.columns)
 
