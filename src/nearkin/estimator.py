@@ -35,8 +35,8 @@ class MetricEstimator(BaseEstimator):
     metric: Metric
     n_jobs: int | None
 
-    def _fit_metric(self, rows: Rows, y: Any = None) -> None:
-        self.metric_ = fit_metric(self.metric, rows, y)
+    def _fit_metric(self, rows: Rows, y: Any = None, metric: Metric | None = None) -> None:
+        self.metric_ = fit_metric(self.metric if metric is None else metric, rows, y)
         self.metric_.schema_.describe_to(self)
 
     def _encoder(self) -> Callable[[TableLike], Floats]:

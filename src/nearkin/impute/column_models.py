@@ -16,7 +16,7 @@ from nearkin.impute.exclusions import Exclusion
 from nearkin.impute.fillers import Filler, lower_medians, rounded
 from nearkin.neighbors.ties import Neighbors
 from nearkin.neighbors.trend import FEWEST_ROWS, MOST_CLASSES, fit_trends
-from nearkin.neighbors.tuning import Validation
+from nearkin.neighbors.tuning import held_out_folds
 from nearkin.neighbors.voters import Voters, payload_of
 from nearkin.neighbors.votes import Voting, Weighting, ballot_of
 from nearkin.table import Schema, Target
@@ -55,12 +55,13 @@ def column_model(settings: Settings, filler: Filler, predictors: Sequence[Observ
         usual = _nearest(distinct, np.mean(values)) if filler.field.is_quantity else distinct[counts.argmax()]
         return _Marginal(values, usual)
     if not filler.field.is_quantity:
-        return _Categories(_Donors(settings, predictors, Target(codes, len(distinct))), distinct, filler)
+        donors = _Donors(settings, predictors, Target(codes, len(distinct)))
+        return _Categories(donors, distinct, ordered=filler.field.kind == "ordinal")
     if 2 * counts.max() <= len(values):
         return _Numbers(_Donors(settings, predictors, Target(values, 0)), distinct, counts, filler)
     is_other = codes != counts.argmax()
     others = [replace(column, values=column.values[is_other]) for column in predictors]
-    whether = _Categories(_Donors(settings, predictors, Target(is_other.astype(np.int64), 2)), np.arange(2.0), None)
+    whether = _Categories(_Donors(settings, predictors, Target(is_other.astype(np.int64), 2)), np.arange(2.0), False)
     return _Hurdle(distinct[counts.argmax()], whether, column_model(settings, filler, others, values[is_other]))
 
 
@@ -70,11 +71,8 @@ class _Donors:
     def __init__(self, settings: Settings, predictors: Sequence[Observed], target: Target) -> None:
         some = target.take(np.arange(min(len(target.values), _LEARNED_ROWS)))
         observed = [Observed(column.field, column.values[:_LEARNED_ROWS], some) for column in predictors]
-        self._distance, self.target = (
-            LearnedDistance(n_steps=settings.steps).fit_columns(settings.schema, observed),
-            target,
-        )
-        self._inputs = self.inputs_of(by_row([column.values for column in predictors]))
+        self._distance = LearnedDistance(n_steps=settings.steps).fit_columns(settings.schema, observed)
+        self._inputs, self.target = self.inputs_of(by_row([column.values for column in predictors])), target
         self._settings = settings
         self._index()
 
@@ -93,9 +91,7 @@ class _Donors:
         if target.classes <= MOST_CLASSES and len(features) >= FEWEST_ROWS:
             some = replace(target.take(np.arange(min(len(features), _TREND_ROWS))), groups=None)
             rows = slice(len(some.values))
-            folds = (
-                Validation(distance, features[rows], some, tried_rows=_HELD_OUT_ROWS).folds if target.classes else []
-            )
+            folds = held_out_folds(features[rows], some, _HELD_OUT_ROWS) if target.classes else []
             self.trend = fit_trends(distance, self._inputs[rows], some, folds, _LANDMARKS, rng)[0]
             self.voting = self.voting.adjusted(target, given_k=bool(self._settings.k))
         payload = payload_of(target.payload, self._inputs[:, count:])
@@ -160,13 +156,13 @@ class _Categories:
 
     donors: _Donors
     codes: Floats
-    filler: Filler | None
+    ordered: bool
 
     def guess(self, given: Floats) -> Floats:
         guesses = np.empty(len(given))
         for found in self.donors.of(given):
             shares = self.donors.voting.outcomes(found)
-            if self.filler and self.filler.field.kind == "ordinal":
+            if self.ordered:
                 guesses[found.queries] = lower_medians(np.broadcast_to(self.codes, shares.shape), shares)
             else:
                 guesses[found.queries] = self.codes[shares.argmax(axis=1)]

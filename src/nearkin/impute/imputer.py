@@ -13,7 +13,7 @@ from sklearn.frozen import FrozenEstimator
 
 from nearkin.arrays import Floats
 from nearkin.checks import as_list, check_count, check_overlap, draw_seed
-from nearkin.distances import Gower, Metric, fit_metric, make_metric
+from nearkin.distances import Gower, Metric, make_metric
 from nearkin.distances.conventions import all_or_nothing, check_fitted
 from nearkin.engine.runtime.layout import by_row
 from nearkin.engine.runtime.threads import limited_to
@@ -88,8 +88,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Searcher):
         self.n_jobs = n_jobs
 
     def _default_k(self) -> int:
-        auto = self.n_neighbors == "auto"
-        return _NAMED_METRIC_K if auto else check_count("n_neighbors, unless 'auto',", self.n_neighbors)
+        return self._given_k() or _NAMED_METRIC_K
 
     @property
     def _is_auto(self) -> bool:
@@ -106,10 +105,9 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Searcher):
         """Learn the distances and keep the rows as donors. Only some named distances need y."""
         self._default_k()
         rows = self._rows_of(X)
-        self.metric_ = fit_metric(self._metric(), rows, y)
-        self.metric_.schema_.describe_to(self)
+        self._fit_metric(rows, y, self._metric())
         require_rows(len(rows))
-        fields = self._own_fields(self._rows_of(X))
+        fields = self._own_fields(X)
         self._wanted = self._positions_to_fill(fields)
         self._fit_donors(rows, fields)
         self._indicated = [at for at in self._wanted if self._fillers[at].share < 1 and self.add_indicator]
@@ -139,12 +137,13 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Searcher):
             raise NearkinError("`kinds` goes with a metric's name. Give a distance its own, as in Gower(kinds=...).")
         return self.metric
 
-    def _own_fields(self, rows: Rows) -> list[Field]:
+    def _own_fields(self, X: TableLike) -> list[Field]:
         """Return the distance's fields, with the labels of these rows. A frozen distance may not know them all."""
         schema = self.metric_.schema_
         nominal = [field for field in schema.used if field.kind == "nominal"]
         if not (nominal and isinstance(self.metric, FrozenEstimator)):
             return schema.used
+        rows = self._rows_of(X)  # anew, as rows on Dask hold only the columns of their last schema
         kinds = ["ignore"] * len(rows.head.names)
         places = dict(zip(nominal, schema.locate(rows.head, nominal), strict=True))
         for field, at in places.items():
@@ -174,8 +173,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Searcher):
     def _settings(self) -> Settings:
         check_overlap(self.min_overlap)
         resolve_weighting(self.weights, self.metric_)
-        k = None if self.n_neighbors == "auto" else self._default_k()
-        return Settings(self.metric_.schema_, k, self.weights, self._wanted, self._ruled_out)
+        return Settings(self.metric_.schema_, self._given_k(), self.weights, self._wanted, self._ruled_out)
 
     def _learn(self, values: Floats, passes: int) -> None:
         """Learn the models that some values need now, rather than once for each partition."""
@@ -226,7 +224,8 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Searcher):
     def _chained(self, rows: Rows, seed: int | None) -> Parts[Floats]:
         read = partial(_values, self.metric_.schema_, self._fields, owner=type(self).__name__)
         chain = self._chain.under(self._settings())
-        read(rows.head)  # report an absent column now, not when the result is computed
+        if not rows.in_memory:
+            read(rows.head)  # report an absent column now, not when the result is computed
         with limited_to(self.n_jobs):
             return rows.map(read).map(chain.guess if seed is None else partial(chain.draw, seed))
 

@@ -23,7 +23,7 @@ from nearkin.neighbors.elections import Election
 from nearkin.neighbors.explanations import Explanation, named_causes
 from nearkin.neighbors.search import Searcher
 from nearkin.neighbors.ties import Neighbors
-from nearkin.neighbors.trend import LANDMARKS, MOST_CLASSES, Trend
+from nearkin.neighbors.trend import MOST_CLASSES, Trend
 from nearkin.neighbors.tuning import Validation, tune
 from nearkin.neighbors.voters import Voters, payload_of
 from nearkin.neighbors.votes import Voting, Weighting, resolve_weighting
@@ -56,9 +56,6 @@ class _Predictor(Searcher):
         self.min_overlap = min_overlap
         self.n_jobs = n_jobs
 
-    def _given_k(self) -> int | None:
-        return None if self.n_neighbors == "auto" else check_count("n_neighbors, unless 'auto',", self.n_neighbors)
-
     @all_or_nothing
     def fit(self, X: TableLike, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Fit the distance, index the rows, and choose how they vote.
@@ -86,7 +83,7 @@ class _Predictor(Searcher):
         validation, payload, self._trend, trends = None, targets.payload, None, list[Floats]()
         if self._adjusts(targets.count):
             validation, table = self._validation(targets), targets.sample(distance.schema_)[0]
-            self._trend, trends = validation.trends(_field_values(distance, table), LANDMARKS)
+            self._trend, trends = validation.trends(_field_values(distance, table))
         if self._trend:
             payload = rows.map(partial(_payload, distance), payload)
         build = partial(Voters, distance.plan_, not targets.count, self._trend)

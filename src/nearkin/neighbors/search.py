@@ -52,6 +52,10 @@ class Searcher(MetricEstimator):
                 search.encode(queries.head)  # report an absent column now, not when the result is computed
             return self._index.search(queries, search)
 
+    def _given_k(self) -> int | None:
+        """Return `n_neighbors` of an estimator that also takes "auto", or None for that."""
+        return None if self.n_neighbors == "auto" else check_count("n_neighbors, unless 'auto',", self.n_neighbors)
+
     def _default_k(self) -> int:
         return check_count("n_neighbors", self.n_neighbors)
 

@@ -13,7 +13,7 @@ from nearkin.engine.distinct import row_hashes
 from nearkin.engine.votes import NEARLY
 from nearkin.features.summary import Observed
 from nearkin.neighbors.ties import Neighbors
-from nearkin.neighbors.trend import FEWEST_ROWS, Trend, evaluate, fit_trends
+from nearkin.neighbors.trend import FEWEST_ROWS, LANDMARKS, Trend, evaluate, fit_trends
 from nearkin.neighbors.voters import Voters
 from nearkin.neighbors.votes import Voting
 from nearkin.table import Target
@@ -21,8 +21,22 @@ from nearkin.table import Target
 _CANDIDATES = 1, 2, 3, 5, 7, 11, 15, 21, 31, 45, 63, 91, 127, 181, 255
 _SMOOTHINGS = 0.03, 0.1, 0.3, 1.0
 _OTHER_ADJUSTMENTS = (1.0, 0.3), (1.0, 30.0), (0.5, 0.3), (0.5, 3.0), (0.1, 0.03)  # with the trend's own votes
-_FOLDS = 5
+_FOLDS, _TRIED_ROWS = 5, 2000
 _ERROR_TOLERANCE = 1.02
+
+
+def held_out_folds(features: Floats, target: Target, tried_rows: int) -> list[Ints]:
+    """Return folds with about as many rows as are tried. They go by the rows' contents, not their order."""
+    keys, groups, rows = row_hashes(features, target.values), target.groups, len(features)
+    if groups is not None:
+        groups, by_row = np.unique(groups, return_inverse=True)[1], keys
+        np.add.at(keys := np.zeros(groups.max() + 1, np.uint64), groups, by_row)
+    count = max(_FOLDS, rows // tried_rows)
+    folds = np.empty(len(keys), np.int64)
+    folds[np.argsort(keys)] = np.random.default_rng(0).permutation(len(keys)) % count
+    folds = folds if groups is None else folds[groups]
+    tried = min(count, max(1, round(count * tried_rows / rows)))
+    return [own for fold in range(tried) if 0 < len(own := np.flatnonzero(folds == fold)) < rows]
 
 
 @dataclass
@@ -34,44 +48,32 @@ class Validation:
     target: Target
     columns: Sequence[Observed] | None = None  # if the distance has learned from these rows' targets
     min_overlap: float = 0.0
-    tried_rows: int = 2000
 
     @cached_property
     def folds(self) -> list[Ints]:
-        """Folds with about as many rows as are tried. They go by the rows' contents, not by their order."""
-        keys, groups, rows = row_hashes(self.features, self.target.values), self.target.groups, len(self.features)
-        if groups is not None:
-            groups, by_row = np.unique(groups, return_inverse=True)[1], keys
-            np.add.at(keys := np.zeros(groups.max() + 1, np.uint64), groups, by_row)
-        count = max(_FOLDS, rows // self.tried_rows)
-        folds = np.empty(len(keys), np.int64)
-        folds[np.argsort(keys)] = np.random.default_rng(0).permutation(len(keys)) % count
-        folds = folds if groups is None else folds[groups]
-        tried = min(count, max(1, round(count * self.tried_rows / rows)))
-        return [own for fold in range(tried) if 0 < len(own := np.flatnonzero(folds == fold)) < rows]
+        """The rows that are held out, in turn."""
+        return held_out_folds(self.features, self.target, _TRIED_ROWS)
 
-    def candidates(self, most: int = _CANDIDATES[-1]) -> list[int]:
+    def candidates(self) -> list[int]:
         """Return the values of k that are worth trying."""
-        return [k for k in _CANDIDATES if k <= min(most, max(1, len(self.features) // 2))]
+        return [k for k in _CANDIDATES if k <= max(1, len(self.features) // 2)]
 
-    def trends(self, fields: Floats, landmarks: int) -> tuple[Trend | None, list[Floats]]:
+    def trends(self, fields: Floats) -> tuple[Trend | None, list[Floats]]:
         """Return the trend, and for each fold the values at all rows of one that was fitted without the fold."""
         if not (self.folds and len(fields) >= FEWEST_ROWS and isinstance(self.distance, LearnedDistance)):
             return None, []
         inputs = np.hstack([self.features, fields])
-        trend, without_folds = fit_trends(self.distance, inputs, self.target, self.folds, landmarks)
+        trend, without_folds = fit_trends(self.distance, inputs, self.target, self.folds, LANDMARKS)
         return trend, evaluate(without_folds, inputs)
-
-    def voters(self, trend: Floats | None = None) -> Voters:
-        """Return all the rows as a shard."""
-        return Voters(self.distance.plan_, not self.target.classes, trend, 0, self.features, self.target.payload)
 
     def neighbors(self, k: int, trends: Sequence[Floats] = (), whole: Voters | None = None) -> Iterator[Neighbors]:
         """Search for each fold's rows among the others, under a distance that doesn't know the fold's targets."""
+        numeric = not self.target.classes
         for at, rows in enumerate(self.folds):
             fair = self.distance.unaware_of(rows, self.columns) if self.columns else self.distance
             if fair is self.distance and self.target.groups is None and not trends:  # a row only has to skip itself
-                rows, whole = np.concatenate(self.folds), whole or self.voters()
+                rows = np.concatenate(self.folds)
+                whole = whole or Voters(fair.plan_, numeric, None, 0, self.features, self.target.payload)
                 for found in whole.voters_of(self.features[rows], k, self.min_overlap, rows, with_variances=True):
                     yield found._replace(queries=rows[found.queries])
                 return
@@ -80,7 +82,7 @@ class Validation:
             )
             others = np.delete(np.arange(len(features)), rows)
             trend, payload = trends[at][others] if trends else None, self.target.payload[others]
-            rest = Voters(fair.plan_, not self.target.classes, trend, 0, features[others], payload)
+            rest = Voters(fair.plan_, numeric, trend, 0, features[others], payload)
             for found in rest.voters_of(features[rows], k, self.min_overlap, with_variances=True):
                 found = found._replace(queries=rows[found.queries])
                 yield found.with_query_trends(trends[at]) if trends else found
