@@ -136,3 +136,8 @@ def test_wide_tables_keep_the_columns_that_matter():
     table[:, 0] = table[:, 100] - table[:, 110]
     filled = nk.KNNImputer().fit(table[:250]).transform(np.where(np.arange(120), table[250:], np.nan))
     assert (filled[:, 0] - table[250:, 0]).std() < 0.4
+
+
+def test_pooled_results_have_a_view_with_a_line_for_each_parameter():
+    assert nk.pool([1, 2], [1, 1])._repr_html_().count("<tr>") == 2
+    assert nk.pool([[1, 5], [2, 5]], [[1, 1], [1, 1]])._repr_html_().count("<tr>") == 3

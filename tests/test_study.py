@@ -292,3 +292,12 @@ def test_mistakes_are_named(options, message):
     table = patients().assign(one=1, dose=lambda t: t.drug * t.bmi)
     with warnings.catch_warnings(action="ignore"), pytest.raises(nk.NearkinError, match=message):
         nk.match(table, **ROLES | {"covariates": ["age"]} | options)
+
+
+def test_results_have_a_view_for_notebooks_in_which_text_stays_text():
+    table = patients().rename(columns={"age": "<b>age", "cost": "<b>cost"})
+    study = nk.match(table, treatment="drug", outcome="<b>cost")
+    assert "&lt;b&gt;age" in study._repr_html_()
+    assert "Effect on &#39;&lt;b&gt;cost&#39;" in study.effect()._repr_html_()
+    closest = nk.closest_records(table[:50], table)
+    assert closest.verdict[:20] in closest._repr_html_()

@@ -5,8 +5,8 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from nearkin.cli.notes import ROWS_ON_SCREEN, counted, printable, say
-from nearkin.report import terminal_table
 from nearkin.report.cells import shown_columns
+from nearkin.report.terminal import terminal_table
 
 _LONGEST_CELL = 40
 _BETWEEN_COLUMNS = 2

@@ -10,7 +10,7 @@ from nearkin.arrays import Ints
 from nearkin.cluster.inputs import read_labels
 from nearkin.engine.runtime.memory import require_memory
 from nearkin.messages import NearkinError, check_choice
-from nearkin.report import Page
+from nearkin.report.page import notebook_view
 
 
 class Recovery(float):
@@ -34,11 +34,9 @@ class Recovery(float):
         return float(self)
 
     def _repr_html_(self) -> str:
-        page = Page("")
-        page.text(f"{self:.1%} of the rows are in a cluster of their own class.", lead=True)
         counts = {f"cluster {cluster}": column for cluster, column in zip(self.clusters, self.confusion.T, strict=True)}
-        page.table({"class": self.classes} | counts)
-        return page.fragment()
+        lead = f"{self:.1%} of the rows are in a cluster of their own class."
+        return notebook_view(lead, {"class": self.classes} | counts)
 
 
 def class_recovery(y: Any, labels: Any, *, method: str = "matching") -> Recovery:

@@ -11,7 +11,8 @@ from rich.text import Text
 
 from nearkin.evaluation.results import Results
 from nearkin.evaluation.trial import Trial
-from nearkin.report import Page, terminal_table
+from nearkin.report import Page
+from nearkin.report.terminal import terminal_table
 
 
 class Comparison(Results):

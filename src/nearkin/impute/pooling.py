@@ -8,6 +8,7 @@ from scipy.special import stdtrit
 
 from nearkin.checks import check_positive, check_share
 from nearkin.messages import NearkinError
+from nearkin.report.page import notebook_view
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,10 @@ class Pooled:
     high: Any
     df: Any  # the degrees of freedom of the interval
     missing_information: Any  # the share of the variance that is due to the missing values
+
+    def _repr_html_(self) -> str:
+        columns = {name: np.ravel(values) for name, values in vars(self).items()}
+        return notebook_view("Pooled by Rubin's rules.", columns)
 
 
 def pool(estimates: Any, variances: Any, *, confidence: float = 0.95, df: float = np.inf) -> Pooled:

@@ -11,6 +11,7 @@ from nearkin.arrays import Flags, Floats, Ints
 from nearkin.checks import check_positive
 from nearkin.matching.binary import affirmed
 from nearkin.messages import NearkinError, listing, warn
+from nearkin.report.page import notebook_view
 from nearkin.table import Name
 from nearkin.table.columns import DAY, Column, sort_labels
 from nearkin.table.fields import as_numbers
@@ -40,6 +41,9 @@ class Effect:
     high: float
     coverage: float
     sets: int
+
+    def _repr_html_(self) -> str:
+        return notebook_view(repr(self))
 
     def __repr__(self) -> str:
         decimals = max(0, 2 - math.floor(math.log10(self.error))) if self.error else 3

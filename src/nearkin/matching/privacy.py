@@ -16,6 +16,7 @@ from nearkin.engine.search.index import Groups, Index
 from nearkin.matching.copies import find_originals, respelled
 from nearkin.matching.inputs import filled_table, fit_without_keys, ids_of, position_of
 from nearkin.matching.leaks import NEAR_BY_CHANCE, Closer, Count, judge, near_copy_limit, sample_of
+from nearkin.report.page import notebook_view
 from nearkin.table import Name, TableLike, build_table
 
 
@@ -50,6 +51,9 @@ class ClosestRecords:
     closer_to_holdout: float | None
     chance: float | None
     metric: Distance
+
+    def _repr_html_(self) -> str:
+        return notebook_view(self.verdict)
 
     def __repr__(self) -> str:
         shares = ""

@@ -14,6 +14,7 @@ from nearkin.matching.effect import Effect, Members, effect_of
 from nearkin.matching.inputs import position_of
 from nearkin.matching.matcher import Assignment
 from nearkin.messages import NearkinError, Option, listing, warn
+from nearkin.report.page import notebook_view
 from nearkin.table import Name, TableLike, as_table, build_table
 from nearkin.table.building import free_name, with_columns
 from nearkin.table.columns import Column
@@ -57,6 +58,9 @@ class Matching:
         `smd_after` is beyond 0.1. A study also has `variance_ratio_` and `ks_`, before and after.
         """
         return build_table(self._balance, self._library)
+
+    def _repr_html_(self) -> str:
+        return notebook_view(self.verdict, self.balance)
 
     def __repr__(self) -> str:
         flagged = f", imbalanced in {listing(self.imbalanced)}" if self.imbalanced else ""

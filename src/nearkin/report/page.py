@@ -81,6 +81,15 @@ class Page:
         return page
 
 
+def notebook_view(lead: str, table: TableLike = None) -> str:
+    """Return the view of a result that is a statement, and perhaps a table."""
+    page = Page("")
+    page.text(lead, lead=True)
+    if table is not None:
+        page.table(table)
+    return page.fragment()
+
+
 def _render(template: str, **values: Any) -> str:
     import jinja2
 
