@@ -20,9 +20,9 @@ lint: .venv/test.done .venv/lint.done
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# SDMetrics comes without its dependencies, as it would hold pandas back.
+# SDMetrics and recordlinkage come without their dependencies, as they would hold pandas back.
 bench: .venv/bench.done kernels
-	$(BIN)/python -m pip install --quiet --no-deps sdmetrics copulas
+	$(BIN)/python -m pip install --quiet --no-deps sdmetrics copulas recordlinkage
 	$(BIN)/python -m benchmarks $(ONLY)
 
 wheels: .venv/lint.done

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import reference
 
 import nearkin as nk
@@ -12,6 +13,34 @@ import nearkin as nk
 LEVELS = ["none", "low", "mid", "high", "top"]
 NUMBERS = ["smooth", "coarse", "skewed", "constant", "ordinal", "logratio", "ordratio"]
 CATEGORIES = ["binary", "few", "many", "asymmetric"]
+
+
+FRUIT = ["apple", "fig", "kiwi", "lime", "mango", "pear", "plum", "yuzu"]
+KINDS = {
+    "hour": nk.Cyclic(24),
+    "place": nk.Location("lat", "lon"),
+    "pulse": nk.Interval("low", "high"),
+    "fruit": "set",
+    "name": "text",
+}
+
+
+def compound_table(seed, rows, missing_share=0.0):
+    """Return a table with a column of each of the `KINDS`, a number and a category."""
+    rng = np.random.default_rng(seed)
+    low, syllables = rng.integers(40, 90, rows), ["an", "bel", "cor", "da", "el", "fin", "gu", "ho", "is", "jo", "ka"]
+    table = {
+        "hour": rng.integers(96, size=rows) / 4,
+        "lat": rng.uniform(-80, 80, rows).round(1),
+        "lon": rng.uniform(-180, 180, rows).round(1),
+        "low": low,
+        "high": low + rng.integers(30, size=rows),
+        "fruit": [";".join(rng.permutation(FRUIT)[: rng.integers(1, 5)]) for _ in range(rows)],
+        "name": ["".join(rng.choice(syllables, rng.integers(2, 6))) for _ in range(rows)],
+        "age": rng.integers(18, 90, rows),
+        "sex": rng.choice(["f", "m"], rows),
+    }
+    return pd.DataFrame(table).mask(rng.random((rows, len(table))) < missing_share)
 
 
 def random_column(rng, shape, rows):

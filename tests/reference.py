@@ -187,3 +187,33 @@ def ranking(distances, leave_self_out=False):
     if leave_self_out:
         order = order[order != np.arange(len(order))[:, None]].reshape(len(order), -1)
     return np.take_along_axis(distances, order, axis=1), order
+
+
+def cyclic(period):
+    return lambda a, b: min((a - b) % period, (b - a) % period) / (period / 2)
+
+
+def great_circle(north, east, other_north, other_east):
+    """Vincenty's formula for a sphere, in km."""
+    a, b, turn = map(math.radians, (north, other_north, other_east - east))
+    across = math.hypot(
+        math.cos(b) * math.sin(turn), math.cos(a) * math.sin(b) - math.sin(a) * math.cos(b) * math.cos(turn)
+    )
+    return 6371.0088 * math.atan2(across, math.sin(a) * math.sin(b) + math.cos(a) * math.cos(b) * math.cos(turn))
+
+
+def interval(gamma):
+    def phi(low, high, other_low, other_high):
+        join, meet = max(high, other_high) - min(low, other_low), max(0, min(high, other_high) - max(low, other_low))
+        return join - meet + gamma * (2 * meet - (high - low) - (other_high - other_low))
+
+    return phi
+
+
+def jaccard(a, b):
+    return len(a ^ b) / len(a | b) if a or b else 0
+
+
+def trigrams(*texts):
+    padded = [f"  {' '.join(text.casefold().split())}  " for text in texts]
+    return jaccard(*({text[at : at + 3] for at in range(len(text) - 2)} for text in padded))

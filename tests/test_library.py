@@ -14,7 +14,8 @@ from nearkin.engine.clustering.points import Points
 from nearkin.engine.plan import Plan, Term
 from nearkin.engine.runtime import forms, library
 from nearkin.engine.runtime.library import Library, kernels
-from nearkin.engine.search.index import Groups, Index
+from nearkin.engine.search.filters import Allowed, Groups
+from nearkin.engine.search.index import Index
 from nearkin.engine.votes import SINGLE_ROWS, Ballot
 
 DISTANCES, OUT = np.array([[1.0, 2.0], [3.0, 4.0]]), np.empty(2)
@@ -69,7 +70,9 @@ def test_sizes_are_checked_where_the_engine_is_entered():
         lambda: Index(plan, rows[:0]),
         lambda: index.nearest(narrow, 1),
         lambda: index.nearest(rows, 0),
-        lambda: index.nearest(rows, 1, groups=Groups(np.arange(5), np.arange(4))),
+        lambda: index.nearest(rows, 1, allowed=Allowed(groups=Groups(np.arange(5), np.arange(4)))),
+        lambda: index.nearest(rows, 1, allowed=Allowed(mask=np.ones(4, bool))),
+        lambda: index.nearest(rows, 1, allowed=Allowed(keys=np.ones((5, 1)))),
         lambda: index.within(narrow, 1.0),
         lambda: pairwise.matrix(plan, rows, narrow),
         lambda: pairwise.paired(plan, rows, rows[:4]),

@@ -11,11 +11,12 @@ from nearkin.engine.clustering.prefilter import build_prefilter
 from nearkin.engine.matching.scan import Cases, PoolTiles
 from nearkin.engine.runtime.forms import CHECKED
 from nearkin.engine.runtime.library import Library
+from nearkin.engine.search.filters import NO_FILTER
 from nearkin.engine.search.index import Index
 from nearkin.engine.search.state import Request
 
 PROBES = Library(CHECKED)
-ROWS, NO_GROUPS = 1500, np.empty(0, np.int64)
+ROWS, NO_ROWS = 1500, np.empty(0, np.int64)
 KINDS = {0: "nominal", 1: list(range(5))}
 FLOAT32 = [
     nk.Gower(kinds=KINDS),
@@ -46,8 +47,8 @@ def packets(metric, form, width=6):
     plan, rows, queries, distances = problem(metric, form, width)
     index = Index(plan, rows)
     for radius in np.nanquantile(distances, [0.001, 0.01], method="lower"):  # some row is at exactly the radius
-        request = Request(queries, 1, radius, 0.0, NO_GROUPS, NO_GROUPS, NO_GROUPS, False, True, np.zeros(1, bool))
-        state = index._new_state(plan, request)
+        request = Request(queries, 1, radius, 0.0, NO_ROWS, False, True, np.zeros(1, bool))
+        state = index._new_state(plan, request, NO_FILTER)
         state.packet.members[:] = range(16)
         yield state, distances[:, index.tree.order] <= radius
 

@@ -12,7 +12,8 @@ from random_tables import CASES
 
 import nearkin as nk
 from nearkin.engine.runtime.forms import usable_forms
-from nearkin.engine.search.index import Groups, Index
+from nearkin.engine.search.filters import Allowed, Groups
+from nearkin.engine.search.index import Index
 
 each_distance = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 
@@ -146,7 +147,7 @@ def test_queries_skip_the_rows_of_their_group(form, k):
     groups, gower = np.where(rng.random(1200) < 0.3, rng.integers(3, size=1200), rows[:, 0] > 0), nk.Gower().fit(rows)
     matrix = np.where(groups[:, None] == groups, np.inf, gower.pairwise(rows))
     distances, positions = reference.ranking(matrix)
-    found = Index(gower.plan_, rows).nearest(rows, k, groups=Groups(groups, groups))
+    found = Index(gower.plan_, rows).nearest(rows, k, allowed=Allowed(groups=Groups(groups, groups)))
     assert_array_equal(found[1], np.where(distances < np.inf, positions, -1)[:, :k])
 
 

@@ -31,6 +31,7 @@ from .distances import (
     Minkowski as Minkowski,
     RobustDistance as RobustDistance,
 )
+from .duplicate_rows import Duplicates as Duplicates, duplicates as duplicates
 from .embedding import Embedding as Embedding
 from .evaluation import (
     Comparison as Comparison,
@@ -59,5 +60,7 @@ from .neighbors import (
     NearestNeighbors as NearestNeighbors,
 )
 from .outliers import OutlierDetector as OutlierDetector
+from .storage import load as load, save as save
+from .table import Cyclic as Cyclic, Interval as Interval, Location as Location
 
 __version__: str

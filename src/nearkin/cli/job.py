@@ -27,7 +27,7 @@ from nearkin.files import (
 )
 from nearkin.messages import NearkinError, listing, suggestion
 from nearkin.table.building import free_name
-from nearkin.table.infer import Group
+from nearkin.table.kinds import Group
 
 Paths: TypeAlias = Sequence[Path | None]
 

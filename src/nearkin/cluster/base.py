@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.frozen import FrozenEstimator
 
 from nearkin.arrays import Floats, Ints
 from nearkin.checks import check_count
@@ -63,6 +64,10 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         """Return how rows are compared with centres."""
         return distance.plan_
 
+    def _suited(self, distance: Distance, X: TableLike, y: Any) -> Distance:
+        """Return a distance that was just fitted, or one like it under which there are centres."""
+        return distance
+
     def _min_overlap(self) -> float:
         return 0.0
 
@@ -74,6 +79,8 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         require_rows(len(rows))
         weights = _read_weights(sample_weight, rows)
         self._fit_metric(rows, y)
+        if not isinstance(self.metric, FrozenEstimator):
+            self.metric_ = self._suited(self.metric_, rows, y)
         self._sampled = None if rows.in_memory else self._sample(rows)
         table = rows.take(self._sampled)
         points = self._points(self.metric_, self._encoder()(table))
@@ -105,16 +112,14 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         self.inertia_ = cost_of(result.distances, space.weights[kept], self._power())
 
     def _centre_table(self) -> TableLike:
-        schema = self.metric_.schema_
-        columns = {field.position: (field, values) for field, values in self._values.items()}
+        schema, values = self.metric_.schema_, {field.name: own for field, own in self._values.items()}
+        fields = {field.position: field for own in self._values for field in own.columns}
         if not schema.named or schema.library in FRAMELESS:
             # These columns are known by their positions, so the unused ones stay, with missing values.
-            missing = np.full(self.n_clusters, math.nan)
-            columns = {
-                f.position: (Field(f.name, f.position, "quantitative"), missing) for f in schema.fields
-            } | columns
-        fields, values = zip(*(columns[position] for position in sorted(columns)), strict=True)
-        return replace(schema, fields=fields).build({f.name: v for f, v in zip(fields, values, strict=True)})
+            unused = [Field(f.name, f.position, "quantitative") for f in schema.fields if f.position not in fields]
+            fields |= {field.position: field for field in unused}
+            values |= {field.name: np.full(self.n_clusters, math.nan) for field in unused}
+        return replace(schema, fields=tuple(fields[position] for position in sorted(fields))).build(values)
 
     def _points(self, distance: Distance, rows: Floats, centres: Floats | None = None) -> Points:
         missing = distance.takes_missing and (any_missing(rows) or (centres is not None and any_missing(centres)))
@@ -200,8 +205,8 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
 
     def _centres_under(self, distance: Distance) -> Floats:
         """Return the centres as another distance's features."""
-        own = {field.name for field in self._values}
-        lacking = [rule.field.name for rule in distance.rules_ if rule.field.name not in own]
+        own = {column.name for field in self._values for column in field.columns}
+        lacking = [field.name for field in distance.columns_ if field.name not in own]
         if lacking and distance.schema_.named == self.metric_.schema_.named:
             raise NearkinError(f"That distance uses {listing(lacking)}, in which the centres have no values.")
         features, at = distance.encode(self.cluster_centers_), 0

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -13,12 +14,12 @@ from nearkin.engine.clustering.centres import CONVEX, LOW_MEDIAN, MEAN, MEDIAN, 
 from nearkin.engine.clustering.lloyd import Clustering, cost_of
 from nearkin.engine.clustering.points import TERMS_PER_BLOCK, Points
 from nearkin.engine.clustering.prefilter import build_prefilter
-from nearkin.engine.plan import SCALED, Plan, any_missing
+from nearkin.engine.plan import CYCLIC, SCALED, Plan, any_missing
 from nearkin.engine.runtime.threads import run_blocks
 from nearkin.features.recode import Curves, Lookup
 from nearkin.features.summary import Rule
-from nearkin.messages import NearkinError
-from nearkin.table import Field, Table
+from nearkin.messages import NearkinError, Option
+from nearkin.table import Field, Table, TableLike
 
 _PREFILTERED_FROM = 1 << 17  # terms in one assignment
 _THREADED_FROM = 1 << 19  # below, threads would mostly wait for the GIL
@@ -30,6 +31,9 @@ class CentredClusterer(Clusterer):
     def _plan(self, distance: Distance) -> Plan:
         """Count two noes as a match in an asymmetric column. Skipping them would make the cost inseparable."""
         return distance.plan_.symmetric()
+
+    def _suited(self, distance: Distance, X: TableLike, y: Any) -> Distance:
+        return distance.for_centres(X, y)
 
     def _prepare(self, points: Points, means: bool) -> tuple[Points, Centring, Floats | None]:
         """Return the points with a filler for centres' missing values, how to find centres, and those of `init`."""
@@ -70,6 +74,13 @@ class CentredClusterer(Clusterer):
     def _centre_rule(self, rule: Rule, points: Points, feature: int, means: bool) -> int:
         """Choose how a column's centre is found."""
         term, p, name = rule.terms[0], points.plan.p, type(self).__name__
+        if term.form >= CYCLIC:
+            raise NearkinError(
+                f"{name} has no centre for the {rule.field.kind} column {rule.field.name!r} under "
+                f"{type(self.metric_).__name__}. Use KMedoids, which takes any distance, or ",
+                Option("metric", "auto"),
+                ".",
+            )
         if len(rule.terms) > 1 or any(isinstance(step, Lookup | Curves) for step in rule.steps):
             raise NearkinError(
                 f"{name} has no centre for column {rule.field.name!r}, which {type(self.metric_).__name__} compares "

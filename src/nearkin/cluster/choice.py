@@ -118,7 +118,7 @@ def choose_k(
     seeding, sampling, *streams = generators(random_state, 2 + check_count("repeats", repeats))
     template = _template(estimator, metric, n_jobs, seeding)
     with limited_to(template.n_jobs):
-        distance = as_fitted(template.metric) or fit_metric(template.metric, table, y)
+        distance = as_fitted(template.metric) or template._suited(fit_metric(template.metric, table, y), table, y)
         models = _fit_each(template, distance, table, ks)
         return _judged(models, distance, table, sample_size, [seeding, sampling, *streams])
 
@@ -128,7 +128,7 @@ def _judged(
 ) -> KChoice:
     (seeding, sampling, *streams), template = rngs, next(iter(models.values()))
     points, ids = template._points(distance, distance.encode(table)), sampled(len(table), sample_size, sampling)
-    fields = [rule.field for rule in distance.rules_]
+    fields = [own for rule in distance.rules_ for own in getattr(rule.field, "parts", [rule.field])]
     columns = list(map(Observed, fields, distance.schema_.values(table.take(ids), fields)))
     sample, sources = points.subset(ids), originals(columns)
     halves = [points.subset(sampled(len(table), min(len(ids), (len(table) + 1) // 2), rng)) for rng in streams]

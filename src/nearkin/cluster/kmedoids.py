@@ -96,7 +96,8 @@ class KMedoids(Clusterer):
 
     def _centre_values(self, table: Table) -> dict[Field, Floats]:
         schema = self.metric_.schema_
-        fields = [f for f in schema.used if self.metric_.weights_[f.name] or f.name in table.names]
+        counted = {field.name for field in self.metric_.columns_}
+        fields = [field for field in schema.used if field.name in counted or field.name in table.names]
         return dict(zip(fields, schema.values(table.take(self.medoid_indices_), fields), strict=True))
 
     @all_or_nothing

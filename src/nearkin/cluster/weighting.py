@@ -23,6 +23,9 @@ def cluster_weights(X: TableLike, *, kinds: Kinds = None) -> dict[Name, float]:
     """
     distance = ClusterDistance(kinds=kinds).fit(X)
     # A mismatch is 1 in HEOM, and two standardised numbers have a mean squared difference of 2.
-    factors = {rule.field.name: rule.terms[0].cap ** 2 if rule.field.is_category else 0.5 for rule in distance.rules_}
+    owners = distance.schema_.owners
+    factors = {
+        owners[rule.field.name]: rule.terms[0].cap ** 2 if rule.field.is_category else 0.5 for rule in distance.rules_
+    }
     weights = np.array([weight * factors[name] for name, weight in distance.weights_.items()])
     return dict(zip(distance.weights_, (weights / weights.mean()).tolist(), strict=True))

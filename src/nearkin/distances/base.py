@@ -11,11 +11,12 @@ import numpy as np
 
 from nearkin.arrays import Floats, Ints
 from nearkin.distances.conventions import all_or_nothing, check_fitted
+from nearkin.distances.joint import joint_rule, mean_joint_term
 from nearkin.distances.parameters import Parameters
-from nearkin.distances.scales import Scale, check_scale, scaled
-from nearkin.distances.weights import Weights, balanced_weights, given_weights, mean_term
+from nearkin.distances.scales import Scale, check_scale, scaled, setting_of
+from nearkin.distances.weights import Weights, balanced_weights, by_column, given_weights, mean_term
 from nearkin.engine import pairwise
-from nearkin.engine.plan import SCALED, Plan, Term
+from nearkin.engine.plan import CYCLIC, SCALED, Plan, Term
 from nearkin.engine.runtime.layout import all_within, as_rows, by_row
 from nearkin.engine.runtime.memory import require_memory
 from nearkin.engine.runtime.threads import limited_to, run_blocks
@@ -23,7 +24,8 @@ from nearkin.features.summary import ColumnSummary, Observed, Rule
 from nearkin.messages import NearkinError, Option
 from nearkin.rows import Rows, Targets
 from nearkin.sources import rows_of
-from nearkin.table import Kinds, Name, Schema, TableLike, as_table, build_table, per_column
+from nearkin.table import Field, Kinds, Name, Schema, TableLike, as_table, build_table
+from nearkin.table.compounds import QUANTITY_KINDS, Compound
 from nearkin.table.fields import LARGEST
 from nearkin.table.targets import ContinuousTargetError
 
@@ -37,11 +39,20 @@ def _is_mismatch(rule: Rule) -> bool:
     return rule.field.is_category and not (rule.steps or others) and term.form == SCALED and term.scale >= term.cap
 
 
+def _paired(left: Floats, right: Floats) -> tuple[Floats, Floats]:
+    if len(left) != len(right):
+        raise NearkinError(
+            f"Paired tables need the same number of rows, not {len(left)} and {len(right)}. "
+            "For every row against every row, use pairwise."
+        )
+    return left, right
+
+
 class Distance(Parameters):
     """A term for each column, combined by sum or maximum, then finished. A subclass gives each column's `_rule`.
 
     Attributes:
-        kinds_: The kind of each column, by name or position.
+        kinds_: The kind of each column, by name or position. A location or an interval stands for its two columns.
         weights_: The weight of each column that is not ignored.
         schema_: The fitted columns.
         rules_: How each column of positive weight becomes features, in the order of the features.
@@ -53,6 +64,9 @@ class Distance(Parameters):
     weighting: ClassVar[str] = "uniform"  # of the neighbours' votes, unless the user chooses
     _averaged: ClassVar[bool] = False
     _published_scale: ClassVar[str | None] = "range"
+    _missing_diff: ClassVar[float] = 1.0  # of a joint term
+    _spread_kinds: ClassVar[frozenset[str]] = frozenset()  # which are compared part by part, not by a joint term
+    _infers_compounds: ClassVar[bool] = True
 
     kinds: Kinds
     weights: Weights
@@ -66,6 +80,12 @@ class Distance(Parameters):
         """Learn how a column is compared."""
         raise NotImplementedError
 
+    def _joint_rule(self, column: ColumnSummary) -> Rule:
+        """Learn how a cycle, a location, an interval, a set or a text is compared."""
+        like = Term(cap=1.0) if self._averaged else Term(missing=self._missing_diff)
+        scale = setting_of(column, getattr(self, "scale", self._published_scale), self._published_scale)
+        return joint_rule(column, scale, like, getattr(self, "gamma", 0.5))
+
     def _scaled_diff(self, column: ColumnSummary, cap: float = math.inf, missing: float = 0.0) -> Rule:
         column, factor = scaled(column, self.scale, self._published_scale)
         return column.rule(Term(scale=factor, cap=cap, missing=missing))
@@ -78,7 +98,36 @@ class Distance(Parameters):
         """
         self._power()
         rows = rows_of(X)
-        schema = rows.fit_schema(self.kinds)
+        return self._fit_schema(rows, self._suited(rows.fit_schema(self.kinds)), y, groups)
+
+    def for_centres(self, X: TableLike, y: Any = None) -> Self:
+        """Return the distance, or if it has inferred kinds that no mean exists for, one with plain columns instead."""
+        inferred = [own for own in self.schema_.compounds if own.is_inferred and not own.spread]
+        return self.unfitted()._fit_schema(rows_of(X), self.schema_.without(inferred), y, None) if inferred else self
+
+    def _suited(self, schema: Schema) -> Schema:
+        """Say how each compound is compared. An inferred one gives way to options that name one of its columns."""
+        if not schema.compounds:
+            return schema
+        inferred = [own for own in schema.compounds if own.is_inferred]
+        if not self._infers_compounds:
+            return schema.without(inferred, cuts=False)
+        if "text" in self._spread_kinds and (texts := [own.name for own in schema.compounds if own.kind == "text"]):
+            raise NearkinError(
+                f"{type(self).__name__} can't compare the text in column {texts[0]!r}. Use ",
+                Option("metric", "gower"),
+                ", or make it a category with ",
+                Option("kinds", {texts[0]: "nominal"}),
+                ".",
+            )
+        options = [self.weights, getattr(self, "scale", None)]
+        listed = [given for given in options if np.iterable(given) and not isinstance(given, str)]
+        named = {name for given in listed for name in (given.keys() if hasattr(given, "keys") else schema.names)}
+        apart = QUANTITY_KINDS & self._spread_kinds
+        plain = [own for own in inferred if own.kind in apart or named.intersection(own.names) - {own.name}]
+        return schema.without(plain).spreading(self._spread_kinds)
+
+    def _fit_schema(self, rows: Rows, schema: Schema, y: Any, groups: Any) -> Self:
         if self.needs_y and y is None:
             raise NearkinError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None: use fit(X, y)."
@@ -116,9 +165,14 @@ class Distance(Parameters):
         self._check_scales(schema)
         weights = given_weights(self.weights, schema)
         for column in columns:
-            if weights[column.field.name] and not self.takes_missing and column.has_missing:
+            checked = weights[column.field.name] and not self.takes_missing
+            if checked and (isinstance(column.field, Compound) or column.has_missing):
                 self._check_missing(column.field.name, column.values)
-        rules = [self._rule(column.on_its_scale()) for column in columns if weights[column.field.name]]
+        rules = [
+            self._joint_rule(column) if isinstance(column.field, Compound) else self._rule(column.on_its_scale())
+            for column in columns
+            if weights[column.field.name]
+        ]
         if isinstance(self.weights, str):
             weights = balanced_weights(
                 {rule.field.name: self._mean_term(rule, column) for rule, column in zip(rules, columns, strict=True)}
@@ -127,14 +181,20 @@ class Distance(Parameters):
 
     def _freeze(self, schema: Schema, rules: Sequence[Rule], weights: dict[Name, float]) -> Self:
         # Mismatches come first, so that their sum is exact whichever columns they are in.
-        self.rules_ = sorted(
-            (rule for rule in rules if weights[rule.field.name]), key=lambda r: not r.field.is_category
-        )
+        rules = [rule for rule in rules if weights[rule.field.name]]
+        self.rules_ = sorted(rules, key=lambda rule: (rule.terms[0].form >= CYCLIC, not rule.field.is_category))
         self.plan_ = self._plan(self.rules_, weights)
-        self.schema_, self.weights_ = schema, weights
-        self.kinds_ = {field.name: field.kind for field in schema.fields}
+        self.schema_, self.kinds_, self._weights = schema, schema.kinds(inferred=True), weights
+        self.weights_: dict[Name, float] = {}
+        for name, weight in weights.items():
+            self.weights_[schema.owners[name]] = self.weights_.get(schema.owners[name], 0.0) + weight
         schema.describe_to(self)
         return self
+
+    @property
+    def columns_(self) -> list[Field]:
+        """The plain fields of the columns that count, in the order of their features."""
+        return list({own.name: own for rule in self.rules_ for own in rule.field.columns}.values())
 
     def _plan(self, rules: Sequence[Rule], weights: Mapping[Name, float]) -> Plan:
         terms, counts = list[Term](), list[float]()
@@ -148,13 +208,13 @@ class Distance(Parameters):
         scale = getattr(self, "scale", None)
         if not isinstance(scale, Mapping):
             return check_scale("scale", scale)
-        for name, chosen in per_column("scale", scale, schema.names).items():
+        for name, chosen in by_column("scale", scale, schema).items():
             check_scale(f"scale for column {name!r}:", chosen)
 
     def _check_missing(self, name: Name, values: Floats) -> None:
         if not self.takes_missing and np.isnan(values).any():
             raise NearkinError(
-                f"Column {name!r} has a missing value (NaN) in row {np.isnan(values).argmax()}, for which "
+                f"Column {name!r} has a missing value (NaN) in row {np.isnan(values).nonzero()[0][0]}, for which "
                 f"{type(self).__name__} is undefined. Use ",
                 Option("metric", "gower"),
                 ", or fill them with ",
@@ -163,6 +223,8 @@ class Distance(Parameters):
             )
 
     def _mean_term(self, rule: Rule, column: ColumnSummary) -> float:
+        if isinstance(column.field, Compound):
+            return mean_joint_term(self._plan([rule], {}), column.values)
         if rule.field != column.field:
             column = column.as_own_numbers() or column
         values, counts = column.distinct
@@ -200,7 +262,8 @@ class Distance(Parameters):
         return (
             floats.shape[1] == len(self.rules_) == len(self.schema_.fields)
             and all(
-                (rule.field.kind, rule.field.unit) == ("quantitative", "number") and not rule.steps
+                (rule.field.kind, rule.field.unit) == ("quantitative", "number")
+                and not (rule.steps or rule.field.cycle)
                 for rule in self.rules_
             )
             and all_within(floats, LARGEST)
@@ -209,15 +272,6 @@ class Distance(Parameters):
     def _encode_both(self, a: TableLike, b: TableLike | None, copy: bool = False) -> tuple[Floats, Floats]:
         rows = self._encode(a, copy=copy)
         return rows, rows if b is None or b is a else self._encode(b, copy=copy)
-
-    def _encode_pairs(self, a: TableLike, b: TableLike) -> tuple[Floats, Floats]:
-        left, right = self._encode_both(a, b)
-        if len(left) != len(right):
-            raise NearkinError(
-                f"Paired tables need the same number of rows, not {len(left)} and {len(right)}. "
-                "For every row against every row, use pairwise."
-            )
-        return left, right
 
     def pairwise(self, a: TableLike, b: TableLike | None = None, *, n_jobs: int | None = None) -> Floats:
         """Return the matrix of distances from the rows of a to those of b, or of a. NaN is nothing to compare."""
@@ -234,7 +288,7 @@ class Distance(Parameters):
     def paired(self, a: TableLike, b: TableLike, *, n_jobs: int | None = None) -> Floats:
         """Return the distance from each row of a to the row of b at the same position."""
         with limited_to(n_jobs):
-            left, right = self._encode_pairs(a, b)
+            left, right = _paired(*self._encode_both(a, b))
             return pairwise.paired(self.plan_, left, right)
 
     def chunks(
@@ -253,23 +307,34 @@ class Distance(Parameters):
     def explain(self, a: TableLike, b: TableLike) -> TableLike:
         """Return each column's part of the distance between paired rows, as a table of a's type.
 
+        Either side may be one row, such as a dict, which is then compared with every row of the other.
         A row adds up to its distance, which is shared out in proportion to the columns' terms. A column that
         couldn't be compared has a part of 0, and a pair with nothing to compare is all NaN.
         """
-        table = as_table(a)
-        left, right = self._encode_pairs(table, b)
+        tables = as_table(a), as_table(b)
+        table = tables[1] if len(tables[0]) == 1 != len(tables[1]) or tables[0].native is not a else tables[0]
+        left, right = self._encode_both(*tables)
+        parts = self.parts(*(np.broadcast_arrays(left, right) if 1 in map(len, tables) else _paired(left, right)))
+        return build_table(parts, table.library, table if len(table) == len(next(iter(parts.values()))) else None)
+
+    def parts(self, left: Floats, right: Floats) -> dict[Name, Floats]:
+        """Return the columns of `explain` for paired rows of features."""
+        left, right = as_rows(left), as_rows(right)
         distances, p = pairwise.paired(self.plan_, left, right), self.plan_.p
         sizes, at = np.empty((len(self.rules_), len(left))), 0
         for size, rule in zip(sizes, self.rules_, strict=True):
             features = slice(at, at := at + len(rule.terms))
             size[:] = pairwise.paired(self._plan([rule], {}), left[:, features].copy(), right[:, features].copy())
-        weights = np.array([[self.weights_[rule.field.name]] for rule in self.rules_])
+        weights = np.array([[self._weights[rule.field.name]] for rule in self.rules_])
         with np.errstate(invalid="ignore"):
             sizes = np.nan_to_num(sizes / np.fmax.reduce(sizes))  # relative to the largest, so no power overflows
             terms = weights * sizes**p if p < math.inf else (weights * sizes) == (weights * sizes).max(axis=0)
             parts = np.nan_to_num(terms / terms.sum(axis=0)) * distances
-        by_name = {rule.field.name: part for rule, part in zip(self.rules_, parts, strict=True)}
-        return build_table({name: by_name.get(name, distances * 0) for name in self.weights_}, table.library, table)
+        by_name = dict.fromkeys(self.weights_, distances * 0)
+        for rule, part in zip(self.rules_, parts, strict=True):
+            owner = self.schema_.owners[rule.field.name]
+            by_name[owner] = by_name[owner] + part
+        return by_name
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import InputTags, Tags, TargetTags

@@ -13,6 +13,7 @@ from nearkin.engine.plan import ASYMMETRIC, BETWEEN, REACH, Term
 from nearkin.features.summary import ColumnSummary, Rule
 from nearkin.messages import check_choice
 from nearkin.table import Kinds, Schema, per_column
+from nearkin.table.compounds import QUANTITY_KINDS
 
 
 class Gower(Distance):
@@ -68,6 +69,7 @@ class EstabrookRogers(Distance):
     """
 
     _averaged = True
+    _spread_kinds = QUANTITY_KINDS
 
     def __init__(
         self,

@@ -2,10 +2,11 @@
 
 from nearkin.checks import check_positive
 from nearkin.distances.base import Distance
+from nearkin.distances.joint import check_gamma, interval_terms
 from nearkin.distances.scales import Scale
 from nearkin.distances.weights import Weights
-from nearkin.engine.plan import Term
-from nearkin.features.recode import AfterKnown
+from nearkin.engine.plan import SET_DIFFERENCE, Term
+from nearkin.features.recode import AfterKnown, UnitInterval
 from nearkin.features.summary import ColumnSummary, Rule
 from nearkin.messages import NearkinError, Option
 from nearkin.table import Kinds
@@ -42,21 +43,47 @@ class HEOM(_Norm):
 
 
 class IchinoYaguchi(_Norm):
-    """The generalised Minkowski metric of Ichino and Yaguchi (1994), on single values. Takes the options of `HEOM`.
+    """The generalised Minkowski metric of Ichino and Yaguchi (1994), on single values, intervals and sets.
 
     A difference is divided by the size of the column's domain: its number of categories, the number of levels that it
     spans, or its range.
+
+    Args:
+        p: The power: any positive number, or infinity.
+        gamma: From 0 to 0.5: how much of the two cells' own sizes is taken off their difference.
+        kinds: The kind, or the list of levels, of some columns. The others' are inferred.
+        weights: A mapping by column, a sequence, or "balanced".
+        scale: What a difference is divided by, for all columns or as a mapping by column.
     """
 
     _published_scale = "domain"
 
-    def __init__(self, p: float = 2, *, kinds: Kinds = None, weights: Weights = None, scale: Scale = "domain") -> None:
+    def __init__(
+        self, p: float = 2, *, gamma: float = 0.5, kinds: Kinds = None, weights: Weights = None, scale: Scale = "domain"
+    ) -> None:
         super().__init__(p, kinds, weights, scale)
+        self.gamma = gamma
+
+    def _unshared(self, column: ColumnSummary) -> float:
+        """Return what a label adds that only one of two cells has."""
+        return (1 - check_gamma(self.gamma)) / max(1, len(column.field.labels))
+
+    def _joint_rule(self, column: ColumnSummary) -> Rule:
+        rule = super()._joint_rule(column)
+        if column.field.kind != "set":
+            return rule
+        size = rule.terms[0]._replace(form=SET_DIFFERENCE, parameter=self._unshared(column))
+        return column.rule(size, *rule.terms[1:])
 
     def _rule(self, column: ColumnSummary) -> Rule:
         if column.field.is_category:
-            return column.rule(Term(cap=1 / max(1, len(column.field.labels)), missing=1.0))
-        return self._scaled_diff(column, missing=1.0)
+            mismatch = 2 * self._unshared(column)
+            return column.rule(Term(scale=max(1.0, mismatch), cap=mismatch, missing=1.0))
+        rule = self._scaled_diff(column, missing=1.0)
+        if check_gamma(self.gamma) == 0.5 or column.field.kind != "ordinal":
+            return rule
+        terms = interval_terms(rule.terms[0], rule.terms[0].scale, self.gamma)  # a level has a size of 1
+        return rule._replace(steps=(*rule.steps, UnitInterval()), terms=terms)
 
 
 class Minkowski(_Norm):
@@ -64,6 +91,7 @@ class Minkowski(_Norm):
 
     takes_missing = False
     _published_scale = None
+    _infers_compounds = False
 
     def __init__(self, p: float = 2, *, kinds: Kinds = None, weights: Weights = None, scale: Scale = None) -> None:
         super().__init__(p, kinds, weights, scale)
@@ -91,6 +119,7 @@ class CodedEuclidean(Distance):
 
     takes_missing = False
     _published_scale = "4std"
+    _infers_compounds = False
 
     def __init__(self, *, kinds: Kinds = None, weights: Weights = None, scale: Scale = "4std") -> None:
         self.kinds = kinds

@@ -9,6 +9,7 @@ from nearkin.engine.plan import Term
 from nearkin.features.recode import Compress
 from nearkin.features.summary import ColumnSummary, Rule
 from nearkin.table import Kinds
+from nearkin.table.compounds import QUANTITY_KINDS
 
 _WIDTH = 2.0  # spreads from the median, beyond which a value counts by its logarithm
 _MISSING = 0.5  # of a mismatch
@@ -21,6 +22,9 @@ class RobustDistance(Distance):
         kinds: The kind, or the list of levels, of some columns. The others' are inferred.
         weights: A weight for some columns, or "balanced". The others have 1.
     """
+
+    _missing_diff = _MISSING
+    _spread_kinds = QUANTITY_KINDS
 
     def __init__(self, *, kinds: Kinds = None, weights: Weights = None) -> None:
         self.kinds = kinds

@@ -16,6 +16,7 @@ from nearkin.features.recode import EDGE_TOLERANCE, Curve, Curves, EqualBins, Lo
 from nearkin.features.summary import ColumnSummary, Rule
 from nearkin.messages import check_choice
 from nearkin.table import Kinds
+from nearkin.table.compounds import COMPOUND_KINDS
 
 
 def _profiles(counts: Floats, rotated: bool = True) -> Floats:
@@ -78,6 +79,7 @@ class _ProfilesThroughout(Distance):
     """Every value has a profile, missing ones too. A subclass says how quantities get theirs."""
 
     needs_y = True
+    _spread_kinds = COMPOUND_KINDS
 
     def __init__(self, *, kinds: Kinds = None, weights: Weights = None) -> None:
         self.kinds = kinds

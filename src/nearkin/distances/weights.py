@@ -12,7 +12,7 @@ from nearkin.checks import check_positive
 from nearkin.engine import pairwise
 from nearkin.engine.plan import Plan
 from nearkin.features.summary import Rule
-from nearkin.messages import NearkinError, check_choice
+from nearkin.messages import NearkinError, Option, check_choice
 from nearkin.table import Name, Schema, per_column
 
 Weights: TypeAlias = Mapping[Any, float] | Sequence[float] | Floats | str | None
@@ -21,16 +21,29 @@ _EXACT_UP_TO = 2048  # distinct values; more are merged into about this many gro
 _WIDEST = 1e50
 
 
+def by_column(what: str, given: Any, schema: Schema) -> dict[Name, Any]:
+    """Read a setting by column, in which a location or an interval of two columns goes by its own name."""
+    pairs = [own for own in schema.compounds if len(own.members) > 1]
+    if not hasattr(given, "items"):
+        found = per_column(what, given, schema.names)
+        return found | {own.name: found[own.names[0]] for own in pairs if found}
+    found = per_column(what, given, [*schema.names, *(own.name for own in pairs)])
+    for own in pairs:
+        if named := [name for name in own.names if name in found and name != own.name and not own.is_inferred]:
+            raise NearkinError(Option(what), f" names {named[0]!r}, which is part of {own.name!r}. Name that instead.")
+    return found
+
+
 def given_weights(weights: Weights, schema: Schema) -> dict[Name, float]:
-    """Return the weight of each column that is used. Balanced weights start from 1."""
+    """Return the weight of each field that is compared. Balanced weights start from 1."""
     if isinstance(weights, str):
         check_choice("weights", weights, ["balanced"])
-    given = {} if isinstance(weights, str) else per_column("weights", weights, schema.names)
+    given = {} if isinstance(weights, str) else by_column("weights", weights, schema)
     for name, weight in given.items():
         weight = int(weight) if isinstance(weight, bool | np.bool_) else weight
         if check_positive(f"The weight of column {name!r}", weight, zero=True) and not 1 / _WIDEST < weight < _WIDEST:
             raise NearkinError(f"The weight of column {name!r} must be 0 or from {1 / _WIDEST:g} to {_WIDEST:g}.")
-    result = {field.name: float(given.get(field.name, 1)) for field in schema.used}
+    result = {name: float(given.get(owner, 1)) for name, owner in schema.owners.items()}
     if not any(result.values()):
         raise NearkinError("All weights are 0, which leaves no usable column. Give at least one a positive weight.")
     return result
@@ -64,7 +77,7 @@ def _grouped(values: Floats, counts: Ints) -> tuple[Floats, Floats]:
 def mean_term(plan: Plan, rule: Rule, values: Floats, counts: Ints, rows: int) -> float:
     """Return the mean term of a column's own plan over pairs of rows, given how many have each distinct value."""
     present, p = float(counts.sum()), plan.p if plan.p < math.inf else 1.0
-    simple = plan.all_scaled and len(plan.terms) == 1 and len(values) > 2
+    simple = plan.obeys_triangle and len(plan.terms) == 1 and len(values) > 2
     if simple and (total := _sum_over_pairs(plan.terms[0], p, rule.features(values)[0], counts)) is not None:
         compared = present * (present - 1)
         incomplete = 0.0 if plan.averaged else rows * (rows - 1) - compared

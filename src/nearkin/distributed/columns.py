@@ -18,6 +18,7 @@ from nearkin.features.summary import ColumnSummary, Observed, observe
 from nearkin.features.sums import joined_counts
 from nearkin.rows import Parts
 from nearkin.table import Field, Name, Schema, Table, Target
+from nearkin.table.compounds import Compound
 from nearkin.table.fields import LARGEST
 
 
@@ -25,19 +26,23 @@ def merged_columns(
     table: Partitions, schema: Schema, surveyed: Mapping[Name, Moments], codes: Parts[Ints] | None, classes: int
 ) -> list["MergedColumn"]:
     """Return the used columns, after at most one pass for the moments that the survey hasn't found."""
-    fields = [field for field in schema.used if _needs_measuring(field, surveyed.get(field.name))]
+    fields = [field for field in schema.compared if _needs_measuring(field, surveyed.get(field.name))]
     measured = table.map(partial(_measure, schema, fields)).reduce(_join_measures) if fields else []
-    moments = {field.name: surveyed[field.name] for field in schema.used if field.is_quantity and field not in fields}
+    moments = {
+        field.name: surveyed[field.name] for field in schema.compared if field.is_quantity and field not in fields
+    }
     moments |= {field.name: own for field, own in zip(fields, measured, strict=True)}
     source, target = _Source(table, schema, codes, classes), Target(np.empty(0, np.int64), classes) if codes else None
-    return [MergedColumn(field, target, source, at, moments.get(field.name)) for at, field in enumerate(schema.used)]
+    return [
+        MergedColumn(field, target, source, at, moments.get(field.name)) for at, field in enumerate(schema.compared)
+    ]
 
 
 def _needs_measuring(field: Field, surveyed: Moments | None) -> bool:
     """Plain numbers have been measured by the survey, and hardly any distance asks for the moments of categories."""
     if field.kind == "quantitative" and surveyed:
         return max(-surveyed.low, surveyed.high) > LARGEST  # the pass then reports it, with its row
-    return not field.is_category
+    return not (field.is_category or isinstance(field, Compound))
 
 
 def _measure(schema: Schema, fields: Sequence[Field], table: Table) -> list[Moments]:
@@ -114,7 +119,7 @@ class MergedColumn(ColumnSummary):
 
     @property
     def _is_sampled(self) -> bool:
-        return self.source.schema.used[self.at].is_quantity
+        return self.source.schema.compared[self.at].is_quantity
 
     @property
     def rows(self) -> int:

@@ -31,7 +31,7 @@ class Partitions:
     """The partitions of a Dask table. Each pass over them reads them anew, unless they are held."""
 
     def __init__(self, X: Any) -> None:
-        self.is_array = isinstance(X, da.Array) and X.ndim == 2
+        self.given, self.is_array = X, isinstance(X, da.Array) and X.ndim == 2
         self.frame = dd.from_dask_array(X) if self.is_array else X
         if not isinstance(self.frame, dd.DataFrame):
             raise NearkinError(f"Expected a 2D table of rows and columns, but got a Dask {type(X).__name__}.")

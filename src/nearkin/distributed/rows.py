@@ -30,6 +30,9 @@ class DaskRows(Partitions, Rows):
     in_memory = False
     _moments: Mapping[Name, Moments] = {}
 
+    def anew(self) -> "DaskRows":
+        return DaskRows(self.given)
+
     def fit_schema(self, kinds: Kinds) -> Schema:
         schema, self._moments = survey(self, kinds)
         return schema

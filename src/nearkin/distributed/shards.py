@@ -24,6 +24,7 @@ from nearkin.distributed.workers import Workers, finished, locations, running_on
 from nearkin.engine.runtime.threads import slices
 from nearkin.messages import NearkinError
 from nearkin.rows import NeighborIndex, Queries, Rows, Search, Shard
+from nearkin.rows.local import LocalIndex
 from nearkin.table import Table
 
 _SHARD_SIZE = "256 MiB"  # of features
@@ -90,6 +91,9 @@ class Shards(NeighborIndex):
             features
         ]
         return Tasks([next(copies).answer(shared(Queries(cut)), sent) for cut in cuts], list(map(len, cuts)))
+
+    def gathered(self) -> LocalIndex:
+        return LocalIndex(dask.base.compute(*self.built[: len(self._rows)]))
 
     def _in_turn(self) -> Iterator[_Copy]:
         """Yield the copies over and over, one for each block of queries."""

@@ -8,7 +8,7 @@ import graphlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,9 +20,11 @@ from nearkin.messages import NearkinError, Option
 from nearkin.spellings import MISSING
 from nearkin.table import Kinds, Name, Schema, Table, per_column, stack
 from nearkin.table.columns import Column, Labels, Numbers
-from nearkin.table.fields import require_rows
+from nearkin.table.compounds import named_like_locations
+from nearkin.table.fields import as_numbers, require_rows
 from nearkin.table.infer import settle_kinds, without_missing_words
 from nearkin.table.keys import Census
+from nearkin.table.kinds import Cyclic, Location, plain_kind
 
 MOST_LABELS = 2_000_000
 _LABELS_AT_FIRST = 10_000  # enough to tell a column's kind
@@ -155,17 +157,43 @@ def survey(table: Partitions, kinds: Kinds) -> tuple[Schema, dict[Name, Moments]
     """Learn the fields and the moments of plain numbers: in one pass, and a second for very many labels."""
     names = table.head.names
     declared = per_column("kinds", kinds, names)
-    given = dict(enumerate(declared.get(name, "quantitative") for name in names))
+    given = dict(enumerate(plain_kind(declared.get(name, "quantitative")) for name in names))
     used = [at for at, kind in given.items() if not isinstance(kind, str) or kind != "ignore"]
     limits = {at: _LABELS_AT_FIRST * _has_labels(given[at]) for at in used if isinstance(given[at], str)}
     digests = table.first_pass(partial(_digests, limits=limits), partial(_merge, limits=limits, names=names), used)
     require_rows(len(table))
     settled = settle_kinds(names, declared, lambda at: _PartitionedCensus(table, names[at], digests[at]))
-    lacking = [at for at, digest in digests.items() if not digest.complete and _has_labels(settled[names[at]])]
+    lacking = [
+        at for at, digest in digests.items() if not digest.complete and _has_labels(plain_kind(settled[names[at]]))
+    ]
     columns = {at: digest.column for at, digest in digests.items()} | _all_labels(table, lacking)
+    columns |= _whole_columns(table, _may_go_round(names, settled, columns))
     schema = Schema.fit(table_of(names, columns, len(table)), settled)
-    return schema, {names[at]: digest.moments for at, digest in digests.items() if digest.moments}
+    plain = [field for field in schema.used if not field.cycle and field.position in digests]
+    return schema, {field.name: moments for field in plain if (moments := digests[field.position].moments)}
 
 
-def _has_labels(kind: str) -> bool:
+def _may_go_round(names: Sequence[Name], kinds: Mapping[Name, Any], digests: Mapping[int, Column]) -> list[int]:
+    """Return the columns of cycles and locations, declared or not, of which the fit needs more than a digest."""
+    quantities = [name for name in names if plain_kind(kinds[name]) == "quantitative"]
+    pairs = [*dict(named_like_locations(quantities)).values(), *(k for k in kinds.values() if isinstance(k, Location))]
+    found = {name for pair in pairs for name in pair.columns}
+    found |= {name for name in quantities if isinstance(kinds[name], Cyclic)}
+    found |= {name for name in quantities if as_numbers(name, digests[names.index(name)]).unit == "time"}
+    return [at for at, name in enumerate(names) if name in found]
+
+
+def _whole_columns(table: Partitions, positions: Sequence[int]) -> dict[int, Column]:
+    if not positions:
+        return {}
+    parts = table.map(partial(_quantities, positions)).reduce(lambda lists: list(chain(*lists)))
+    whole = stack([table_of(positions, dict(enumerate(columns)), 0) for columns in parts])
+    return {position: whole.column(at) for at, position in enumerate(positions)}
+
+
+def _quantities(positions: Sequence[int], table: Table) -> list[list[Column]]:
+    return [[as_numbers(table.names[at], table.column(at)) for at in positions]] if len(table) else []
+
+
+def _has_labels(kind: Any) -> bool:
     return kind in ("nominal", "ordinal", "asymmetric")

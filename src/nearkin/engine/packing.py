@@ -26,5 +26,6 @@ def packed(plan: Plan, a: Floats, b: Floats) -> tuple[Plan, Floats, Floats]:
         return result
 
     left = pack(a)
-    plan = plan._replace(terms=plan.terms[labels - features :], mismatches=features, packed=True)
+    terms = plan.terms[labels - features :]
+    plan = plan._replace(terms=terms, mismatches=features, singles=left.shape[1], packed=True)
     return plan, left, left if b is a else pack(b)

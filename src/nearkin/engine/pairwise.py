@@ -21,7 +21,7 @@ def matrix(plan: Plan, a: Floats, b: Floats) -> Floats:
     """Return the distance from each row of a to each row of b."""
     (plan, a, b), count = packed(plan, a, b), len(b)
     few = len(plan.terms) * (1 + plan.has_missing) < _WORTH_MIRRORING * kernels.register_doubles()
-    if a is not b or (plan.all_scaled and plan.p in (1, 2) and few):
+    if a is not b or (plan.obeys_triangle and plan.p in (1, 2) and few):
         return against(plan, a, by_column(b), count)
     out, positions = empty_matrix(count, count), np.arange(count)
     _fill(plan, a, by_column(a), count, positions // WIDTH * WIDTH, positions * count, out)

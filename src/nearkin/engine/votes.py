@@ -47,6 +47,8 @@ def weighted_means(ballot: Ballot, values: Floats, default: float) -> Floats:
 
 def class_shares(ballot: Ballot, codes: Ints, base: Floats, smoothing: float) -> Floats:
     """Add up the shares by class, with `smoothing` votes that go by the base. A tie's winner is made the argmax."""
+    if codes.view(np.uint64).max(initial=0) >= len(base):
+        raise ValueError("A neighbour has a class that the model doesn't know.")
     kernels.tally_classes(
         ballot, codes, base, base_shares(ballot, smoothing), totals := np.empty((len(codes), len(base)))
     )

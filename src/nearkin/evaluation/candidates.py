@@ -31,6 +31,8 @@ class OneHotEuclidean(Distance):
     """
 
     takes_missing = False
+    _infers_compounds = False
+    _published_scale = "std"
 
     def __init__(self, *, kinds: Kinds = None, weights: Weights = None) -> None:
         self.kinds = kinds
@@ -81,4 +83,4 @@ def with_kinds(metric: Metric, kinds: Mapping[Name, Any], names: list[Name]) -> 
 
 def settled_kinds(schema: Schema, kinds: Kinds) -> dict[Name, Any]:
     """Return a kind for every column, so that a later fit on some of the rows infers none."""
-    return {field.name: field.kind for field in schema.fields} | per_column("kinds", kinds, schema.names)
+    return schema.kinds() | per_column("kinds", kinds, schema.names)

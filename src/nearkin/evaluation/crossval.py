@@ -22,6 +22,7 @@ from nearkin.features.summary import Observed, observe
 from nearkin.messages import NearkinError
 from nearkin.table import Name, Schema, Table, Target, as_table, stack
 from nearkin.table.infer import infer_kind
+from nearkin.table.kinds import Pair
 
 Predictions = tuple[NDArray[Any], Floats | None]  # for each row; and each class's share of its vote
 
@@ -77,6 +78,8 @@ class _Split:
         if self._observed is None:
             schema = Schema.fit(self.train, self._kinds)
             self._observed = schema, observe(schema, self.train, self._target)
+        if self._observed[0].compounds:  # which distances take in different ways
+            return self.unfitted(metric)
         return FrozenEstimator(distance.fit_columns(*self._observed))
 
 
@@ -109,13 +112,16 @@ def run_fold(setup: Setup, fold: Fold, threads: int) -> dict[str, Attempt | Near
 def _splits(setup: Setup, fold: Fold) -> tuple[_Split, _Split]:
     """Return the fold's rows as they are, and with their missing values filled. Without any, the two are one."""
     table, parts = _transformed(setup, fold)
+    pairs = {name: kind for name, kind in setup.kinds.items() if isinstance(kind, Pair) and setup.steps is None}
+    paired = {name for kind in pairs.values() for name in kind.columns}
     kinds = {
         name: setup.kinds[name] if name in setup.kinds else infer_kind(name, table.column(at).take(parts.train))
         for at, name in enumerate(table.names)
-    }
+        if name not in paired
+    } | pairs
     target = setup.problem.target_of(fold.train)
     as_given = _Split(table, parts, kinds, target)
-    filled, empty = fill_missing(table, Schema.fit(table, kinds).used, parts.train)
+    filled, empty = fill_missing(table, Schema.fit(table, kinds), parts.train)
     if filled is table:
         return as_given, as_given
     return as_given, _Split(filled, parts, kinds | dict.fromkeys(empty, "ignore"), target)

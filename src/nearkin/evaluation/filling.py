@@ -1,15 +1,13 @@
 """Fill missing values in the customary way, for the distances that reject them."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
-from nearkin.table import Field, Name, Table
+from nearkin.table import Field, Name, Schema, Table
 from nearkin.table.columns import Column
 
 
-def fill_missing(table: Table, fields: Sequence[Field], train: Ints) -> tuple[Table, list[Name]]:
+def fill_missing(table: Table, schema: Schema, train: Ints) -> tuple[Table, list[Name]]:
     """Give each missing value the median or mode of the training rows.
 
     Returns:
@@ -17,15 +15,15 @@ def fill_missing(table: Table, fields: Sequence[Field], train: Ints) -> tuple[Ta
     """
     filled: dict[int, Column] = {}
     empty = []
-    for field in fields:
-        column = table.column(field.position)
-        values = field.encode(column)
+    intervals = [own.members for own in schema.compounds if own.kind == "interval"]  # whose ends must stay in order
+    for fields in [*intervals, *((field,) for field in schema.used if not any(field in own for own in intervals))]:
+        values = np.sum([field.encode(table.column(field.position)) for field in fields], axis=0)
         missing = np.isnan(values)
         if not len(known := train[~missing[train]]):
-            empty.append(field.name)
+            empty += [field.name for field in fields]
         elif missing.any():
-            donor = known[_typical(values[known], field)]
-            filled[field.position] = column.take(np.where(missing, donor, np.arange(len(table))))
+            rows = np.where(missing, known[_typical(values[known], fields[0])], np.arange(len(table)))
+            filled |= {field.position: table.column(field.position).take(rows) for field in fields}
     if not filled and not empty:
         return table, empty
     return Table(None, "python", table.names, len(table), lambda at: filled.get(at) or table.column(at)), empty

@@ -103,3 +103,11 @@ def equal_frequency_bins(values: Floats, bins: int) -> Floats:
     present = np.sort(values[~np.isnan(values)])
     ranks = (np.searchsorted(present, values) + np.searchsorted(present, values, "right") + 1) / 2
     return np.where(np.isnan(values), np.nan, np.ceil(ranks * bins / (len(present) + 1)) - 1)
+
+
+@dataclass(frozen=True)
+class UnitInterval:
+    """Let a level stand for the interval from its code to the next."""
+
+    def __call__(self, values: Floats) -> Floats:
+        return np.array([values, values + 1])

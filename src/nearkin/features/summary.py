@@ -12,6 +12,7 @@ from nearkin.engine.plan import Term
 from nearkin.features.recode import AfterKnown, Compress, Curve, Recode
 from nearkin.messages import NearkinError
 from nearkin.table import Field, Schema, Table, Target
+from nearkin.table.compounds import Compound
 
 
 class Rule(NamedTuple):
@@ -26,7 +27,7 @@ class Rule(NamedTuple):
         """Return the field's values as (feature, row)."""
         for step in self.steps:
             values = step(values)
-        return np.atleast_2d(values)
+        return values.T if isinstance(self.field, Compound) else np.atleast_2d(values)
 
     def values(self, features: Floats) -> Floats:
         """Undo `features` for a rule of one feature. Profiles can't be undone."""
@@ -183,6 +184,6 @@ class Observed(ColumnSummary):
 
 
 def observe(schema: Schema, table: Table, target: Target | None) -> list[Observed]:
-    """Return the used columns of a table."""
-    pairs = zip(schema.used, schema.values(table, schema.used), strict=True)
+    """Return the compared columns of a table."""
+    pairs = zip(schema.compared, schema.values(table, schema.compared), strict=True)
     return [Observed(field, values, target) for field, values in pairs]

@@ -3,13 +3,12 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
 from nearkin.arrays import Flags, Floats, Ints
-from nearkin.engine.search.index import Groups, Index
+from nearkin.engine.search.filters import Allowed
 from nearkin.impute.fillers import Filler
 from nearkin.neighbors.questions import Question
 from nearkin.neighbors.shard import IndexedRows
@@ -17,7 +16,6 @@ from nearkin.neighbors.ties import Neighbors, merged, with_all_ties
 from nearkin.neighbors.votes import Weighting, ballot_of
 from nearkin.rows import Queries
 
-_DONORS_PER_QUERY = 20  # indexing this many donors costs about what their own index saves on one query
 _WIDEST_SHARED = 256
 
 
@@ -85,28 +83,15 @@ class _Column:
         complete = found.is_complete(k, np.fmin(nearest[:, -1], distances[:, -1]))
         if complete.any():
             yield found.only(complete)
-        if not complete.all() and len(self._donors):
-            yield from with_all_ties(self._search, ids[~complete], k, len(self._donors), spare=4 * k + 8)
+        if not complete.all() and (donors := np.count_nonzero(~np.isnan(self.values))):
+            yield from with_all_ties(self._search, ids[~complete], k, int(donors), spare=4 * k + 8)
 
     def _search(self, ids: Ints, width: int) -> Neighbors:
-        """Search past the rows that lack the value, or for many queries, in an index without them."""
-        queries, min_overlap = self.queries[ids], self.donation.min_overlap
-        if len(ids) * _DONORS_PER_QUERY < len(self._donors):
-            groups = Groups(np.ones(len(ids), np.int64), np.isnan(self.values).astype(np.int64))
-            return self._neighbors(
-                ids, *self.shard.voters.nearest(queries, width, min_overlap=min_overlap, groups=groups)
-            )
-        distances, found = self._index.nearest(queries, width, min_overlap=min_overlap)
-        return self._neighbors(ids, distances, self._donors[found])
+        """Search past the rows that lack the value."""
+        queries, allowed = self.queries[ids], Allowed(mask=~np.isnan(self.values))
+        found = self.shard.voters.nearest(queries, width, min_overlap=self.donation.min_overlap, allowed=allowed)
+        return self._neighbors(ids, *found)
 
     def _neighbors(self, ids: Ints, distances: Floats, slots: Ints) -> Neighbors:
         values = np.where(np.isnan(distances), 0.0, self.values[slots])
         return Neighbors(ids, distances, values, self.shard.sizes_of(slots))
-
-    @cached_property
-    def _donors(self) -> Ints:
-        return np.flatnonzero(~np.isnan(self.values))
-
-    @cached_property
-    def _index(self) -> Index:
-        return Index(self.shard.voters.plan, self.shard.voters.rows[self._donors])

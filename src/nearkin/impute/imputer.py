@@ -31,7 +31,19 @@ from nearkin.neighbors.votes import Weighting, resolve_weighting
 from nearkin.progress import progress_bar
 from nearkin.rows import Parts, Rows
 from nearkin.sources import rows_of
-from nearkin.table import Field, Kinds, Schema, Table, TableLike, as_frame, as_table, per_column, tidy_table, with_cells
+from nearkin.table import (
+    Field,
+    Interval,
+    Kinds,
+    Schema,
+    Table,
+    TableLike,
+    as_frame,
+    as_table,
+    per_column,
+    tidy_table,
+    with_cells,
+)
 from nearkin.table.building import with_columns
 from nearkin.table.columns import plain_label
 from nearkin.table.fields import require_rows
@@ -107,7 +119,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Searcher):
         rows = self._rows_of(X)
         self._fit_metric(rows, y, self._metric())
         require_rows(len(rows))
-        fields = self._own_fields(X)
+        fields = self._own_fields(rows)
         self._wanted = self._positions_to_fill(fields)
         self._fit_donors(rows, fields)
         self._indicated = [at for at in self._wanted if self._fillers[at].share < 1 and self.add_indicator]
@@ -137,13 +149,13 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Searcher):
             raise NearkinError("`kinds` goes with a metric's name. Give a distance its own, as in Gower(kinds=...).")
         return self.metric
 
-    def _own_fields(self, X: TableLike) -> list[Field]:
+    def _own_fields(self, rows: Rows) -> list[Field]:
         """Return the distance's fields, with the labels of these rows. A frozen distance may not know them all."""
         schema = self.metric_.schema_
         nominal = [field for field in schema.used if field.kind == "nominal"]
         if not (nominal and isinstance(self.metric, FrozenEstimator)):
             return schema.used
-        rows = self._rows_of(X)  # anew, as rows on Dask hold only the columns of their last schema
+        rows = rows.anew()
         kinds = ["ignore"] * len(rows.head.names)
         places = dict(zip(nominal, schema.locate(rows.head, nominal), strict=True))
         for field, at in places.items():
@@ -173,7 +185,8 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Searcher):
     def _settings(self) -> Settings:
         check_overlap(self.min_overlap)
         resolve_weighting(self.weights, self.metric_)
-        return Settings(self.metric_.schema_, self._given_k(), self.weights, self._wanted, self._ruled_out)
+        plain = self.metric_.schema_.without(self.metric_.schema_.compounds)
+        return Settings(plain, self._given_k(), self.weights, self._wanted, self._ruled_out)
 
     def _learn(self, values: Floats, passes: int) -> None:
         """Learn the models that some values need now, rather than once for each partition."""
@@ -320,10 +333,14 @@ def _features_and_values(
 def _with_values(
     schema: Schema, fields: Sequence[Field], exclusions: Sequence[Exclusion], table: Table, filled: Floats
 ) -> TableLike:
-    """Put the filled values into a copy of the table, but for those that are ruled out."""
+    """Put the filled values into a copy of the table, but for those that are ruled out. Intervals stay in order."""
     ruled_out = {rule.column: np.isin(filled[:, rule.cause], rule.values) for rule in exclusions}
     cells = {}
     places, given = schema.locate(table, fields), schema.values(table, fields)
+    names, filled = [field.name for field in fields], filled.copy()
+    for low, high in (map(names.index, own.names) for own in schema.compounds if isinstance(own.declaration, Interval)):
+        filled[:, low] = np.where(filled[:, low] > filled[:, high], filled[:, high], filled[:, low])
+        filled[:, high] = np.where(filled[:, high] < given[low], given[low], filled[:, high])
     for at, field in enumerate(fields):
         rows = np.flatnonzero(np.isnan(given[at]) & ~np.isnan(filled[:, at]) & ~ruled_out.get(at, np.False_))
         if len(rows):

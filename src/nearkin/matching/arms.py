@@ -8,14 +8,13 @@ import numpy as np
 from nearkin.arrays import Ints
 from nearkin.checks import as_list, one_or_more
 from nearkin.matching.binary import affirmed
-from nearkin.matching.inputs import filled_table, is_ignored, position_of
+from nearkin.matching.inputs import filled_table, is_ignored
 from nearkin.messages import NearkinError, Option, listing, suggestion, warn
+from nearkin.neighbors.filters import Names, position_of
 from nearkin.spellings import truth_of
 from nearkin.table import Kinds, Name, Table, TableLike, per_column, stack
 from nearkin.table.columns import Labels, plain_label
 from nearkin.table.infer import infer_kind, without_missing_words
-
-Names = Name | Iterable[Name] | None
 
 
 class Arm(NamedTuple):

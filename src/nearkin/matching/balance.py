@@ -10,6 +10,7 @@ from nearkin.arrays import Floats, Ints
 from nearkin.engine.runtime.memory import require_memory
 from nearkin.matching.covariates import Quantity, Sample, Shares, lines_of
 from nearkin.table import Schema, Table
+from nearkin.table.compounds import COMPOUND_KINDS
 
 Columns: TypeAlias = dict[str, NDArray[Any]]
 
@@ -29,8 +30,10 @@ class Balance:
 
     @classmethod
     def of(cls, table: Table, schema: Schema, size: int) -> Self:
-        """Read the columns that a schema uses."""
-        columns = zip(schema.used, schema.locate(table, schema.used), schema.values(table, schema.used), strict=True)
+        """Read the columns that a schema uses, and of a set whether it has each label."""
+        fields = schema.spreading(COMPOUND_KINDS).compared
+        places = schema.locate(table, [field.columns[0] for field in fields])
+        columns = zip(fields, places, schema.values(table, fields), strict=True)
         parts = [part for field, at, values in columns for part in lines_of(field, table.column(at), values)]
         return cls(parts, size, len(table))
 

@@ -9,22 +9,20 @@ from nearkin.engine import pairwise
 from nearkin.engine.matching.scan import Cases, PoolTiles, scan_pool
 from nearkin.engine.plan import SLACK, Plan, any_missing
 from nearkin.engine.runtime.memory import require_memory
-from nearkin.engine.search.index import Groups, Index
+from nearkin.engine.search.filters import EQUAL, Allowed, Keys
+from nearkin.engine.search.index import Index
 from nearkin.engine.search.tree import build_tree
 from nearkin.matching.limits import Limits
 
-_WIDE = 512  # rows: scanning a narrower window is faster than searching the index
-_WIDE_UNDER_LIMITS = 4096  # the same where limits reject some of the index's answers
-_ROWS_PER_CANDIDATE = 64  # a window is also scanned if it has fewer rows than this for each candidate
+_ROWS_PER_CANDIDATE = 64  # a pool that has fewer rows than this for each candidate is scanned
 _SCANS_PER_INDEX = 50  # building the index takes about as long as this many scans of the pool
-_SPARE = 4  # times as many rows are taken from the index as are wanted, since the limits will reject some
 
 
 class Candidates:
     """Searches the pool under the limits. The first `size` of the rows are the cases, and the rest the pool.
 
-    The pool is sorted by stratum and by its strictest caliper, so a case's possible rows lie in one window. Narrow
-    windows are scanned. For wide ones the index is asked first, whose answer stands if enough of it is allowed.
+    The pool is sorted by stratum and by its strictest caliper, so a case's possible rows lie in one window. If the
+    windows are too few or too narrow to pay for an index, they are scanned.
     A person who has several rows is listed once, with the nearest.
     """
 
@@ -63,8 +61,15 @@ class Candidates:
         return order, starts, np.where(self.case_strata < 0, starts, stops)
 
     @cached_property
+    def _keys(self) -> Floats:
+        return np.column_stack(
+            [np.where(self.limits.strata < 0, np.nan, self.limits.strata), self.limits.caliper_values]
+        )
+
+    @cached_property
     def _index(self) -> Index:
-        return Index(self.plan, self.pool)
+        limits = np.array([EQUAL, *((-width, width) for width in self.widths)])
+        return Index(self.plan, self.pool, Keys(self._keys[len(self.cases) :], limits) if self.limited else None)
 
     @cached_property
     def _pool_tiles(self) -> PoolTiles:
@@ -132,32 +137,13 @@ class Candidates:
         )
 
     def _nearest_rows(self, cases: Ints, count: int, taken: Flags | None) -> tuple[Floats, Ints]:
-        distances, rows = np.empty((len(cases), count)), np.empty((len(cases), count), np.int64)
-        wide = max(_WIDE_UNDER_LIMITS if self.limited else _WIDE, _ROWS_PER_CANDIDATE * count)
-        done = self.indexed & (self.stops[cases] - self.starts[cases] > wide)
-        if done.any():
-            distances[done], rows[done], done[done.copy()] = self._search(cases[done], count, taken)
-        if not done.all():
-            pool_tiles, queries = self._pool_tiles, self.queries(cases[~done])
-            pool_tiles.pool_duals[0, : len(self.order)] = (
-                0.0 if taken is None else np.where(taken[self.order], np.nan, 0.0)
-            )
-            distances[~done], rows[~done] = scan_pool(self.plan, pool_tiles, queries, count)
-        return distances, rows
-
-    def _search(self, cases: Ints, count: int, taken: Flags | None) -> tuple[Floats, Ints, Flags]:
-        """Ask the index, and drop the rows that the limits reject. Also tell for which cases that left enough."""
-        distances, rows = self._index.nearest(
-            self.cases[cases],
-            count * (_SPARE if self.limited else 1),
-            radius=self.radius,
-            min_overlap=self.min_overlap,
-            groups=None if taken is None else Groups(np.ones(len(cases), np.int64), taken.astype(np.int64)),
-        )
-        allowed = (rows >= 0) & (self.pool_strata[rows] == self.case_strata[cases, None])
-        for at, width in enumerate(self.widths):
-            allowed &= np.abs(self.pool_caliper_values[rows, at] - self.case_caliper_values[cases, at, None]) <= width
-        return _first_allowed(distances, rows, allowed, count)
+        if self.indexed and len(self.pool) > _ROWS_PER_CANDIDATE * count:
+            allowed = Allowed(keys=self._keys[cases] if self.limited else None, mask=None if taken is None else ~taken)
+            options = {"radius": self.radius, "min_overlap": self.min_overlap}
+            return self._index.nearest(self.cases[cases], count, **options, allowed=allowed)
+        duals = self._pool_tiles.pool_duals[0, : len(self.order)]
+        duals[:] = 0.0 if taken is None else np.where(taken[self.order], np.nan, 0.0)
+        return scan_pool(self.plan, self._pool_tiles, self.queries(cases), count)
 
     def queries(self, cases: Ints) -> Cases:
         """Prepare some cases for scanning the whole pool."""
@@ -168,7 +154,11 @@ class Candidates:
     def farthest(self) -> float:
         """Return a positive distance that no allowed pair exceeds."""
         bound = 1.0
-        if not self.plan.averaged:
+        if self.plan.has_joints and not self.plan.averaged:
+            # No box has the extremes of a joint term. No pair is much farther apart than by way of a third row.
+            from_first = pairwise.matrix(self.plan, self.features[:1], self.features)
+            bound = 2 * from_first.max() * max(1.0, 2 ** (1 / self.plan.p - 1))
+        elif not self.plan.averaged:
             low, high = (
                 extreme(extreme.reduce(self.cases), extreme.reduce(self.pool)) for extreme in (np.fmin, np.fmax)
             )

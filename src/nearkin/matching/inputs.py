@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 
 from nearkin.arrays import Ints
 from nearkin.distances import Distance, Metric, frozen_distance, make_metric
-from nearkin.messages import NearkinError, Option, listing, suggestion, warn
+from nearkin.messages import NearkinError, Option, listing, warn
+from nearkin.neighbors.filters import position_of
 from nearkin.table import Name, Schema, Table, TableLike, as_table, per_column
-from nearkin.table.infer import Inferred, census_of, identifiers_of, infer_kind, without_missing_words
+from nearkin.table.infer import census_of, identifiers_of, infer_kind, without_missing_words
 from nearkin.table.keys import Census, Clues
+from nearkin.table.kinds import Inferred
 
 
 def filled_table(what: str, data: TableLike) -> Table:
@@ -20,13 +22,6 @@ def filled_table(what: str, data: TableLike) -> Table:
     if not len(table := as_table(data)):
         raise NearkinError(f"`{what}` has no rows. At least 1 is needed.")
     return table
-
-
-def position_of(what: str, name: Name, table: Table) -> int:
-    """Return the position of the column that an option names."""
-    if name not in table.names:
-        raise NearkinError(Option(what), f" has the unknown column {name!r}. {suggestion(name, table.names)}")
-    return table.names.index(name)
 
 
 def declared_kinds(metric: Metric, table: Table) -> dict[Name, Any]:

@@ -14,6 +14,7 @@ from nearkin.matching.separation import check_separation
 from nearkin.messages import NearkinError, check_choice, listing
 from nearkin.sources import rows_of
 from nearkin.table import Name, Schema
+from nearkin.table.compounds import COMPOUND_KINDS
 
 OWN_METRICS = "tuned", "propensity", "mahalanobis"  # which need to know the cases from the pool
 _MISMATCH = 4.0  # the square of 2 standard deviations, as between the two values of an even split
@@ -42,7 +43,8 @@ def measure(arms: Arms, metric: Any, classifier: Any, has_caliper: bool) -> Meas
 
     own = {} if name else declared_kinds(metric, arms.both)
     distance, schema = _fit(arms, None if name else metric, own)
-    fields = [field for field in schema.used if scored or distance.weights_.get(field.name)]
+    counted = {field.name for field in distance.columns_}
+    fields = [field for field in schema.used if scored or field.name in counted]
     check_separation(arms, schema, fields, {*own, *arms.kinds})
     balance = Balance.of(arms.both, schema, arms.size)
     design = balance.design() if scored or name == "mahalanobis" else np.empty(0)
@@ -50,8 +52,9 @@ def measure(arms: Arms, metric: Any, classifier: Any, has_caliper: bool) -> Meas
 
     rows: Any = arms.both
     if name == "tuned":
-        weights = {field.name: _MISMATCH for field in schema.used if field.is_category}
-        distance.set_params(weights=weights).fit_columns(schema, rows_of(rows).summarize(schema))
+        parts = schema.spreading(COMPOUND_KINDS)
+        weights = {parts.owners[field.name]: _MISMATCH for field in parts.compared if field.is_category}
+        distance.set_params(weights=weights).fit_columns(parts, rows_of(rows).summarize(parts))
     elif name == "mahalanobis":
         rows = whitened(design, arms.size)
         distance = Minkowski(kinds=["quantitative"] * rows.shape[1]).fit(rows)
@@ -65,9 +68,7 @@ def _fit(arms: Arms, metric: Any, own: dict[Name, Any]) -> tuple[Distance, Schem
     """Return the fitted distance, by default the base of the tuned one, and the covariates' schema."""
     both, frozen = arms.both, metric is not None and frozen_distance(metric)
     sources = [] if arms.design else [arms.cases.table, arms.pool.table]
-    if frozen and (
-        used := [name for name, kind in arms.kinds.items() if is_ignored(kind) and frozen.weights_.get(name)]
-    ):
+    if frozen and (used := [field.name for field in frozen.columns_ if is_ignored(arms.kinds.get(field.name))]):
         raise NearkinError(f"The frozen distance uses {listing(used)}, which must stay out of it. Fit it without.")
     if metric is not None and not arms.design:
         distance = fit_without_keys(metric, both, sources, arms.inferred | own | arms.kinds)
@@ -76,4 +77,6 @@ def _fit(arms: Arms, metric: Any, own: dict[Name, Any]) -> tuple[Distance, Schem
     declared = {} if frozen else {name: kind for name, kind in own.items() if not is_ignored(kind)}
     kinds = arms.inferred | declared | arms.kinds
     base = fit_without_keys(HEOM(scale="std"), both, sources, kinds)
-    return base if metric is None else fit_without_keys(metric, both, [], base.kinds_ | own | arms.kinds), base.schema_
+    return base if metric is None else fit_without_keys(
+        metric, both, [], base.schema_.kinds() | own | arms.kinds
+    ), base.schema_

@@ -9,16 +9,17 @@ from nearkin.checks import as_list, check_count, check_overlap, draw_seed
 from nearkin.engine import pairwise
 from nearkin.engine.runtime.memory import require_memory
 from nearkin.engine.runtime.threads import limited_to
-from nearkin.matching.arms import Arms, Names, from_one_table, from_two_tables
+from nearkin.matching.arms import Arms, from_one_table, from_two_tables
 from nearkin.matching.balance import Columns, imbalances
 from nearkin.matching.inputs import ids_of, persons_of
-from nearkin.matching.limits import Caliper, read_limits, split_caliper
+from nearkin.matching.limits import read_limits
 from nearkin.matching.matcher import METHODS, Assignment, Matcher, Rules
 from nearkin.matching.measures import Measure, measure
 from nearkin.matching.results import Matching, Study, data_of, members_of
 from nearkin.matching.tuning import match_tuned
 from nearkin.matching.verdict import verdict_of, warn_of_imbalance
 from nearkin.messages import NearkinError, Option, check_choice
+from nearkin.neighbors.filters import Caliper, Names, split_caliper
 from nearkin.table import Kinds, Name, TableLike, build_table
 
 

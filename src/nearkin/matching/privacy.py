@@ -12,10 +12,12 @@ from nearkin.checks import check_overlap
 from nearkin.distances import Distance, Metric
 from nearkin.engine.distinct import row_hashes
 from nearkin.engine.runtime.threads import limited_to
-from nearkin.engine.search.index import Groups, Index
+from nearkin.engine.search.filters import Allowed
+from nearkin.engine.search.index import Index
 from nearkin.matching.copies import find_originals, respelled
-from nearkin.matching.inputs import filled_table, fit_without_keys, ids_of, position_of
+from nearkin.matching.inputs import filled_table, fit_without_keys, ids_of
 from nearkin.matching.leaks import NEAR_BY_CHANCE, Closer, Count, judge, near_copy_limit, sample_of
+from nearkin.neighbors.filters import position_of
 from nearkin.report.page import notebook_view
 from nearkin.table import Name, TableLike, build_table
 
@@ -93,12 +95,12 @@ def closest_records(
         schema, real_features = distance.schema_, distance.encode(real)
         made_up = respelled(synthetic, schema)
         queries = distance.encode(made_up)
-        originals = find_originals(made_up, real, schema, [rule.field for rule in distance.rules_])
+        originals = find_originals(made_up, real, schema, distance.columns_)
         queries[originals >= 0] = real_features[originals[originals >= 0]]  # a copy's rounding is no distance
         index, sample = Index(distance.plan_, real_features), sample_of(len(real), len(synthetic))
         distances, positions = index.nearest(queries, 2, min_overlap=min_overlap)
-        others = Groups(sample, np.arange(len(real)))
-        by_chance = _ratios(index.nearest(real_features[sample], 2, min_overlap=min_overlap, groups=others)[0])
+        others = Allowed(own=sample)
+        by_chance = _ratios(index.nearest(real_features[sample], 2, min_overlap=min_overlap, allowed=others)[0])
         if holdout is not None:
             index = Index(distance.plan_, distance.encode(respelled(holdout, schema)))
             held_out = index.nearest(queries, 2, min_overlap=min_overlap)[0]

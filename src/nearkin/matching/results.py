@@ -11,9 +11,9 @@ from nearkin.distances import Distance
 from nearkin.matching.arms import Arms
 from nearkin.matching.balance import Columns
 from nearkin.matching.effect import Effect, Members, effect_of
-from nearkin.matching.inputs import position_of
 from nearkin.matching.matcher import Assignment
 from nearkin.messages import NearkinError, Option, listing, warn
+from nearkin.neighbors.filters import position_of
 from nearkin.report.page import notebook_view
 from nearkin.table import Name, TableLike, as_table, build_table
 from nearkin.table.building import free_name, with_columns

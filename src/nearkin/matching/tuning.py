@@ -35,7 +35,7 @@ def match_tuned(matcher: Matcher, plan: Plan, features: Floats, balance: Balance
     counts = np.where(np.arange(len(lines)) < len(balance), np.minimum(1, _MOST_LINES / lines.levels), _SHAPE)
     least = first = (counts * np.abs(differences)).sum()
     weights, steps = np.zeros(len(lines)), _FIRST_STEP * counts
-    plan = Plan.of([*(Term(*term) for term in plan.terms.tolist()), Term()], 2, mismatches=plan.mismatches)
+    plan = Plan.of([*plan.term_list, Term()], 2, mismatches=plan.mismatches)
     features = np.column_stack([features, np.zeros(len(features))])
     for _ in range(np.clip(_PAIRS // (matcher.size * matcher.rules.k), *_ROUNDS)):
         weights = np.clip(weights - steps * differences, -_HEAVIEST * counts, _HEAVIEST * counts)

@@ -1,2 +1,3 @@
+from .nearest import NearestNeighbors as NearestNeighbors
 from .predict import KNeighborsClassifier as KNeighborsClassifier, KNeighborsRegressor as KNeighborsRegressor
-from .search import KNeighborsTransformer as KNeighborsTransformer, NearestNeighbors as NearestNeighbors
+from .search import KNeighborsTransformer as KNeighborsTransformer

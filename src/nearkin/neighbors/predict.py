@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.frozen import FrozenEstimator
 
-from nearkin.arrays import Flags, Floats
+from nearkin.arrays import Flags, Floats, Ints
 from nearkin.checks import check_count, check_overlap, check_positive, check_share
 from nearkin.distances import Distance, LearnedDistance, Metric
 from nearkin.distances.conventions import all_or_nothing, check_fitted
@@ -29,8 +29,9 @@ from nearkin.neighbors.voters import Voters, payload_of
 from nearkin.neighbors.votes import Voting, Weighting, resolve_weighting
 from nearkin.rows import Parts, Rows, Targets, concatenated
 from nearkin.rows.local import LocalIndex
+from nearkin.rows.targets import base_of, positions_among
 from nearkin.sources import in_memory, rows_of
-from nearkin.table import Table, TableLike, Target, build_table
+from nearkin.table import Table, TableLike, Target, as_table, build_table
 from nearkin.table.fields import require_rows
 
 
@@ -88,14 +89,64 @@ class _Predictor(Searcher):
             payload = rows.map(partial(_payload, distance), payload)
         build = partial(Voters, distance.plan_, not targets.count, self._trend)
         self._index = rows.index(distance.encode, build, payload)
-        self._adjusted, self._plain, self._calibration = voting, voting, None
+        self._adjusted, self._plain, self._calibration, self._is_tuned = voting, voting, None, False
         if given and not validation and self._shard and not targets.has_groups(distance.schema_):
             return  # there is nothing to choose, and the shard has all that a later calibration needs
         whole = self._shard if self._shard and self._shard.row_weights is None else None
         validation = validation or self._validation(targets, whole)
         tuned = tune(validation, voting, [given] if given else validation.candidates(), trends, whole)
-        self._adjusted, self._plain = tuned.voting, tuned.plain
+        self._adjusted, self._plain, self._is_tuned = tuned.voting, tuned.plain, True
         self._calibration = calibrate(tuned.voting, tuned.held_out, validation.target)
+
+    @all_or_nothing
+    def add(self, X: TableLike, y: Any, sample_weight: Any = None) -> Self:
+        """Let further rows vote. They get the next positions. The distance, k and the adjustment stay as fitted."""
+        index, table = self._local_index("add"), as_table(X)
+        y, sample_weight = ([own] if np.isscalar(own) and len(table) == 1 else own for own in (y, sample_weight))
+        if not len(features := self._encoder()(table)):
+            return self
+        targets = Targets(rows_of(table), y, None, self._holds, sample_weight)
+        payload = np.array(targets.payload.take(None))
+        if targets.classes is not None:
+            classes, codes = targets.among(self.classes_)
+            index, self.classes_ = self._with_classes(index, classes), classes
+            payload = _recoded(payload, codes)
+        elif self._trend:
+            values, (low, high) = targets.values.take(None), self._adjusted.bounds
+            self._adjusted = self._adjusted._replace(bounds=(min(low, values.min()), max(high, values.max())))
+        self._index = index.with_rows(features, _payload(self.metric_, table, payload) if self._trend else payload)
+        self.n_samples_fit_ += len(table)
+        return self._with_new_base()
+
+    @all_or_nothing
+    def remove(self, positions: Any) -> Self:
+        """Take the votes of the rows at these positions away. All other rows keep their positions."""
+        self._remove(positions)
+        return self._with_new_base()
+
+    def _with_classes(self, index: LocalIndex, classes: NDArray[Any]) -> LocalIndex:
+        if classes is self.classes_:
+            return index
+        if self._trend:
+            new = listing(label for label in classes.tolist() if label not in self.classes_.tolist())
+            raise NearkinError(f"The adjustment was learned without the class {new}. Fit again with all rows.")
+        shard: Voters = self._shard
+        assert shard.payload is not None
+        payload = _recoded(shard.payload, positions_among(classes, self.classes_))
+        return LocalIndex([shard.like(0, shard.features, payload, shard.alive)])
+
+    def _with_new_base(self) -> Self:
+        classes, shards = len(getattr(self, "classes_", ())), cast(list[Voters], self._index.gathered().shards)
+        if not (totals := np.sum([shard.totals(classes) for shard in shards], axis=0))[-1]:
+            raise NearkinError("That would leave no row with a vote.")
+        changes: dict[str, Any] = {
+            "base": (base := base_of(totals, classes)),
+            "class_weights": self._class_weights(base),
+        }
+        self._adjusted, self._plain = self._adjusted._replace(**changes), self._plain._replace(**changes)
+        known = self._calibration if self._is_tuned else None
+        self._calibration = known and known._replace(voting=self._adjusted._replace(k=known.voting.k))
+        return self
 
     def _class_weights(self, base: Floats) -> Floats | None:
         return None
@@ -193,7 +244,7 @@ class _Predictor(Searcher):
     def _calibrated(self, voting: Voting) -> Calibration:
         if self._calibration is None:
             shard: Voters = self._shard
-            kept = shard.slots >= 0
+            kept = (shard.slots >= 0) & (True if shard.alive is None else shard.alive)
             weights = None if shard.row_weights is None else shard.row_weights[kept]
             target = Target(shard.targets[kept], voting.base.size * voting.base.ndim, None, weights)
             validation = Validation(self.metric_, shard.features[kept], target, None, self.min_overlap)
@@ -241,7 +292,7 @@ class _Predictor(Searcher):
 def _field_values(distance: Any, table: Table) -> Floats:
     """Return the values of the columns that a distance was learned from. One that got no weight may be absent."""
     by_name = table.matches_by_name(distance.schema_.names)
-    fields = [field for field in distance.fields_ if not by_name or field.name in table.names]
+    fields = [field for field in distance.fields_ if not by_name or field.columns[0].name in table.names]
     values = dict(zip((field.name for field in fields), distance.schema_.values(table, fields), strict=True))
     return by_row([values.get(field.name, np.full(len(table), np.nan)) for field in distance.fields_])
 
@@ -252,6 +303,13 @@ def _inputs(encode: Callable[[Table], Floats], distance: Distance, table: Table)
 
 def _payload(distance: Distance, table: Table, targets: NDArray[Any]) -> Floats:
     return payload_of(targets, _field_values(distance, table))
+
+
+def _recoded(payload: NDArray[Any], codes: Ints) -> NDArray[Any]:
+    """Give the classes in a payload other numbers."""
+    if payload.ndim == 1:
+        return codes[payload]
+    return np.column_stack([codes[payload[:, 0].astype(np.int64)], payload[:, 1:]])
 
 
 def _outcomes_of_each(votings: Sequence[Voting], found: Neighbors) -> Floats:

@@ -7,8 +7,8 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.arrays import Floats, Ints
-from nearkin.engine.search.index import Groups, fill_positions
+from nearkin.arrays import Flags, Floats, Ints
+from nearkin.engine.search.index import fill_positions
 from nearkin.engine.topk import IN_REGISTERS
 from nearkin.neighbors.shard import IndexedRows
 from nearkin.rows import Queries
@@ -33,18 +33,26 @@ class Question:
         return self.encoder(table)
 
 
-def _features_and_groups(shard: IndexedRows, queries: Queries) -> tuple[Floats, Groups | None]:
-    """Return the queries' features, and the groups that keep fitted rows from finding themselves."""
-    if (own := queries.own_rows(shard)) is None:
-        return queries.features, None
-    features = (
-        shard.index.rows if len(own) == len(shard.features) else queries.features
-    )  # the index has a fast path for these
-    return features, Groups(own, np.arange(len(shard.features)))
+@dataclass
+class Listing(Question):
+    """A search that lists rows."""
+
+    radius: float
+    where: Flags | None  # of all fitted rows
+
+    def _conditions(self, shard: IndexedRows, queries: Queries) -> tuple[Floats, dict[str, Any], Flags | None]:
+        """Return the arguments of a search of the index. If queries are removed rows, also tell which are not."""
+        own = queries.own_rows(shard)
+        whole = own is not None and len(own) == len(shard.features)
+        features, allowed = shard.allowed(shard.features if whole else queries.features, own, self.where)
+        asking = None if own is None or shard.alive is None else shard.alive[own]
+        if asking is not None:
+            features, allowed = features[asking], allowed.of_queries(np.flatnonzero(asking))
+        return features, {"radius": self.radius, "min_overlap": self.min_overlap, "allowed": allowed}, asking
 
 
 @dataclass
-class Nearest(Question):
+class Nearest(Listing):
     """The k nearest rows, by distance and then position. Where too few can be compared, the distances are NaN."""
 
     width: int
@@ -56,8 +64,11 @@ class Nearest(Question):
         return np.empty((0, self.width)), np.empty((0, self.width), np.int64)
 
     def ask(self, shard: IndexedRows, queries: Queries) -> Lists:
-        (features, groups), k = _features_and_groups(shard, queries), min(self.width, len(shard.features))
-        distances, positions = shard.index.nearest(features, k, min_overlap=self.min_overlap, groups=groups)
+        features, options, asking = self._conditions(shard, queries)
+        distances, positions = shard.index.nearest(features, min(self.width, len(shard.features)), **options)
+        if asking is not None:
+            places = np.where(asking, np.cumsum(asking), 0)
+            distances, positions = np.insert(distances, 0, np.nan, 0)[places], np.insert(positions, 0, -1, 0)[places]
         if shard.start:
             np.add(positions, shard.start, out=positions, where=positions >= 0)
         return distances, positions
@@ -75,19 +86,17 @@ class Nearest(Question):
 
 
 @dataclass
-class Within(Question):
+class Within(Listing):
     """The rows within a radius, by distance and then position."""
 
     width: ClassVar[int] = IN_REGISTERS
 
-    radius: float
     split: bool  # whether the result is an array for each query, and not `SparseLists`
 
     def ask(self, shard: IndexedRows, queries: Queries) -> SparseLists:
-        features, groups = _features_and_groups(shard, queries)
-        distances, positions, offsets = shard.index.within(
-            features, self.radius, min_overlap=self.min_overlap, groups=groups
-        )
+        features, options, asking = self._conditions(shard, queries)
+        distances, positions, offsets = shard.index.within(features, **options)
+        offsets = offsets if asking is None else offsets[np.append(0, np.cumsum(asking))]
         return distances, positions + shard.start if shard.start else positions, offsets
 
     def merge(self, answers: Sequence[SparseLists]) -> SparseLists:

@@ -1,26 +1,30 @@
-"""Search for the nearest rows."""
+"""What the neighbour estimators share, and the graph of neighbours."""
 
-from typing import Any, Self
+import math
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from nearkin.arrays import Floats, Ints
-from nearkin.checks import check_count, check_overlap, check_positive
+from nearkin.arrays import Flags, Floats, Ints
+from nearkin.checks import check_count, check_overlap
 from nearkin.distances import Metric
 from nearkin.distances.conventions import all_or_nothing, check_fitted
 from nearkin.engine.runtime.threads import limited_to
 from nearkin.estimator import MetricEstimator
 from nearkin.messages import NearkinError, NearkinTypeError, Option, check_choice
-from nearkin.neighbors.questions import Nearest, Within
-from nearkin.neighbors.shard import index_rows
+from nearkin.neighbors.filters import read_mask
+from nearkin.neighbors.questions import Nearest
+from nearkin.neighbors.shard import alive_in, index_rows
 from nearkin.rows import Parts, Rows, Search
+from nearkin.rows.local import LocalIndex
 from nearkin.sources import rows_of
 from nearkin.table import TableLike, as_table
 
-_MODES = "connectivity", "distance"
+Mode: TypeAlias = Literal["connectivity", "distance"]
+MODES = "connectivity", "distance"
 
 
 class Searcher(MetricEstimator):
@@ -71,101 +75,67 @@ class Searcher(MetricEstimator):
             )
         return k
 
+    def _listing(self, where: Any) -> tuple[Any, float, float, Flags | None]:
+        """Return the first arguments of every `Listing`."""
+        return *self._common(), math.inf, None if where is None else read_mask(where, self.n_samples_fit_)
+
+    def _is_filtered(self) -> bool:
+        return isinstance(self._index, LocalIndex) and any(shard.alive is not None for shard in self._index.shards)
+
+    def _local_index(self, method: str) -> LocalIndex:
+        check_fitted(self, "_index")
+        if not isinstance(self._index, LocalIndex):
+            raise NearkinTypeError(f"{method} needs a model that was fitted in memory, not on Dask.")
+        return self._index
+
+    def _remove(self, positions: Any) -> None:
+        index, rows = self._local_index("remove"), np.atleast_1d(np.asarray(positions))
+        if rows.size and (rows.dtype.kind not in "iu" or rows.ndim > 1):
+            raise NearkinTypeError("remove takes the positions of rows. For a mask, use np.flatnonzero(mask).")
+        if len(beyond := rows[(rows < 0) | (rows >= self.n_samples_fit_)]):
+            raise NearkinError(f"There is no row {beyond[0]}: positions are from 0 to {self.n_samples_fit_ - 1:,}.")
+        index = index.without(rows.astype(np.int64))
+        if (alive := alive_in(index.shards)) is not None and not alive.any():
+            raise NearkinError("That would remove every row. Add the new rows first, or fit again.")
+        self._index = index
+
     def kneighbors(
-        self, X: TableLike | None = None, n_neighbors: int | None = None, return_distance: bool = True
+        self,
+        X: TableLike | None = None,
+        n_neighbors: int | None = None,
+        return_distance: bool = True,
+        *,
+        where: Any = None,
     ) -> Any:
         """Return the distances and positions of each row's nearest fitted rows, ordered by distance, then position.
 
         Without X, each fitted row is searched against the others. Rows with nothing to compare come last, at NaN.
+        `where` has a truth value for each fitted row, which says whether it may be listed. If a filter or `remove`
+        leaves too few rows, the rest are NaN and -1.
         """
         k = self._checked_k(X, n_neighbors)
-        search = Nearest(*self._common(), k, filled=True)
+        search = Nearest(*self._listing(where), k, filled=where is None and not self._is_filtered())
         found = self._search(X, search).joined(search.example)
         return found if return_distance else found[1]
 
     def kneighbors_graph(
-        self, X: TableLike | None = None, n_neighbors: int | None = None, mode: str = "connectivity"
+        self,
+        X: TableLike | None = None,
+        n_neighbors: int | None = None,
+        mode: Mode = "connectivity",
+        *,
+        where: Any = None,
     ) -> csr_matrix:
         """Return `kneighbors` as a sparse matrix of ones or of distances, without the pairs at NaN."""
-        check_choice("mode", mode, _MODES)
+        check_choice("mode", mode, MODES)
         k = self._checked_k(X, n_neighbors)
-        distances, positions = self._search(X, Nearest(*self._common(), k, filled=False), lazy=False).take(None)
+        distances, positions = self._search(X, Nearest(*self._listing(where), k, filled=False), lazy=False).take(None)
         found = positions >= 0
         return self._graph(distances[found], positions[found], np.append(0, np.cumsum(found.sum(axis=1))), mode)
 
     def _graph(self, distances: Floats, positions: Ints, offsets: Ints, mode: str) -> csr_matrix:
         values = distances if mode == "distance" else np.ones(len(distances))
         return csr_matrix((values, positions, offsets), shape=(len(offsets) - 1, self.n_samples_fit_))
-
-
-class NearestNeighbors(Searcher):
-    """Exact search for the nearest rows of a mixed table.
-
-    Args:
-        n_neighbors: How many rows `kneighbors` returns by default.
-        radius: How far `radius_neighbors` looks by default.
-        metric: A distance or its name.
-        min_overlap: Where a distance skips missing values, a row that has under this share of the query's observed
-            weight counts as having nothing to compare.
-        n_jobs: The number of threads. None is all cores that the process may use.
-
-    Attributes:
-        metric_: The fitted distance.
-        n_samples_fit_: The number of fitted rows.
-    """
-
-    def __init__(
-        self,
-        n_neighbors: int = 5,
-        *,
-        radius: float = 1.0,
-        metric: Metric = "gower",
-        min_overlap: float = 0.5,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.radius = radius
-        self.metric = metric
-        self.min_overlap = min_overlap
-        self.n_jobs = n_jobs
-
-    @all_or_nothing
-    def fit(self, X: TableLike, y: Any = None) -> Self:
-        """Fit the distance and index the rows. Only some distances need y."""
-        self._default_k()
-        self._fit_metric(rows := rows_of(X), y)
-        self._fit_index(rows)
-        return self
-
-    def _within(self, X: TableLike | None, radius: float | None, split: bool) -> Parts[Any]:
-        radius = check_positive("radius", self.radius if radius is None else radius, zero=True, infinity=True)
-        return self._search(X, Within(*self._common(), radius, split), lazy=split)
-
-    def radius_neighbors(
-        self,
-        X: TableLike | None = None,
-        radius: float | None = None,
-        return_distance: bool = True,
-        sort_results: bool = True,
-    ) -> Any:
-        """Return, for each row, arrays of the distances and positions of the fitted rows at most `radius` away.
-
-        They are ordered by distance, then position, whatever `sort_results` says.
-        """
-        found = self._within(X, radius, split=True).joined((np.empty(0, object),) * 2)
-        return found if return_distance else found[1]
-
-    def radius_neighbors_graph(
-        self,
-        X: TableLike | None = None,
-        radius: float | None = None,
-        mode: str = "connectivity",
-        sort_results: bool = True,
-    ) -> csr_matrix:
-        """Return `radius_neighbors` as a sparse matrix of ones or of distances."""
-        check_choice("mode", mode, _MODES)
-        distances, positions, offsets = self._within(X, radius, split=False).take(None)
-        return self._graph(distances, positions, offsets, mode)
 
 
 class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Searcher):
@@ -178,7 +148,7 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, S
     def __init__(
         self,
         *,
-        mode: str = "distance",
+        mode: Mode = "distance",
         n_neighbors: int = 5,
         metric: Metric = "gower",
         min_overlap: float = 0.5,
@@ -194,7 +164,7 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, S
     def fit(self, X: TableLike, y: Any = None) -> Self:
         """Fit the distance and index the rows. Only some distances need y."""
         self._default_k()
-        check_choice("mode", self.mode, _MODES)
+        check_choice("mode", self.mode, MODES)
         self._fit_metric(rows := rows_of(as_table(X)), y)  # the graph is built in memory
         self._fit_index(rows)
         self._n_features_out = self.n_samples_fit_

@@ -1,18 +1,19 @@
 """The fitted rows of a predictor: each with its target, and perhaps a weight and the trend's value."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Flags, Floats, Ints
 from nearkin.engine.plan import Plan
-from nearkin.engine.search.index import Groups
+from nearkin.engine.search.filters import Allowed
 from nearkin.neighbors.shard import IndexedRows
 from nearkin.neighbors.ties import ABSENT, Neighbors, with_all_ties
 from nearkin.neighbors.trend import Trend
+from nearkin.rows.targets import weighted_totals
 
 
 def payload_of(targets: NDArray[Any], fields: Floats) -> Floats:
@@ -36,6 +37,7 @@ class Voters(IndexedRows):
         start: int,
         features: Floats,
         payload: NDArray[Any] | None,
+        alive: Flags | None = None,
     ) -> None:
         """Index the rows, given a trend or its values.
 
@@ -45,7 +47,9 @@ class Voters(IndexedRows):
         targets, weights = payload.T[:2] if payload.ndim == 2 else (payload, np.ones(0))
         targets = np.ascontiguousarray(targets, np.float64 if numeric else np.int64)
         kept = None if weights.all() or not weights.any() else np.flatnonzero(weights)
-        super().__init__(plan, start, features, targets, averaged=numeric, kept=kept)
+        self._settings = {"plan": plan, "numeric": numeric, "trend": trend}
+        self._fill(plan, start, features, payload, alive)
+        self._index_slots(targets, averaged=numeric, kept=kept)
         self.targets, self.row_weights, self._numeric = targets, None if (weights == 1).all() else weights, numeric
         self.weights = ABSENT if self.row_weights is None else self.slot_means(weights, weighted=False)
         if self._distinct and numeric:  # relative to the first, so that the mean of equal targets is exact
@@ -53,6 +57,21 @@ class Voters(IndexedRows):
         if isinstance(trend, Trend):
             self._fields, trend = payload[:, 2:], trend(np.hstack([features, payload[:, 2:]]))
         self.trends = ABSENT if trend is None else np.column_stack(list(map(self.slot_means, trend.T)))
+
+    def _joined_payload(self, shards: Sequence[Any]) -> NDArray[Any]:
+        payloads = [shard.payload for shard in shards]
+        if len({payload.ndim for payload in payloads}) > 1:  # only some have weights
+            payloads = [payload_of(payload, np.empty((len(payload), 0))) for payload in payloads]
+        return np.concatenate(payloads)
+
+    def totals(self, classes: int) -> Floats:
+        """Return the `weighted_totals` of the rows that are not removed."""
+        known = vars(self).get("_totals")
+        if known is None or known[0] is not self.alive or len(known[1]) != max(classes, 1) + 1:
+            weights = np.ones(len(self.targets)) if self.row_weights is None else self.row_weights
+            weights = weights if self.alive is None else weights * self.alive
+            known = self._totals = self.alive, weighted_totals(classes, self.targets, weights)
+        return known[1]
 
     def inputs(self, slots: Ints) -> Floats:
         """Return the trend's inputs for the first row of some slots."""
@@ -96,8 +115,8 @@ class Voters(IndexedRows):
 
         def search(ids: Ints, width: int) -> Neighbors:
             features = queries if len(ids) == len(queries) else queries[ids]
-            groups = None if own is None else self._without_lone_rows(own[ids])
-            distances, slots = self.voters.nearest(features, width, min_overlap=min_overlap, groups=groups)
+            allowed = Allowed(None if own is None else self._lone_slots(own[ids]), mask=self.slot_mask)
+            distances, slots = self.voters.nearest(features, width, min_overlap=min_overlap, allowed=allowed)
             given = (array.take(slots, axis=0) if len(array) else array for array in beside)
             found = Neighbors(ids, distances, (give or self.values.take)(slots), self.sizes_of(slots), *given)
             if own is not None:
@@ -105,14 +124,15 @@ class Voters(IndexedRows):
             return found
 
         least_width = max(least_width, k * self.trends.shape[1] // 4)
-        return with_all_ties(search, np.arange(len(queries)), k, len(self.voters.rows), least_width)
+        asking = np.arange(len(queries)) if own is None or self.alive is None else np.flatnonzero(self.alive[own])
+        return with_all_ties(search, asking, k, len(self.voters.rows), least_width)
 
-    def _without_lone_rows(self, rows: Ints) -> Groups:
-        """Keep rows from finding their own slot, if they are alone in it."""
-        if self._distinct:
-            slots = self._distinct.inverse[rows]
-            rows = np.where(self._distinct.sizes[slots] == 1, slots, -1)
-        return Groups(rows, np.arange(len(self.voters.rows)))
+    def _lone_slots(self, rows: Ints) -> Ints:
+        """Return the slots that rows must not find, as they are alone in them, or -1."""
+        if not self._distinct:
+            return rows
+        slots = self._distinct.inverse[rows]
+        return np.where(self._distinct.sizes[slots] == 1, slots, -1)
 
     def _leave_out(self, rows: Ints, slots: Ints, found: Neighbors) -> None:
         """Take rows out of the slots that they share with others."""

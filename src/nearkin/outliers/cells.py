@@ -7,7 +7,8 @@ import numpy as np
 from nearkin.arrays import Floats, Ints
 from nearkin.engine.plan import Plan, Term
 from nearkin.engine.runtime.threads import run_blocks
-from nearkin.engine.search.index import Groups, Index
+from nearkin.engine.search.filters import Allowed
+from nearkin.engine.search.index import Index
 from nearkin.outliers.columns import Column, Labels, Quantities
 from nearkin.outliers.links import Bins, Links
 from nearkin.outliers.reference import CALIBRATED_ROWS
@@ -107,8 +108,7 @@ class _Context:
 
     def neighbors(self, ranks: Floats, own: Ints) -> tuple[Floats, Floats]:
         """Return the values of some rows' neighbours, and their distances."""
-        groups = Groups(self._slots[own], np.arange(len(self._values)))
-        distances, positions = self._index.nearest(self._features(ranks), self._k, groups=groups)
+        distances, positions = self._index.nearest(self._features(ranks), self._k, allowed=Allowed(self._slots[own]))
         return self._values[positions], distances
 
     def _features(self, ranks: Floats) -> Floats:

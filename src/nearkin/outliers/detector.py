@@ -13,7 +13,8 @@ from nearkin.engine.clustering.canonical import Canonical
 from nearkin.engine.clustering.points import INCOMPARABLE
 from nearkin.engine.runtime.layout import by_row
 from nearkin.engine.runtime.threads import limited_to, run_blocks, slices
-from nearkin.engine.search.index import Groups, Index
+from nearkin.engine.search.filters import Allowed
+from nearkin.engine.search.index import Index
 from nearkin.estimator import MetricEstimator
 from nearkin.messages import NearkinError, Option
 from nearkin.outliers.blame import Blame, blames
@@ -69,7 +70,7 @@ class OutlierDetector(OutlierMixin, MetricEstimator):
             raise NearkinError(
                 "A row is judged by the others, but the table has only ", Option("n_samples", 1), " row."
             )
-        self._fields = [rule.field for rule in self.metric_.rules_]
+        self._fields = self.metric_.columns_
         distinct = Canonical.of(self._values(table))
         features, chosen = self._encoder()(table)[distinct.firsts], reference_rows(distinct)
         self._reference, self._k = distinct.rows[chosen], self._neighbor_count(len(chosen))
@@ -135,8 +136,8 @@ class OutlierDetector(OutlierMixin, MetricEstimator):
         return by_row(self.metric_.schema_.values(table, self._fields, type(self).__name__))
 
     def _mean_distances(self, features: Floats, own: Ints) -> Floats:
-        groups = Groups(own, np.arange(len(self._reference)))
-        return np.nan_to_num(self._index.nearest(features, self._k, groups=groups)[0], nan=INCOMPARABLE).mean(axis=1)
+        distances = self._index.nearest(features, self._k, allowed=Allowed(own))[0]
+        return np.nan_to_num(distances, nan=INCOMPARABLE).mean(axis=1)
 
     def _scores(self, values: Floats, features: Floats) -> Floats:
         own, scores = positions_in(self._reference, values), np.empty(len(values))

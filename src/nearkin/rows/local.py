@@ -16,6 +16,7 @@ from nearkin.features.summary import Observed, observe
 from nearkin.rows.protocols import NeighborIndex, Parts, Queries, Result, Rows, Search, Shard, Value, concatenated
 from nearkin.table import Kinds, Schema, Table, TableLike, Target
 from nearkin.table.frames import FRAMELESS
+from nearkin.table.records import tier_start
 from nearkin.table.targets import one_for_each_row
 
 _READ_ON_THREADS_FROM = 20_000  # rows
@@ -44,12 +45,36 @@ class Whole(Parts[Value]):
 
 
 class LocalIndex(NeighborIndex):
-    """One shard with all the fitted rows. Queries on Dask each get a copy of it."""
+    """The fitted rows in one shard, and any added rows in a few more. Queries on Dask each get a copy of it."""
 
     in_memory = True
 
-    def __init__(self, shard: Shard) -> None:
-        self.shard = shard
+    def __init__(self, shards: Sequence[Shard]) -> None:
+        self.shards = list(shards)
+
+    @property
+    def shard(self) -> Shard:
+        """All rows as one shard."""
+        if len(shards := self.shards) > 1:
+            self.shards = shards = [shards[0].followed_by(shards[1:])]
+        return shards[0]
+
+    def gathered(self) -> Self:
+        return self
+
+    def with_rows(self, features: Floats, payload: NDArray[Any] | None) -> "LocalIndex":
+        """Return the index with further rows."""
+        shards = [*self.shards, self.shards[-1].next(features, payload)]
+        first = tier_start([len(shard.features) for shard in shards])
+        return LocalIndex([*shards[:first], shards[first].followed_by(shards[first + 1 :])])
+
+    def without(self, positions: Ints) -> "LocalIndex":
+        """Return the index in which some rows are removed."""
+        shards = self.shards
+        parts = np.split(positions := np.sort(positions), np.searchsorted(positions, [own.start for own in shards[1:]]))
+        return LocalIndex(
+            [own.without(rows - own.start) if len(rows) else own for own, rows in zip(shards, parts, strict=True)]
+        )
 
     def search(self, queries: Rows | None, search: Search) -> Parts[Any]:
         if queries is None:
@@ -63,7 +88,8 @@ class LocalIndex(NeighborIndex):
         return self._answer(search, Queries(features))
 
     def _answer(self, search: Search, queries: Queries) -> Any:
-        return search.finish(search.ask(self.shard, queries), queries)
+        answers = [search.ask(shard, queries) for shard in self.shards]
+        return search.finish(answers[0] if len(answers) == 1 else search.merge(answers), queries)
 
 
 class LocalRows(Rows):
@@ -76,6 +102,9 @@ class LocalRows(Rows):
 
     def __len__(self) -> int:
         return len(self.head)
+
+    def anew(self) -> Self:
+        return self
 
     def fit_schema(self, kinds: Kinds) -> Schema:
         table = self.head
@@ -113,4 +142,4 @@ class LocalRows(Rows):
         build: Callable[[int, Floats, NDArray[Any] | None], Shard],
         payload: Parts[NDArray[Any]] | None = None,
     ) -> LocalIndex:
-        return LocalIndex(build(0, encode(self.head), payload.take(None) if payload else None))
+        return LocalIndex([build(0, encode(self.head), payload.take(None) if payload else None)])

@@ -5,14 +5,17 @@ that are passed may run in other processes, so they should hold no more than the
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Flags, Floats, Ints
 from nearkin.features.summary import ColumnSummary
 from nearkin.table import Kinds, Schema, Table, TableLike
+
+if TYPE_CHECKING:
+    from nearkin.rows.local import LocalIndex
 
 Value = TypeVar("Value")
 Result = TypeVar("Result")
@@ -42,6 +45,16 @@ class Shard(Protocol):
 
     start: int  # the position of the first in the whole table
     features: Floats
+    alive: Flags | None  # which rows have not been removed, if any has
+
+    def followed_by(self, later: Sequence[Self]) -> Self:
+        """Return one shard with these rows and those of the next ones."""
+
+    def next(self, features: Floats, payload: NDArray[Any] | None) -> Self:
+        """Return a shard like this one, of rows that come after these."""
+
+    def without(self, rows: Ints) -> Self:
+        """Return the shard in which some of its rows are removed. The others keep their positions."""
 
 
 class Queries(NamedTuple):
@@ -89,6 +102,9 @@ class NeighborIndex(Protocol):
     def search(self, queries: "Rows | None", search: Search) -> Parts[Any]:
         """Return the results in the queries' order. Without queries, each fitted row is one."""
 
+    def gathered(self) -> "LocalIndex":
+        """Return the index in memory."""
+
 
 class Rows(Protocol):
     """A table, in memory or on a cluster."""
@@ -97,6 +113,9 @@ class Rows(Protocol):
     head: Table  # has the table's columns, but not necessarily any rows
 
     def __len__(self) -> int: ...
+
+    def anew(self) -> "Rows":
+        """Return the same rows with all their columns. After `fit_schema`, they may hold only those that it uses."""
 
     def fit_schema(self, kinds: Kinds) -> Schema:
         """Learn the kinds and labels of the columns."""

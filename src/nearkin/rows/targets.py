@@ -55,13 +55,19 @@ class Targets:
     def base(self) -> Floats:
         """Return what is predicted without any neighbour: each class's share of the rows, or the mean."""
         if self._weighted:
-            totals = self.payload.map(partial(_weighted_totals, self.count)).reduce(_added)
+            totals = self.payload.map(partial(_totals_of, self.count)).reduce(_added)
             if not totals[-1]:
                 raise NearkinError("Every weight in ", Option("sample_weight"), " is zero, so no row can vote.")
-            return np.asarray(totals[:-1] / totals[-1] if self.count else totals[0] / totals[-1])
+            return base_of(totals, self.count)
         if self.count:
             return self.values.map(partial(np.bincount, minlength=self.count)).reduce(_added) / len(self._rows)
         return exact_mean(self.values.map(partial_sums).reduce(np.concatenate), len(self._rows))
+
+    def among(self, known: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
+        """Return the sorted union of some classes and these, and the position in it of each of these."""
+        assert self.classes is not None
+        classes = known if set(self.classes.tolist()) <= set(known.tolist()) else _all_classes([known, self.classes])
+        return classes, positions_among(classes, self.classes)
 
     def has_groups(self, schema: Schema) -> bool:
         """Tell whether groups were given, or a column names them."""
@@ -86,11 +92,19 @@ def _with_weights(table: Table, values: NDArray[Any], sample_weight: Any) -> Flo
     return np.column_stack([values, read_weights(sample_weight, len(values))])
 
 
-def _weighted_totals(classes: int, payload: Floats) -> Floats:
+def weighted_totals(classes: int, values: NDArray[Any], weights: Floats) -> Floats:
     """Return the weight of each class, or the weighted sum of the numbers, and last the total weight."""
-    values, weights = payload.T
     totals = np.bincount(values.astype(np.int64), weights, classes) if classes else (values * weights).sum()
     return np.append(totals, weights.sum())
+
+
+def base_of(totals: Floats, classes: int) -> Floats:
+    """Return each class's share, or the mean, given `weighted_totals`."""
+    return np.asarray(totals[:-1] / totals[-1] if classes else totals[0] / totals[-1])
+
+
+def _totals_of(classes: int, payload: Floats) -> Floats:
+    return weighted_totals(classes, *payload.T)
 
 
 def _read_numbers(y: Any) -> Floats:
@@ -114,10 +128,13 @@ def _all_classes(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
 def _recoded(classes: NDArray[Any], read: tuple[NDArray[Any], Ints]) -> Ints:
     """Turn positions among a partition's own classes into positions among all."""
     own, codes = read
-    if len(own) == len(classes):
-        return codes
+    return codes if len(own) == len(classes) else positions_among(classes, own)[codes]
+
+
+def positions_among(classes: NDArray[Any], some: NDArray[Any]) -> Ints:
+    """Return the positions of some classes among all."""
     positions = {label: position for position, label in enumerate(classes.tolist())}
-    return np.array([positions[label] for label in own.tolist()], np.int64)[codes]
+    return np.array([positions[label] for label in some.tolist()], np.int64)
 
 
 def _added(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:

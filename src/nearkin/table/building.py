@@ -40,7 +40,7 @@ def as_frame(table: Table, positions: Sequence[int], library: str) -> TableLike:
     names = [table.names[at] for at in positions]
     if table.library == library:
         return table.native.select(names)
-    return build_table({table.names[at]: _cells(table, at) for at in positions}, library)
+    return build_table({table.names[at]: cells_of(table, at) for at in positions}, library)
 
 
 def with_columns(table: Table, added: Mapping[str, NDArray[Any]], keep_index: bool = False) -> TableLike:
@@ -58,14 +58,19 @@ def free_name(name: str, taken: Collection[Any]) -> str:
     return next(free for free in names if free not in taken)
 
 
-def _cells(table: Table, position: int) -> NDArray[Any]:
+def cells_of(table: Table, position: int) -> NDArray[Any]:
+    """Return a column's own cells: as an array of their type if NumPy has it, and otherwise as objects."""
     source, name = table.native, table.names[position]
     if table.library == "numpy":
         return np.asarray(source[name] if table.named else source[:, position])
     if table.library == "python":
-        return np.fromiter(source[name] if isinstance(source, Mapping) else (row[name] for row in source), object)
+        if isinstance(source, Mapping):
+            return source[name] if isinstance(source[name], np.ndarray) else np.fromiter(source[name], object)
+        return np.fromiter((row.get(name) if isinstance(row, Mapping) else row[name] for row in source), object)
     series = nw.from_native(source, eager_only=True)[:, position]
-    if (array := series.to_numpy()).dtype.kind != "O" and not getattr(series.dtype, "time_zone", None):
+    is_rounded = series.dtype.is_integer() and series.null_count()
+    has_no_type = is_rounded or series.dtype.is_nested() or getattr(series.dtype, "time_zone", None)
+    if not has_no_type and (array := series.to_numpy()).dtype.kind != "O":
         return array
     return np.where(series.is_null().to_numpy(), np.array(None), np.fromiter(series.to_list(), object))
 

@@ -24,8 +24,18 @@ Unit: TypeAlias = Literal["number", "date", "duration", "time"]
 EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 DAY = 86_400  # seconds
 EXACT_INTEGERS = 2**53
+_LISTS = list, set, frozenset, np.ndarray
 _NAN = np.array([math.nan])
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?").fullmatch  # the commonest form, which needs no further look
+
+
+class Members(tuple[Any, ...]):
+    """The label of a cell that is a list or a set: its distinct values, sorted."""
+
+    __slots__ = ()
+
+    def __str__(self) -> str:
+        return "; ".join(map(str, self))
 
 
 @dataclass(frozen=True)
@@ -73,7 +83,7 @@ class Labels:
         if self.categorical:
             return replace(self, codes=codes)
         used = np.bincount(codes + 1, minlength=len(self.labels) + 1)[1:] > 0
-        return Labels(np.append(np.cumsum(used) - 1, -1)[codes], list(compress(self.labels, used)))
+        return replace(self, codes=np.append(np.cumsum(used) - 1, -1)[codes], labels=list(compress(self.labels, used)))
 
     def as_labels(self) -> Self:
         """Return the column as it is."""
@@ -123,8 +133,15 @@ def from_array(array: NDArray[Any]) -> Column:
 def from_objects(cells: Iterable[Any]) -> Labels:
     """Read Python objects of any type."""
     positions: dict[Hashable, int] = {}
-    codes = np.array([positions.setdefault(cell, len(positions)) for cell in cells], np.int64)
+    hashable = (_Listed(cell) if isinstance(cell, _LISTS) else cell for cell in cells)
+    codes = np.array([positions.setdefault(cell, len(positions)) for cell in hashable], np.int64)
     return Labels.of(codes, positions)
+
+
+class _Listed(tuple[Any, ...]):
+    """A list as it was given."""
+
+    __slots__ = ()
 
 
 def _seconds(times: NDArray[Any]) -> Floats:
@@ -137,6 +154,11 @@ def plain_label(label: Any) -> Any:
     """Return the one spelling of a label: None for any missing value, 1 for 1.0, and Python's types for NumPy's."""
     if isinstance(label, str):
         return str(label) or None
+    if isinstance(label, _Listed):
+        members = set(map(plain_label, label)) - {None}
+        if any(isinstance(member, float) for member in members):
+            raise TypeError("it has lists of fractions, which are no sets of labels")
+        return Members(sort_labels(members))
     if label is None or label is np.ma.masked or type(label).__name__ == "NAType" or label != label:
         return None
     if type(label).__name__ == "Period":
@@ -185,6 +207,16 @@ def from_quantity(value: float, unit: Unit) -> Any:
     span = dt.timedelta(seconds=value)
     moment = EPOCH.replace(tzinfo=None) + span if unit != "duration" else None
     return span if moment is None else moment if unit == "date" else moment.time()
+
+
+def is_interval(label: Any) -> bool:
+    """Tell whether a label is a pandas interval."""
+    return type(label).__name__ == "Interval" and hasattr(label, "closed")
+
+
+def simplified(label: Any) -> str:
+    """Spell a label without letter case and spare spaces. Digits come out alike as text and as a number."""
+    return re.sub(r"^(-?[0-9]+)\.0$", r"\1", " ".join(str(label).casefold().split()))
 
 
 def sort_labels(labels: Iterable[Any]) -> list[Any]:

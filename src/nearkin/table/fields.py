@@ -2,12 +2,11 @@
 
 import hashlib
 import math
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,18 +14,40 @@ from numpy.typing import NDArray
 from nearkin.arrays import Floats
 from nearkin.messages import NearkinError, Option, check_choice, listing, suggestion
 from nearkin.spellings import MISSING, are_truths, missing_among, truth_of
-from nearkin.table.columns import Column, Labels, Numbers, Unit, from_quantity, plain_label, sort_labels, to_quantity
-from nearkin.table.frames import Name, Table
-from nearkin.table.infer import Inferred, census_of, settle_kinds
+from nearkin.table.columns import (
+    Column,
+    Labels,
+    Numbers,
+    Unit,
+    from_quantity,
+    is_interval,
+    plain_label,
+    simplified,
+    sort_labels,
+    to_quantity,
+)
+from nearkin.table.frames import ONE_DIMENSION, Name, Table
+from nearkin.table.infer import census_of, settle_kinds
+from nearkin.table.kinds import Inferred, Kind, Pair, plain_kind
 from nearkin.table.texts import day_order
 
-Kinds: TypeAlias = Mapping[Any, str | Sequence[Any]] | Sequence[str | Sequence[Any]] | None
-
 QUANTITIES = "quantitative", "logratio", "ordratio"
-KINDS = *QUANTITIES, "nominal", "ordinal", "asymmetric", "ignore"
+KINDS = *QUANTITIES, "nominal", "ordinal", "asymmetric", "cyclic", "interval", "set", "text", "ignore"
 LARGEST = 1e150  # beyond this, a variance overflows
 UNSEEN = 2**48  # the codes of labels that the fit didn't see are from here to 32 times this
 _CLOCKS = {"time", "duration"}  # 12:30 is either, and 30:15 shows which
+
+
+class Cycle(NamedTuple):
+    """How a quantity goes round. Cut where few values are, it becomes a line on which 23:55 is next to 00:05."""
+
+    period: float
+    origin: float  # where a round starts in the user's table
+    cut: float | None  # where it starts in the field's values, unless those are the user's own
+
+    def from_start(self, values: Floats, start: float) -> Floats:
+        """Move values by whole periods into the round that has some start."""
+        return values - self.period * np.floor((values - start) / self.period)
 
 
 @dataclass(frozen=True)
@@ -41,6 +62,12 @@ class Field:
     open_levels: bool = False  # the levels are just the numbers that were seen, so others may come between them
     missing_words: frozenset[str] = frozenset()
     order: str = ""  # of day and month, in text such as 01/02/2024
+    cycle: Cycle | None = None
+
+    @property
+    def columns(self) -> tuple["Field", ...]:
+        """The fields of the table's columns that it is read from."""
+        return (self,)
 
     @property
     def is_quantity(self) -> bool:
@@ -63,6 +90,8 @@ class Field:
 
     def encode(self, column: Column, unseen: list[Any] | None = None) -> Floats:
         """Return a column's values, with NaN for the missing ones. Labels that the fit didn't see go to `unseen`."""
+        if self.cycle and self.cycle.cut is not None:
+            return self.cycle.from_start(self._quantities(column), self.cycle.cut)
         if self.is_quantity:
             return self._quantities(column)
         if self.open_levels:
@@ -80,6 +109,8 @@ class Field:
 
     def decode(self, values: Floats) -> NDArray[Any]:
         """Undo `encode`. A code between two levels gives the nearer one, and one with no label a missing value."""
+        if self.cycle and self.cycle.cut is not None:
+            values = self.cycle.from_start(values, self.cycle.origin).round(9)
         if self.is_quantity and self.unit == "number":
             return values
         if self.is_quantity and self.unit != "time":
@@ -98,14 +129,14 @@ class Field:
     def _codes_by_spelling(self) -> dict[str | bool, int]:
         """The codes by simplified spelling, but for labels that only their spelling tells apart."""
         labels = {code: label for code, label in enumerate(self.labels) if label is not None}
-        spellings: list[tuple[str | bool, int]] = [(_simplified(label), code) for code, label in labels.items()]
+        spellings: list[tuple[str | bool, int]] = [(simplified(label), code) for code, label in labels.items()]
         if are_truths({str(spelling) for spelling, _ in spellings}):
             spellings += [(bool(truth_of(label)), code) for code, label in labels.items()]
         counts = Counter(spelling for spelling, _ in spellings)
         return {spelling: code for spelling, code in spellings if counts[spelling] == 1}
 
     def _other_code(self, label: Any, unseen: list[Any]) -> int:
-        for spelling in _simplified(label), truth_of(label):
+        for spelling in simplified(label), truth_of(label):
             if spelling is not None and spelling in self._codes_by_spelling:
                 return self._codes_by_spelling[spelling]
         if self.kind == "ordinal":
@@ -194,20 +225,18 @@ def _presence(name: Name, label: Any) -> int:
     return int(truth)
 
 
-def _simplified(label: Any) -> str:
-    """Spell a label without letter case and spare spaces. Digits come out alike as text and as a number."""
-    return re.sub(r"^(-?[0-9]+)\.0$", r"\1", " ".join(str(label).casefold().split()))
-
-
 def per_column(what: str, given: Any, names: Sequence[Name]) -> dict[Name, Any]:
     """Read a setting that is a mapping by column, or a sequence with an entry for each column, or None."""
     if given is None:
         return {}
     if hasattr(given, "items"):
         known = set(names)
-        for name in given.keys():  # noqa: SIM118 (a pandas Series iterates over its values)
-            if name not in known:
-                raise NearkinError(Option(what), f" has the unknown column {name!r}. {suggestion(name, names)}")
+        for key, value in given.items():
+            if isinstance(value, Pair) and (len(set(value.columns)) < 2 or key in known - set(value.columns)):
+                raise NearkinError(f"The {value.word} {key!r} needs two columns, and a name that no other column has.")
+            for name in value.columns if isinstance(value, Pair) else [key]:
+                if name not in known:
+                    raise NearkinError(Option(what), f" has the unknown column {name!r}. {suggestion(name, names)}")
         return dict(given.items())
     if isinstance(given, str) or not isinstance(given, Iterable):
         raise NearkinError(f"`{what}` must be a mapping by column or a sequence, not {given!r}.")
@@ -224,13 +253,19 @@ def require_rows(count: int) -> None:
         raise NearkinError("The table has no rows. At least 1 sample is needed to fit.")
 
 
-def fit_fields(table: Table, kinds: Kinds) -> list[Field]:
-    """Learn a field for each column, inferring the kinds that aren't given."""
+def kinds_of(table: Table, kinds: Any) -> dict[Name, Kind]:
+    """Return the kind of each column, inferring those that aren't given, and of each declared pair of columns."""
     require_rows(len(table))
+    if table.is_one_row:
+        raise NearkinError(ONE_DIMENSION.format("a mapping of single values"))
     if not table.names:
         raise NearkinError(f"The table has 0 feature(s) (shape=({len(table)}, 0)) while a minimum of 1 is required.")
-    settled = settle_kinds(table.names, per_column("kinds", kinds, table.names), lambda at: census_of(table.column(at)))
-    fields = [_fit_field(table, position, settled[name]) for position, name in enumerate(table.names)]
+    return settle_kinds(table.names, per_column("kinds", kinds, table.names), lambda at: census_of(table.column(at)))
+
+
+def fit_fields(table: Table, kinds: Mapping[Name, Kind]) -> list[Field]:
+    """Learn a plain field for each column."""
+    fields = [_fit_field(table, position, plain_kind(kinds[name])) for position, name in enumerate(table.names)]
     coded = {field.position for field in fields if field.missing_words and "NA" in field.labels}
     if coded and any(_has_missing_na(table, field) for field in fields):
         for at in coded:
@@ -280,6 +315,8 @@ def _declared_levels(name: Name, given: Any) -> tuple[Any, ...]:
 def _fit_levels(name: Name, position: int, column: Column) -> Field:
     if isinstance(column, Labels) and column.ordered:
         return Field(name, position, "ordinal", tuple(column.labels))
+    if isinstance(column, Labels) and column.labels and all(map(is_interval, column.labels)):
+        return Field(name, position, "ordinal", tuple(sort_labels(column.labels)))
     try:
         numbers = as_numbers(name, column)
     except ValueError:

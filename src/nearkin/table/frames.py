@@ -21,7 +21,7 @@ Name: TypeAlias = Hashable
 
 _CELLS_IN_CACHE = 1 << 15
 FRAMELESS = "numpy", "python"
-_ONE_DIMENSION = (
+ONE_DIMENSION = (
     "Expected a 2D table of rows and columns, but got {}. Reshape your data: "
     "[row] for a single row, or a one-column table for a single column."
 )
@@ -29,6 +29,8 @@ _ONE_DIMENSION = (
 
 class Table:
     """A table of any library, whose columns are read when they are first needed. It is never changed."""
+
+    is_one_row = False  # it was given as a dict or a series of single values, which can be asked about but not fitted
 
     def __init__(
         self, native: TableLike, library: str, names: Sequence[Name] | int, length: int, read: Callable[[int], Column]
@@ -60,7 +62,7 @@ class Table:
         if rows is None:
             return source
         if isinstance(source, Mapping):
-            return {name: np.array(list(column), object)[rows].tolist() for name, column in source.items()}
+            return {name: np.fromiter(column, object)[rows].tolist() for name, column in source.items()}
         if self.library in FRAMELESS:
             return source[rows] if self.library == "numpy" else [source[row] for row in rows]
         return nw.from_native(source, eager_only=True)[rows].to_native()
@@ -121,6 +123,8 @@ def as_table(data: TableLike) -> Table:
         return _from_matrix(data)
     if is_dask(data):
         raise NearkinTypeError("This takes a table in memory, not one on Dask. Call compute() on it first.")
+    if nw.dependencies.is_pandas_series(data) and not _is_numbered(data.index.tolist()):
+        return _from_one_row(data.to_dict())
     if nw.dependencies.is_pandas_dataframe(data):
         columns = cache(lambda: [series for _, series in data.items()])
         return Table(data, "pandas", data.columns.tolist(), len(data), lambda at: from_pandas(columns()[at]))
@@ -150,7 +154,7 @@ def _from_matrix(data: Any) -> Table:
     if fields := array.dtype.names:
         return Table(array, "numpy", fields, len(array), lambda at: from_array(array[fields[at]]))
     if array.ndim != 2:
-        raise NearkinError(_ONE_DIMENSION.format(f"a {array.ndim}D array" if array.ndim else type(data).__name__))
+        raise NearkinError(ONE_DIMENSION.format(f"a {array.ndim}D array" if array.ndim else type(data).__name__))
     read = _from_stringified if array.dtype.kind == "U" else from_array
     columns = cache(lambda: _transposed(array))
     return Table(array, "numpy", array.shape[1], len(array), lambda at: read(columns()[at]))
@@ -175,10 +179,21 @@ def _from_stringified(texts: NDArray[np.str_]) -> Column:
     return from_array(np.where(texts == "nan", "", texts))
 
 
+def _from_one_row(cells: Mapping[Name, Any]) -> Table:
+    table = _from_rows([cells])
+    table.is_one_row = True
+    return table
+
+
+def _is_numbered(index: Sequence[Name]) -> bool:
+    """Tell whether a series is a column, and not a row with the columns' names."""
+    return not all(isinstance(name, str) for name in index)
+
+
 def _from_mapping(data: Mapping[Name, Any]) -> Table:
     columns = list(data.values())
-    if any(isinstance(column, str) or not hasattr(column, "__len__") for column in columns):
-        raise NearkinError(_ONE_DIMENSION.format("a mapping of single values"))
+    if any(isinstance(column, str | set | frozenset) or not hasattr(column, "__len__") for column in columns):
+        return _from_one_row(data)
     lengths = {len(column) for column in columns}
     if len(lengths) > 1:
         raise NearkinError(f"The columns differ in length: {listing(sorted(lengths))}.")
@@ -190,7 +205,7 @@ def _from_rows(rows: Sequence[Any]) -> Table:
         names = list({name: None for row in rows for name in row})
         return Table(rows, "python", names, len(rows), lambda at: from_objects(row.get(names[at]) for row in rows))
     if any(isinstance(row, str | Mapping) or not hasattr(row, "__len__") for row in rows):
-        raise NearkinError(_ONE_DIMENSION.format("a flat list"))
+        raise NearkinError(ONE_DIMENSION.format("a flat list"))
     for position, row in enumerate(rows):
         if len(row) != len(rows[0]):
             raise NearkinError(

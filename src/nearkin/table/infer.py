@@ -11,9 +11,11 @@ from typing import Any
 
 from nearkin.messages import NearkinError, NearkinWarning, Option, listing, warn
 from nearkin.spellings import FEW_NUMBERS, MISSING, PADDED, Tally, missing_among, truth_of
-from nearkin.table.columns import Column, Labels, Numbers, Unit, to_quantity
+from nearkin.table.columns import Column, Labels, Numbers, Unit, is_interval, to_quantity
 from nearkin.table.frames import Name, Table
 from nearkin.table.keys import Census, Clues, counts_the_rows, is_group, is_key
+from nearkin.table.kinds import Group, Inferred, Pair
+from nearkin.table.sets import are_sets
 from nearkin.table.texts import day_order, has_unclear_years
 
 _TICK_BOXES_FROM = 10  # rows
@@ -24,22 +26,11 @@ _HAS_NUMBER = re.compile(r"\b[0-9]").search
 _clues_of = lru_cache(4096)(Clues)
 
 
-class Inferred(str):
-    """A kind that nobody declared. It stays so when it is handed on to a later fit, such as that of a fold."""
-
-    __slots__ = ()
-
-
-class Group(Inferred):
-    """The kind "ignore" of the column that tells which rows belong together."""
-
-    __slots__ = ()
-
-
 def settle_kinds(
     names: Sequence[Name], declared: Mapping[Name, Any], census_at: Callable[[int], Census]
 ) -> dict[Name, Any]:
     """Return the kind of every column, and tell the user of those that are left out."""
+    declared = _with_members(declared)
     open_ = {name: census_at(at) for at, name in enumerate(names) if name not in declared}
     kinds = {name: _kind(name, census) for name, census in open_.items()}
     keys = [
@@ -70,6 +61,15 @@ def settle_kinds(
         )
     inferred = {name: Inferred(kind) for name, kind in kinds.items()} | dict.fromkeys(keys, Inferred("ignore"))
     return inferred | dict.fromkeys(groups, Group("ignore")) | dict(declared)
+
+
+def _with_members(declared: Mapping[Name, Any]) -> dict[Name, Any]:
+    """Give the two columns of each location and interval their kind."""
+    members = {name: "quantitative" for kind in declared.values() if isinstance(kind, Pair) for name in kind.columns}
+    for name in members.keys() & declared.keys():
+        if not (isinstance(declared[name], Pair) or declared[name] == "quantitative"):
+            raise NearkinError(f"Column {name!r} is part of a location or an interval, so it can't have another kind.")
+    return members | dict(declared)
 
 
 def identifiers_of(table: Table, declared: Collection[Name] = ()) -> list[Name]:
@@ -106,14 +106,18 @@ def without_missing_words(column: Column) -> Column:
 
 
 def _may_be_key(kind: str, census: Census) -> bool:
-    """Text that spells dates or measurements is not a key, even if it never repeats."""
-    return kind != "quantitative" or not census.is_text
+    """Text that spells dates, measurements or sets is not a key, even if it never repeats."""
+    return kind not in ("set", "interval") and (kind != "quantitative" or not census.is_text)
 
 
 def _kind(name: Name, census: Census) -> str:
     column, clues = census.column, _clues_of(name)
+    if isinstance(column, Labels) and not column.categorical and _are_intervals(column.labels):
+        return "interval"
     if isinstance(column, Labels) and column.ordered:
         return "ordinal"
+    if isinstance(column, Labels) and not clues.says_id and are_sets(column.labels):
+        return "set"
     if _is_tick_box(census):
         return "asymmetric"
     if isinstance(column, Numbers):
@@ -126,6 +130,11 @@ def _kind(name: Name, census: Census) -> str:
     if str not in types:
         return "quantitative" if len(_quantities(column.labels)) == len(column.labels) else "nominal"
     return "quantitative" if _spells_quantities(column, census) else "nominal"
+
+
+def _are_intervals(labels: Sequence[Any]) -> bool:
+    finite = (is_interval(label) and math.isfinite(to_quantity(label.length)[0]) for label in labels)
+    return bool(labels) and all(finite)
 
 
 def _is_tick_box(census: Census) -> bool:

@@ -83,7 +83,7 @@ class Census:
         return isinstance(self.column, Labels) and any(isinstance(label, str) for label in self.column.labels)
 
 
-def _words(name: Name) -> str:
+def words_of(name: Name) -> str:
     """Spell `PatientID`, `patient_id` and `Patient Id` alike. A column that has only a position gets no words."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name) if isinstance(name, str) else "-"
     return spaced if spaced == "-" else " ".join(re.findall(r"[^\W_]+", spaced.lower()))
@@ -93,7 +93,7 @@ class Clues:
     """What a column's name says about it."""
 
     def __init__(self, name: Name) -> None:
-        words = _words(name)
+        words = words_of(name)
         self.names_a_person = bool(_NAMES_A_PERSON.fullmatch(words))  # patient_id, customer_no, MRN
         self.says_id = self.names_a_person or bool(_SAYS_ID.fullmatch(words))  # site_id too
         self.is_a_person = bool(_IS_A_PERSON.fullmatch(words))  # patient, but "subject" may be a school's

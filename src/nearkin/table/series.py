@@ -37,7 +37,8 @@ def from_pandas(series: Any) -> Column:
     if dtype.name.startswith("Sparse"):
         return from_pandas(series.sparse.to_dense())
     if dtype.name.startswith("interval"):
-        return from_pandas(series.astype("category").cat.as_ordered())
+        codes, intervals = series.factorize(sort=True)
+        return Labels.of(codes, intervals.tolist(), ordered=True)
     if dtype.name.startswith("dictionary"):
         return _from_arrow_categories(series.array.__arrow_array__())
     if dtype.name not in ("str", "string"):
@@ -50,13 +51,18 @@ def from_pandas(series: Any) -> Column:
 
 
 def _from_pandas_objects(objects: NDArray[np.object_]) -> Labels:
-    codes, labels = nw.dependencies.get_pandas().factorize(objects)
-    return Labels.of(codes, labels.tolist())
+    try:
+        codes, labels = nw.dependencies.get_pandas().factorize(objects)
+    except TypeError:  # lists can't be hashed
+        return from_objects(objects.tolist())
+    return Labels.of(codes, labels.tolist()) if frozenset not in map(type, labels[:1]) else from_objects(objects)
 
 
 def from_series(series: nw.Series[Any]) -> Column:
     """Read a column through Narwhals."""
     dtype = series.dtype
+    if isinstance(dtype, nw.List) and not (dtype.inner.is_nested() or dtype.inner.is_float()):
+        return from_objects(series.to_list())
     if dtype.is_nested():
         raise TypeError(f"its type is {dtype}")
     if dtype in (nw.Int128, nw.UInt128) or (dtype == nw.String and len(series) < _FEW_ROWS):

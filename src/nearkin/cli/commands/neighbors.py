@@ -28,7 +28,10 @@ def run(job: Job, file: str, query: str | None, k: int | None, scheduler: str | 
         distance, table = fit_distance(job, fitted)
         check_columns(distance, fitted, asked)
         with working("Searching", measured=not scheduler):
-            index, search = index_rows(rows_of(table), distance), Nearest(distance.encode, MIN_OVERLAP, k, filled=False)
+            index, search = (
+                index_rows(rows_of(table), distance),
+                Nearest(distance.encode, MIN_OVERLAP, np.inf, None, k, filled=False),
+            )
             found = index.search(rows_of(measured_by(distance, asked)) if query else None, search)
             distances, positions = finished(*found.joined(search.example))
         lacking = np.isnan(distances)

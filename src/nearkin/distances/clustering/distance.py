@@ -12,6 +12,7 @@ from nearkin.engine.plan import Term
 from nearkin.features.summary import Observed, Rule, observe
 from nearkin.rows import Rows
 from nearkin.table import Kinds, Schema
+from nearkin.table.compounds import COMPOUND_KINDS
 
 _LEAST_MISMATCHES = 0.2  # share of the pairs; a rare label is no farther from the others than at this
 
@@ -30,6 +31,8 @@ class ClusterDistance(Distance):
     Attributes:
         weights_: Each column's share of the mean squared distance. They add up to 1.
     """
+
+    _spread_kinds = COMPOUND_KINDS
 
     def __init__(self, *, kinds: Kinds = None, weights: Weights = None) -> None:
         self.kinds = kinds

@@ -16,6 +16,7 @@ from nearkin.features.summary import Observed, Rule, observe
 from nearkin.messages import check_choice
 from nearkin.rows import Rows, Targets
 from nearkin.table import Kinds, Schema
+from nearkin.table.compounds import COMPOUND_KINDS
 
 _SAMPLE = 20_000
 _NEGLIGIBLE = 0.1  # a column whose term can't be more hardly moves a vote, and is left out
@@ -43,6 +44,7 @@ class LearnedDistance(Distance):
 
     needs_y = True
     weighting = "softmax"
+    _spread_kinds = COMPOUND_KINDS
 
     def __init__(
         self,

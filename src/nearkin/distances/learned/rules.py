@@ -16,6 +16,7 @@ from nearkin.features.summary import Observed, Rule
 from nearkin.table import Target
 
 _FOLDS = 5
+_NEARLY_ROUND = 0.7  # of its period
 _BINS = 6  # of an ordered column, to see whether it predicts anything alone
 
 
@@ -42,10 +43,21 @@ def _ordered_rule(column: Observed, scales: Sequence[float], curve: tuple[Floats
     if curve is None:  # rows differ only in whether the value is missing
         return column.rule(Term(scale=sum(scales)), last=np.isnan)
     knots, heights = curve
-    table = np.array([heights[: len(knots)], np.zeros(len(knots))])[: len(scales)]
     # If no fitted value was missing, a missing one is a typical distance from everything.
-    missing = np.array([heights[-1], 1.0] if len(scales) > 1 else [math.nan])
-    return column.rule(*(Term(scale=scale, missing=scale / 3) for scale in scales), last=Curves(knots, table, missing))
+    places = np.append(heights[: len(knots)], heights[-1] if len(scales) > 1 else math.nan)
+    table, terms = places[None], [Term(scale=scales[0], missing=scales[0] / 3)]
+    if (cycle := column.field.cycle) and column.range > _NEARLY_ROUND * cycle.period and column.field.unit != "date":
+        table = _on_a_square(places, max(1.0, cycle.period / column.range))
+        terms = [Term(scale=scales[0] / 2, missing=scales[0] / 8)] * 2
+    if len(scales) > 1:
+        table = np.vstack([table, np.append(np.zeros(len(knots)), 1.0)])
+        terms = [*terms, Term(scale=scales[1], missing=scales[1] / 3)]
+    return column.rule(*terms, last=Curves(knots, table[:, :-1].copy(), table[:, -1].copy()))
+
+
+def _on_a_square(places: Floats, period: float) -> Floats:
+    """Bend a line so that its ends meet. Near places stay as far apart, by the mean of the two features' diffs."""
+    return np.abs((places - np.array([[0.0], [period / 4]])) % period - period / 2)
 
 
 def learn_rules(

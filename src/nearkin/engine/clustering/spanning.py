@@ -12,7 +12,8 @@ from nearkin.engine.clustering.linkage import Edges
 from nearkin.engine.clustering.points import INCOMPARABLE
 from nearkin.engine.plan import Plan
 from nearkin.engine.runtime.threads import slices
-from nearkin.engine.search.index import Groups, Index
+from nearkin.engine.search.filters import Allowed, Groups
+from nearkin.engine.search.index import Index
 
 _KEPT = 8  # edges of a row, from one search
 _SLOTS_AT_ONCE = 1 << 21
@@ -93,7 +94,8 @@ class _Forest:
             for block in slices(len(ids), min(max(len(ids) // _BLOCKS, _LEAST_BLOCK), _SLOTS_AT_ONCE // k)):
                 own, components = ids[block], self._components[ids[block]]
                 groups, radius = Groups(components, self._components, in_regions=True), self._best[components].max()
-                self._learn(own, *self._index.nearest(self._index.rows[own], k, radius=radius, groups=groups), radius)
+                found = self._index.nearest(self._index.rows[own], k, radius=radius, allowed=Allowed(groups=groups))
+                self._learn(own, *found, radius)
             k *= 4  # near rows with large core distances may hide a lighter edge
 
     def _learn(self, ids: Ints, distances: Floats, neighbors: Ints, radius: float = np.inf) -> None:

@@ -24,8 +24,9 @@ from nearkin.engine.kernels.search.prefilter32.tree import fill_tree32
 from nearkin.engine.kernels.search.radius import copy_lists
 from nearkin.engine.kernels.search.scan.codes import bin_parts
 from nearkin.engine.kernels.search.scan.int16 import fill_int16_rows
+from nearkin.engine.kernels.search.scan.sets import slice_word
 from nearkin.engine.kernels.search.split import split_nodes
-from nearkin.engine.kernels.search.tree import find_home_leaves, fit_boxes
+from nearkin.engine.kernels.search.tree import find_home_leaves, fit_boxes, fit_key_boxes
 from nearkin.engine.kernels.votes import (
     average_votes,
     find_base_shares,
@@ -62,6 +63,7 @@ __all__ = [
     "find_kth_distances",
     "find_modes",
     "fit_boxes",
+    "fit_key_boxes",
     "follow_chain",
     "interpolate",
     "list_expired",
@@ -74,6 +76,7 @@ __all__ = [
     "scan_pool_block",
     "search_block",
     "share_votes",
+    "slice_word",
     "split_by_cluster",
     "split_nodes",
     "tally_classes",

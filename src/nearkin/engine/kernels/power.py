@@ -32,7 +32,7 @@ def power_lower_bound(x: Lanes, p: float) -> Lanes:
 
 
 @inlined
-def _polynomial(coefficients: tuple[float, ...], x: Lanes) -> Lanes:
+def polynomial(coefficients: tuple[float, ...], x: Lanes) -> Lanes:
     """Run Horner's rule on the odd and the even powers separately, which halves the dependency chain."""
     odd, even = splat(coefficients[0]), splat(coefficients[1])
     for at in range(2, len(coefficients), 2):
@@ -51,7 +51,7 @@ def power(x: Lanes, p: float) -> Lanes:
     high = fraction > _ROOT_TWO
     fraction = where(high, fraction * 0.5, fraction)
     s = (fraction - 1.0) / (fraction + 1.0)
-    series = _polynomial(_LOG2, s * s)
+    series = polynomial(_LOG2, s * s)
     logarithm = where(high, exponent + 1.0, exponent) + s * series
     return where(x * 0.5 < x, exp2(logarithm * p), x)
 
@@ -62,4 +62,4 @@ def exp2(logarithm: Lanes) -> Lanes:
     logarithm = vmin(vmax(logarithm, -_BIAS), _BIAS + 1)
     rounded = logarithm + _ROUNDER
     rest = logarithm - (rounded - _ROUNDER)
-    return _polynomial(_EXP2, rest) * shift_bits(rounded + _BIAS, _FRACTION_BITS)
+    return polynomial(_EXP2, rest) * shift_bits(rounded + _BIAS, _FRACTION_BITS)

@@ -44,10 +44,10 @@ def probe_float32(state: SearchState, nodes: Ints1D, rows: Ints1D, by_lane: bool
     threshold = threshold_of_bounds(plan, queries32, load_run(packet.sum_bound, 0) - left_out)
     for at in range(len(nodes)):
         node = tree.nodes[at]
-        nodes[at] = movemask(box_bounds32(plan, tree, tree32, queries32, at, at)[0] <= threshold)
+        nodes[at] = movemask(box_bounds32(state, at, at)[0] <= threshold)
         for lane in range(0 if node.left else WIDTH):
             visit = at, (1 << (node.stop - node.start)) - 1, 1 << lane if by_lane else _ALL, threshold
-            kept = row_sums32(plan, tree, tree32, queries32, visit, candidates.sums)
+            kept = row_sums32(state, visit)
             for slot in range(popcount(kept)):
                 rows[node.start + lowest_bit(kept)] |= (
                     movemask(load_row32(candidates.sums, slot) <= threshold) & 1 << lane

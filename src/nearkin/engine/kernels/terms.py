@@ -9,11 +9,12 @@ import math
 
 from nearkin.arrays import Flags, Floats
 from nearkin.engine.compile.decorators import inlined, step
+from nearkin.engine.kernels.joint_diffs import after_joint, joint_diff, joint_weight, least_joint_diff, least_way_round
 from nearkin.engine.kernels.power import power, power_lower_bound
 from nearkin.engine.kernels.simd.bits import differing_bytes
 from nearkin.engine.kernels.simd.f64 import Lanes, load, movemask, splat, sqrt, take, vabs, vmax, vmin, where
 from nearkin.engine.kernels.simd.scalar import nonneg
-from nearkin.engine.plan import ADDEND, ASYMMETRIC, BETWEEN, HUGE, REACH, SCALED, SUMMED, TINY, Plan
+from nearkin.engine.plan import ADDEND, ASYMMETRIC, BETWEEN, CYCLIC, HUGE, REACH, SCALED, SUMMED, TINY, Plan
 
 Sums = tuple[Lanes, Lanes]
 
@@ -104,7 +105,7 @@ def _sum(
     for feature in range(mismatches):  # the same terms as below, in half the time
         term, equal = plan.terms[feature], load(a, feature, start) == load(b, feature, start)
         total = combine(total, where(equal, 0.0, scalar_to_power(term.cap, p) * term.weight), p)
-    for later in range(mismatches, len(plan.terms)):
+    for later in range(mismatches, plan.singles):
         feature = nonneg(later)
         term = plan.terms[feature]
         diff = _row_diff(plan, feature, a, b, start, all_scaled)
@@ -146,6 +147,27 @@ def sum_lower_bound(plan: Plan, a: Floats, b: Floats, start: int) -> Lanes:
 @inlined
 def add_terms(plan: Plan, a: Floats, b: Floats, start: int) -> Sums:
     """Return the combined terms, and at p = 1 the weight of those that were comparable."""
+    total, compared = _add_singles(plan, a, b, start)
+    if plan.singles < len(plan.terms):
+        return add_joints(plan, a, b, start, (total, compared), False)
+    return total, compared
+
+
+@step
+def add_joints(plan: Plan, a: Floats, b: Floats, start: int, sums: Sums, below: bool) -> Sums:
+    """Take the joint terms into some sums. If `below`, a little less will do."""
+    (total, compared), first = sums, nonneg(plan.singles)
+    while first < len(plan.terms):
+        diff, weight = joint_diff(plan, first, a, b, start, below), joint_weight(plan, first)
+        if plan.has_missing:
+            compared += where(diff >= 0.0, weight, 0.0)
+            diff = where(diff >= 0.0, diff, plan.terms[first].missing)
+        total, first = combine(total, to_power(diff, plan.p) * weight, plan.p), after_joint(plan, first)
+    return total, compared
+
+
+@inlined
+def _add_singles(plan: Plan, a: Floats, b: Floats, start: int) -> Sums:
     # Constant options let the compiler specialise a branchless loop for each common plan.
     if plan.unweighted and not plan.has_missing:
         return unweighted_sum(plan, a, b, start, 1.0) if plan.p == 1.0 else unweighted_sum(plan, a, b, start, 2.0)
@@ -193,13 +215,18 @@ def _relative_norm(plan: Plan, a: Floats, b: Floats, start: int) -> Lanes:
     """Take the norm relative to the largest diff, so that no power overflows."""
     largest, total = splat(0.0), splat(0.0)
     for summing in range(2):
-        for feature in range(len(plan.terms)):
-            term = plan.terms[feature]
-            diff = _row_diff(plan, feature, a, b, start, plan.all_scaled)
+        feature = 0
+        while feature < len(plan.terms):
+            term, single = plan.terms[feature], feature < plan.singles
+            if single:
+                diff = _row_diff(plan, feature, a, b, start, plan.all_scaled)
+            else:
+                diff = joint_diff(plan, feature, a, b, start, False)
             diff = where(diff >= 0.0, diff, term.missing)
             largest = vmax(diff, largest)
             if summing:
-                total += to_power(diff / largest, plan.p) * term.weight
+                total += to_power(diff / largest, plan.p) * joint_weight(plan, feature)
+            feature = feature + 1 if single else after_joint(plan, feature)
     return where((largest > 0.0) & (largest < math.inf), largest * to_power(total, 1.0 / plan.p), largest)
 
 
@@ -222,17 +249,16 @@ def term_lower_bound(
     A mean over the comparable features is at most `worst` just if the mean over all is, with `worst` put in for
     the skipped ones. So that is what a missing value costs in an averaged plan, whose bounds then need no denominator.
     """
-    return (
-        to_power(_least_diff(plan, feature, x, low, high, or_missing, worst, plan.all_scaled), plan.p)
-        * plan.terms[feature].weight
-    )
+    term = plan.terms[feature]
+    if term.form == CYCLIC:
+        diff = vmin(term.cap, least_way_round(x, low, high, term.parameter) * term.scale)
+    else:
+        diff = feature_diff(plan, feature, x, vmin(vmax(x, low), high))
+    return to_power(_or_missing(plan, feature, diff, or_missing, worst), plan.p) * term.weight
 
 
 @inlined
-def _least_diff(
-    plan: Plan, feature: int, x: Lanes, low: Lanes, high: Lanes, or_missing: bool, worst: Lanes, all_scaled: bool
-) -> Lanes:
-    diff = _feature_diff(plan, feature, x, vmin(vmax(x, low), high), all_scaled)
+def _or_missing(plan: Plan, feature: int, diff: Lanes, or_missing: bool, worst: Lanes) -> Lanes:
     if plan.has_missing:
         missing = vmin(worst, 1.0) if plan.averaged else splat(plan.terms[feature].missing)
         diff = vmin(diff, missing) if or_missing else where(diff >= 0.0, diff, missing)
@@ -244,10 +270,22 @@ def _box_sum(
     plan: Plan, columns: Floats, box: Floats, has_missing: Flags, worst: Lanes, p: float, all_scaled: bool
 ) -> Lanes:
     bound = splat(0.0)
-    for feature in range(len(plan.terms)):
-        low, high = splat(box[feature, 0]), splat(box[feature, 1])
-        diff = _least_diff(plan, feature, load(columns, feature, 0), low, high, has_missing[feature], worst, all_scaled)
+    for feature in range(plan.singles):
+        x, low, high = load(columns, feature, 0), splat(box[feature, 0]), splat(box[feature, 1])
+        diff = _feature_diff(plan, feature, x, vmin(vmax(x, low), high), all_scaled)
+        diff = _or_missing(plan, feature, diff, has_missing[feature], worst)
         bound = combine(bound, _to_power(diff, p, True) * plan.terms[feature].weight, p)
+    return add_joint_bounds(plan, columns, box, has_missing, worst, bound) if plan.singles < len(plan.terms) else bound
+
+
+@step
+def add_joint_bounds(plan: Plan, columns: Floats, box: Floats, has_missing: Flags, worst: Lanes, bound: Lanes) -> Lanes:
+    """Take into a bound the least joint terms between sixteen rows and any row in a box."""
+    first = nonneg(plan.singles)
+    while first < len(plan.terms):
+        diff = _or_missing(plan, first, least_joint_diff(plan, first, columns, box), has_missing[first], worst)
+        bound = combine(bound, _to_power(diff, plan.p, True) * joint_weight(plan, first), plan.p)
+        first = after_joint(plan, first)
     return bound
 
 

@@ -4,6 +4,7 @@ A short list is kept sorted in SIMD registers. A long one is a buffer that quick
 best k whenever it has doubled. Either way, the last of the k slots holds a pair that any newcomer must beat.
 """
 
+import math
 from typing import TypeAlias
 
 from nearkin.arrays import Floats, Ints
@@ -11,7 +12,7 @@ from nearkin.engine.compile.decorators import inlined, step
 from nearkin.engine.kernels.simd.f64 import Lanes, vmax, vmin, where
 from nearkin.engine.kernels.simd.scalar import nonneg
 from nearkin.engine.kernels.simd.sorted import interleaved_lane, lex_greater, shift_in
-from nearkin.engine.topk import IN_REGISTERS, NO_ROW
+from nearkin.engine.topk import IN_REGISTERS, Sorter
 
 Positions: TypeAlias = Ints | Floats
 _FEW = 8
@@ -54,13 +55,50 @@ def finalize(distances: Floats, positions: Positions, count: int, k: int) -> Non
     """Sort the best k of a long list."""
     if count > k:
         _select(distances, positions, count, k - 1)
-    in_order = True
-    for at in range(min(count, k) - 1):
-        in_order &= precedes(distances[at], positions[at], distances[at + 1], positions[at + 1])
-    if not in_order:
-        _sort(distances, positions, min(count, k))
-    for at in range(count, k):
-        positions[at] = NO_ROW
+    _sort(distances, positions, min(count, k))
+
+
+@step
+def bucket_sort(distances: Floats, positions: Ints, count: int, k: int, sorter: Sorter) -> None:
+    """Do as `finalize`, in about linear time unless many distances are equal."""
+    low, high, in_order = distances[0], distances[0], True
+    for at in range(1, count):
+        low, high = min(low, distances[at]), max(high, distances[at])
+        in_order &= precedes(distances[at - 1], positions[at - 1], distances[at], positions[at])
+    if in_order:
+        return
+    if count <= 2 * _FEW or not 1e-300 < high - low < math.inf:
+        finalize(distances, positions, count, k)
+        return
+    ends, scale = sorter.ends, 1 / (high - low)
+    ends[: count + 1] = 0
+    for at in range(count):
+        share = (distances[at] - low) * scale
+        sorter.buckets[at] = bucket = nonneg(int(share * share * (count - 1)))  # far rows are the commoner
+        sorter.distances[at], sorter.positions[at] = distances[at], positions[at]
+        ends[bucket + 1] += 1
+    for bucket in range(count):
+        ends[bucket + 1] += ends[bucket]
+    for at in range(count):
+        bucket = nonneg(sorter.buckets[at])
+        slot = nonneg(ends[bucket])
+        distances[slot], positions[slot], ends[bucket] = sorter.distances[at], sorter.positions[at], slot + 1
+    start = bucket = 0
+    while start < min(count, k):
+        if ends[bucket] - start > 2 * _FEW:
+            _sort(distances[start:], positions[start:], ends[bucket] - start)
+        start, bucket = nonneg(ends[bucket]), nonneg(bucket + 1)
+    _insertion_sort(distances, positions, 0, start)
+
+
+@inlined
+def _insertion_sort(distances: Floats, positions: Positions, start: int, stop: int) -> None:
+    for at in range(start + 1, stop):
+        distance, position, hole = distances[at], positions[at], nonneg(at)
+        while hole > start and precedes(distance, position, distances[hole - 1], positions[hole - 1]):
+            distances[hole], positions[hole] = distances[hole - 1], positions[hole - 1]
+            hole -= 1
+        distances[hole], positions[hole] = distance, position
 
 
 @step
@@ -103,12 +141,7 @@ def _sort(distances: Floats, positions: Positions, count: int) -> None:
         while stop - start > _FEW:
             stop = _partition(distances, positions, start, stop)
             positions[stop] = -1 - positions[stop]
-        for at in range(start + 1, stop):
-            distance, position, hole = distances[at], positions[at], nonneg(at)
-            while hole > start and precedes(distance, position, distances[hole - 1], positions[hole - 1]):
-                distances[hole], positions[hole] = distances[hole - 1], positions[hole - 1]
-                hole -= 1
-            distances[hole], positions[hole] = distance, position
+        _insertion_sort(distances, positions, start, stop)
         if stop < count:
             positions[stop] = -1 - positions[stop]
         start = stop = stop + 1

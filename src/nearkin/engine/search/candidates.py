@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from nearkin.arrays import Float32s2D, Floats1D, Floats2D, Ints1D, Ints2D
+from nearkin.arrays import Float32s2D, Floats2D, Ints1D, Ints2D
 from nearkin.engine.runtime.layout import WIDTH
 from nearkin.engine.runtime.memory import aligned
 from nearkin.engine.search.tree import LEAF_SIZE
@@ -37,9 +37,8 @@ class Candidates(NamedTuple):
     """The prefilter's candidates, by lane."""
 
     queries32: Queries32
-    groups: Floats1D  # of the queries, if rows have any; as floats, for lanes to compare
     bounds: Float32s2D  # of the nodes on the stack
-    sums: Float32s2D  # of the rows of one leaf
+    sums: Float32s2D  # of the rows of one leaf; with joint terms, then the weight that each shares
     recent: Float32s2D  # a `RING` of the latest sums within the threshold, each tagged with its number
     rows: Ints1D  # by that number
     least: Float32s2D  # the least sums, in order
@@ -52,11 +51,13 @@ class Candidates(NamedTuple):
     def empty(cls, width: int, most_stacked: int, k: int) -> Self:
         """Allocate the memory."""
         ranks = k + 6 + k // 4  # some more than k, for rows that are as near as the last
-        bounds, sums, recent, least = (aligned((n, WIDTH), np.float32) for n in (most_stacked, LEAF_SIZE, RING, ranks))
+        bounds, sums, recent, least = (
+            aligned((n, WIDTH), np.float32) for n in (most_stacked, 2 * LEAF_SIZE, RING, ranks)
+        )
         (chosen, positions), distances = aligned((2, ranks + WIDTH, WIDTH), np.int64), aligned((ranks + WIDTH, WIDTH))
         rows = np.zeros(1 << TAG_BITS, np.int64)
-        queries32, groups, order = Queries32.empty(width), np.zeros(WIDTH), np.zeros(WIDTH, np.int64)
-        return cls(queries32, groups, bounds, sums, recent, rows, least, chosen, distances, positions, order)
+        queries32, order = Queries32.empty(width), np.zeros(WIDTH, np.int64)
+        return cls(queries32, bounds, sums, recent, rows, least, chosen, distances, positions, order)
 
 
 NO_CANDIDATES = Candidates.empty(0, 0, 0)  # for a search without the prefilter

@@ -10,8 +10,8 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from nearkin.arrays import Bytes2D, Flags, Floats, Floats2D, Ints1D, Layout, Records
-from nearkin.engine.plan import Plan
+from nearkin.arrays import Bytes2D, Flags, Floats, Floats2D, Ints1D, Ints2D, Layout, Records
+from nearkin.engine.plan import JACCARD, WORD, WORD_BITS, Plan
 from nearkin.engine.runtime.layout import VALUES_PER_BLOCK, WIDTH, as_rows
 from nearkin.engine.runtime.library import kernels
 from nearkin.engine.runtime.memory import aligned
@@ -42,9 +42,10 @@ class Bins(NamedTuple):
     lows: Floats2D
     highs: Floats2D
     stops: Ints1D  # where each group of subquantizers ends. The fast scan adds up a group in one byte
+    slices: Ints2D  # (member of a set, block of rows): a bit for each row that has it, or has no set
 
     @classmethod
-    def empty(cls, count: int, parts: list[_Part], stops: list[int]) -> Self:
+    def empty(cls, count: int, parts: list[_Part], stops: list[int], members: int = 0) -> Self:
         """Allocate the memory."""
         codes, shape = aligned((count // BLOCK + 2, stops[-1] * BLOCK), np.uint8), (len(parts), WIDTH)
         return cls(
@@ -53,6 +54,7 @@ class Bins(NamedTuple):
             np.full(shape, math.inf),
             np.full(shape, -math.inf),
             np.array(stops),
+            np.zeros((members, len(codes)), np.int64),
         )
 
 
@@ -61,7 +63,7 @@ def _precision(plan: Plan) -> tuple[int, int]:
 
     The more features and the lower p, the more alike are all distances, and the less a bound may fall short of them.
     """
-    width = len(plan.terms)
+    width = int(np.count_nonzero(plan.terms["weight"]))
     if plan.p == math.inf:
         return 1, width
     if plan.p < 1:
@@ -72,7 +74,7 @@ def _precision(plan: Plan) -> tuple[int, int]:
 def _bundles(values: list[int], most_subquantizers: int) -> list[list[tuple[int, int]]]:
     """Return bundles of features with their numbers of bins: several that share a subquantizer, or a single one."""
     bundles, room = list[list[tuple[int, int]]](), 0
-    for feature in sorted(range(len(values)), key=values.__getitem__):
+    for feature in sorted(filter(values.__getitem__, range(len(values))), key=values.__getitem__):
         if values[feature] > room:
             bundles.append([])
             room = WIDTH
@@ -84,7 +86,7 @@ def _bundles(values: list[int], most_subquantizers: int) -> list[list[tuple[int,
 
 
 def _lay_out(plan: Plan, values: list[int]) -> tuple[list[_Part], list[int]]:
-    """Return the parts and the ends of the groups, given how many values each feature has."""
+    """Return the parts and the ends of the groups, given how many values each feature has, or 0 to leave it out."""
     most_subquantizers, group_size = _precision(plan)
     bundles = _bundles(values, most_subquantizers)
     parts, stops, subquantizer, groups = list[_Part](), [], 0, math.ceil(len(bundles) / group_size)
@@ -111,7 +113,11 @@ def bin_rows(plan: Plan, columns: Floats, has_missing: Flags, count: int) -> Bin
         return Bins.empty(0, [], [0])
     sample = as_rows(np.sort(sample_of(columns, count)))
     values = np.maximum((sample[:, 1:] > sample[:, :-1]).sum(axis=1) + 1, 2) + has_missing
-    bins = Bins.empty(count, *_lay_out(plan, values.tolist()))
+    members = 0
+    if (words := plan.terms["form"] == WORD).any():  # the codes only tell whether a set is missing
+        values[(plan.terms["form"] >= JACCARD) & (plan.terms["form"] < WORD)], values[words] = 2, 0
+        members = (len(plan.terms) - plan.singles) * WORD_BITS * (plan.p < math.inf)
+    bins = Bins.empty(count, *_lay_out(plan, values.tolist()), members)
 
     def work(subquantizers: slice) -> None:
         first, stop = np.searchsorted(bins.parts["subquantizer"], [subquantizers.start, subquantizers.stop]).tolist()
@@ -119,4 +125,9 @@ def bin_rows(plan: Plan, columns: Floats, has_missing: Flags, count: int) -> Bin
         kernels.bin_parts(bins, count, columns, has_missing, sample, first, stop, scratch)
 
     run_blocks(work, slices(bins.stops[-1], VALUES_PER_BLOCK // count))
+    if members:
+        run_blocks(
+            lambda word: kernels.slice_word(columns[word], count, bins.slices[(word - plan.singles) * WORD_BITS :]),
+            np.flatnonzero(words).tolist(),
+        )
     return bins

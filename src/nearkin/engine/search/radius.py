@@ -1,20 +1,15 @@
-"""A radius search is a top-k search with a growing k, until a query's list has room to spare."""
+"""The results of a radius search: lists of any length, which each thread gathers in buffers of its own."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from nearkin.arrays import Floats, Floats1D, Ints, Ints1D
 from nearkin.engine.runtime.library import kernels
-from nearkin.engine.runtime.memory import require_memory
-from nearkin.engine.runtime.threads import slices
-from nearkin.engine.topk import IN_REGISTERS
+from nearkin.engine.runtime.threads import run_blocks
 
-Nearest = Callable[[Ints, int], tuple[Floats, Ints]]  # some queries' k nearest rows within the radius
-
-_SLOTS_AT_ONCE = 1 << 20
-_SAMPLE = 128  # queries
+_FEW_SLOTS = 1 << 18
 
 
 class FlatLists(NamedTuple):
@@ -26,44 +21,29 @@ class FlatLists(NamedTuple):
     counts: Ints1D
 
     @classmethod
-    def with_room(cls, counts: Ints) -> Self:
-        """Allocate lists of these lengths."""
-        return cls(np.empty(counts.sum()), np.empty(counts.sum(), np.int64), np.cumsum(counts) - counts, counts)
+    def empty(cls, lists: int, slots: int) -> Self:
+        """Allocate the memory."""
+        return cls(np.empty(slots), np.empty(slots, np.int64), np.empty(lists, np.int64), np.empty(lists, np.int64))
+
+    def first(self, count: int) -> "FlatLists":
+        """Return the first lists."""
+        return self._replace(starts=self.starts[:count], counts=self.counts[:count])
 
 
-def gather_within(nearest: Nearest, queries: Ints, rows: int) -> tuple[Floats, Ints, Ints]:
-    """Return the distances, positions and offsets of a CSR matrix, given the order in which to ask the queries."""
-    # A sample shows how long the lists should be, and whether they can all be held.
-    sampled = np.arange(len(queries)) % max(1, len(queries) // _SAMPLE) == 0
-    parts = list(_complete_lists(nearest, queries[sampled], IN_REGISTERS - 1, rows))
-    if not sampled.all():
-        seen = np.concatenate([lists.counts for _, lists in parts])
-        expected = int(seen.mean() * len(queries))
-        require_memory(32 * expected, f"About {expected:,} neighbours", "Use a smaller radius, or kneighbors.")
-        parts += _complete_lists(
-            nearest, queries[~sampled], max(IN_REGISTERS - 1, 2 * int(np.quantile(seen, 0.8))), rows
-        )
+NO_LISTS = FlatLists.empty(0, 0)
 
-    counts = np.zeros(len(queries), np.int64)
+
+def in_query_order(parts: Sequence[tuple[Ints, FlatLists]], queries: int) -> tuple[Floats, Ints, Ints]:
+    """Return the distances, positions and offsets of a CSR matrix, given the lists of some queries at a time."""
+    counts = np.zeros(queries, np.int64)
     for ids, lists in parts:
         counts[ids] = lists.counts
-    whole = FlatLists.with_room(counts)
-    for ids, lists in parts:
-        kernels.copy_lists(lists, whole._replace(starts=whole.starts[ids]))
-    return whole.distances, whole.positions, np.append(whole.starts, len(whole.distances))
+    offsets = np.append(0, np.cumsum(counts))
+    whole = FlatLists.empty(0, offsets[-1])
 
+    def copy(some: Sequence[tuple[Ints, FlatLists]]) -> None:
+        for ids, lists in some:
+            kernels.copy_lists(lists, whole._replace(starts=offsets[ids]))
 
-def _complete_lists(nearest: Nearest, pending: Ints, k: int, rows: int) -> Iterator[tuple[Ints, FlatLists]]:
-    while len(pending):
-        k, full = min(k, rows), []
-        for ids in (pending[block] for block in slices(len(pending), _SLOTS_AT_ONCE // k)):
-            distances, positions = nearest(ids, k)
-            counts = np.where(positions[:, -1] < 0, (positions < 0).argmax(axis=1), k)
-            done = (counts < k) | (k == rows)
-            packed = FlatLists.with_room(counts[done])
-            kernels.copy_lists(
-                FlatLists(distances.ravel(), positions.ravel(), np.flatnonzero(done) * k, counts[done]), packed
-            )
-            full.append(ids[~done])
-            yield ids[done], packed
-        pending, k = np.concatenate(full), 4 * k
+    run_blocks(copy, [[part] for part in parts] if offsets[-1] > _FEW_SLOTS else [parts])
+    return whole.distances, whole.positions, offsets

@@ -9,11 +9,12 @@ from nearkin.engine.plan import Plan
 from nearkin.engine.runtime.layout import WIDTH
 from nearkin.engine.runtime.memory import aligned
 from nearkin.engine.search.candidates import Candidates
-from nearkin.engine.search.codes import Bins
+from nearkin.engine.search.codes import BLOCK, Bins
+from nearkin.engine.search.filters import Filter
 from nearkin.engine.search.int16 import Int16Rows, padded_width
 from nearkin.engine.search.tree import LEAF_SIZE, Tree
 from nearkin.engine.search.tree32 import Tree32
-from nearkin.engine.topk import capacity
+from nearkin.engine.topk import Sorter, capacity
 
 SCAN_BLOCKS = 64  # at most
 
@@ -25,9 +26,7 @@ class Request(NamedTuple):
     k: int  # the length of the top-k lists, which have one to spare if a query may find itself
     radius: float
     min_overlap: float
-    query_groups: Ints1D  # a query skips the rows of its own group
-    row_groups: Ints1D  # empty if there are no groups, or each row's group is its position
-    node_groups: Ints1D  # the group of all of a node's rows, or -1; may be empty
+    own: Ints1D  # the row that each query leaves out of its list; may be empty
     exact_bounds: bool  # the plan's `has_exact_bounds`
     prefiltered: bool
     abandoned: Flags1D  # set by another thread to stop the search
@@ -38,6 +37,8 @@ class QueryPacket(NamedTuple):
 
     members: Ints1D  # which queries these are
     features: Floats2D  # their features, by column
+    groups: Floats1D
+    keys: Floats2D
     kth_distance: Floats1D  # of the neighbour to beat
     kth_position: Floats1D
     sum_bound: Floats1D  # no row as near as that has a larger sum (for each unit of weight, if terms are averaged)
@@ -50,7 +51,9 @@ class QueryPacket(NamedTuple):
     best: Floats2D  # the top-k lists
     best_positions: Ints2D
     best_count: Ints1D
-    tables: Bytes2D  # the fast scan's look-up tables
+    sorter: Sorter
+    tables: Bytes2D  # the fast scan's look-up tables, and then what each row of a scan starts from
+    bits: Ints1D  # the members of one query's set
     points: Int16s2D  # the queries, quantised
     passed_blocks: Ints1D  # a bit for each block of a scan in which some rows passed
     passed: Ints2D  # for each block of a scan, a bit for each row that passed
@@ -62,14 +65,16 @@ class QueryPacket(NamedTuple):
     homes: Ints2D  # the same for leaves
 
     @classmethod
-    def empty(cls, tree: Tree, bins: Bins, k: int) -> Self:
+    def empty(cls, tree: Tree, bins: Bins, k: int, keys: int) -> Self:
         """Allocate the memory."""
-        width, slots = len(tree.columns), capacity(k)
-        lines, numbers = aligned((2 * width + 7, WIDTH)), np.zeros((WIDTH + 5, WIDTH), np.int64)
+        width, slots, has_sets = len(tree.columns), capacity(k), len(bins.slices) > 0
+        lines, numbers = aligned((2 * width + keys + 8, WIDTH)), np.zeros((WIDTH + 5, WIDTH), np.int64)
         lists = aligned((2, WIDTH, slots))
         return cls(
             members=numbers[0],
-            features=lines[7 : 7 + width],
+            features=lines[8 : 8 + width],
+            groups=lines[7],
+            keys=lines[8 + 2 * width :],
             kth_distance=lines[0],
             kth_position=lines[1],
             sum_bound=lines[2],
@@ -82,13 +87,15 @@ class QueryPacket(NamedTuple):
             best=lists[0],
             best_positions=lists[1].view(np.int64),
             best_count=numbers[2],
-            tables=aligned((WIDTH, bins.stops[-1] * WIDTH), np.uint8),
+            sorter=Sorter.empty(k),
+            tables=aligned((WIDTH, bins.stops[-1] * WIDTH + BLOCK * (1 + SCAN_BLOCKS * has_sets)), np.uint8),
+            bits=np.empty(len(bins.slices), np.int64),
             points=np.zeros((WIDTH, padded_width(width)), np.int16),
             passed_blocks=numbers[3],
             passed=np.empty((WIDTH, SCAN_BLOCKS), np.int64),
             waiting=numbers[5:],
             waiting_count=numbers[4],
-            picked=lines[7 + width :],
+            picked=lines[8 + width : 8 + 2 * width],
             stack=np.empty((most_stacked(tree), 2), np.int64),
             paths=np.empty((2 * WIDTH, 2), np.int64),
             homes=np.empty((WIDTH, 2), np.int64),
@@ -109,5 +116,6 @@ class SearchState(NamedTuple):
     int16: Int16Rows
     tree32: Tree32
     request: Request
+    filter: Filter
     packet: QueryPacket
     candidates: Candidates

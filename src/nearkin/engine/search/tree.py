@@ -12,6 +12,7 @@ from nearkin.engine.runtime.threads import run_blocks, slices
 from nearkin.engine.search.split import NODE, Nodes, split_rows
 
 LEAF_SIZE = 2 * WIDTH
+NO_CELLS = np.empty(0)
 _VALUES_PER_THREAD = 1 << 16
 
 
@@ -24,6 +25,7 @@ class Tree(NamedTuple):
     nodes: Nodes
     depth: int
     boxes: Floats3D  # (node, feature, lowest and highest value); NaN where no row has the feature
+    # For a word of a set, these are the members that all rows have, and those that any has.
     has_missing: Flags2D  # (node, feature): whether any row misses the feature
 
     @property
@@ -32,17 +34,22 @@ class Tree(NamedTuple):
         return self.positions[:-WIDTH]
 
 
-def build_tree(plan: Plan, rows: Floats) -> Tree:
-    """Build the tree for at least one row: its top first, and then its branches side by side."""
+def build_tree(plan: Plan, rows: Floats, cells: Floats = NO_CELLS) -> Tree:
+    """Build the tree for at least one row: its top first, and then its branches side by side.
+
+    If the rows have cells, those are separated first.
+    """
     count, width = rows.shape
     positions = np.arange(count + WIDTH)
     order = positions[:count]
+    if len(cells):
+        order[:] = np.sort(cells.astype(np.int64) * count + order) % count  # several times as quick as argsort
 
     def grow_branch(tip: int) -> Nodes:
-        return split_rows(plan, rows, order, top["start"][tip], top["stop"][tip], top["depth"][tip], LEAF_SIZE)
+        return split_rows(plan, rows, cells, order, top[["start", "stop", "depth"]][tip].item(), LEAF_SIZE)
 
     threaded = rows.size > _VALUES_PER_THREAD
-    top = split_rows(plan, rows, order, 0, count, 0, max(LEAF_SIZE, count // 3) if threaded else LEAF_SIZE)
+    top = split_rows(plan, rows, cells, order, (0, count, 0), max(LEAF_SIZE, count // 3) if threaded else LEAF_SIZE)
     parts, branches, size = [top], [], len(top)
     tips = np.flatnonzero((top["left"] == 0) & (top["stop"] - top["start"] > LEAF_SIZE))
     tips = tips[np.argsort(top["start"][tips] - top["stop"][tips])]  # the largest first
@@ -55,16 +62,17 @@ def build_tree(plan: Plan, rows: Floats) -> Tree:
 
     boxes, has_missing = np.empty((size, width, 2)), np.empty((size, width), np.bool_)
     tree = Tree(rows, positions, by_column(rows, order), nodes, int(nodes["depth"].max()), boxes, has_missing)
-    run_blocks(lambda branch: kernels.fit_boxes(tree, *branch), branches)
-    kernels.fit_boxes(tree, 0, len(top))
+    run_blocks(lambda branch: kernels.fit_boxes(plan, tree, *branch), branches)
+    kernels.fit_boxes(plan, tree, 0, len(top))
     return tree
 
 
-def home_leaves(tree: Tree, queries: Floats) -> Ints:
+def home_leaves(tree: Tree, queries: Floats, cells: Floats = NO_CELLS) -> Ints:
     """Return the leaf in which each query would have been put."""
     leaves = np.zeros(len(queries), np.int64)
     run_blocks(
-        lambda rows: kernels.find_home_leaves(tree.nodes, queries[rows], leaves[rows]), slices(len(leaves), 1 << 14)
+        lambda rows: kernels.find_home_leaves(tree.nodes, queries[rows], cells[rows], leaves[rows]),
+        slices(len(leaves), 1 << 14),
     )
     return leaves
 
@@ -76,7 +84,7 @@ def own_leaves(tree: Tree) -> Ints:
     return np.repeat(leaves, tree.nodes["stop"][leaves] - tree.nodes["start"][leaves])
 
 
-def node_groups(tree: Tree, groups: Ints) -> Ints:
+def node_groups(tree: Tree, groups: Floats) -> Floats:
     """Return the group that all rows of each node are in, or -1."""
     groups, first, last = groups[tree.order], tree.nodes["start"], tree.nodes["stop"] - 1
     runs = np.cumsum(np.diff(groups, prepend=0) != 0)

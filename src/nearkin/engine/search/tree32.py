@@ -31,9 +31,9 @@ _AXIS = np.dtype(
 class Tree32(NamedTuple):
     """The rows and boxes of a tree as coordinates."""
 
-    axes: Annotated[Records, Layout(_AXIS, 1)]  # one for each feature; none if there is no prefilter
+    axes: Annotated[Records, Layout(_AXIS, 1)]  # one for each feature but those of joint terms
     columns: Float32s2D
-    boxes: Float32s3D
+    boxes: Float32s3D  # of no nodes if there is no prefilter
 
 
 _NO_TREE32 = Tree32(np.empty(0, _AXIS), np.empty((0, 0), np.float32), np.empty((0, 0, 0), np.float32))
@@ -41,11 +41,11 @@ _NO_TREE32 = Tree32(np.empty(0, _AXIS), np.empty((0, 0), np.float32), np.empty((
 
 def build_tree32(plan: Plan, tree: Tree) -> Tree32:
     """Convert a tree, unless its plan has terms or weights that don't suit float32."""
-    if len(plan.terms) > _WIDEST or not plan.fits_float32:
+    if plan.singles > _WIDEST or not plan.fits_float32:
         return _NO_TREE32
     # Padded, as a leaf may start at any row.
-    columns = np.empty((len(tree.columns), tree.columns.shape[1] + LEAF_SIZE), np.float32)
-    boxes = np.empty(tree.boxes.shape, np.float32)
-    tree32 = Tree32(np.empty(len(plan.terms), _AXIS), columns, boxes)
+    columns = np.empty((plan.singles, tree.columns.shape[1] + LEAF_SIZE), np.float32)
+    boxes = np.empty((len(tree.boxes), plan.singles, 2), np.float32)
+    tree32 = Tree32(np.empty(plan.singles, _AXIS), columns, boxes)
     kernels.fill_tree32(plan, tree, tree32)
     return tree32

@@ -7,6 +7,7 @@ import numpy as np
 from nearkin.arrays import Floats, Ints
 from nearkin.engine.compile.decorators import inlined, step
 from nearkin.engine.kernels import topk
+from nearkin.engine.kernels.search.filters import penalty_of
 from nearkin.engine.kernels.simd.f64 import Lanes, load, load_run, movemask, store, store_run, vabs, vmax, vmin, where
 from nearkin.engine.kernels.simd.scalar import lowest_bit, nonneg
 from nearkin.engine.kernels.simd.sorted import lex_greater
@@ -61,20 +62,9 @@ def rows_to_measure(state: SearchState, at: int) -> int:
     """Return how many of a node's first rows may be neighbours, or 0 if it must be entered."""
     node, k = state.tree.nodes[at], state.request.k
     size: int = node.stop - node.start
-    if not node.varying and k <= LEAF_SIZE and not len(state.request.row_groups):  # equal rows are sorted by position
+    if not node.varying and k <= LEAF_SIZE and not state.filter.active:  # equal rows are sorted by position
         return min(size, k)
     return 0 if node.left else size
-
-
-@inlined
-def lanes_of_other_groups(state: SearchState, at: int, lanes: int) -> int:
-    """Return the lanes, without those whose own group has all rows of a node."""
-    request = state.request
-    rest = lanes if len(request.node_groups) and request.node_groups[at] >= 0 else 0
-    while rest:
-        lane, rest = lowest_bit(rest), rest & (rest - 1)
-        lanes ^= (request.query_groups[state.packet.members[lane]] == request.node_groups[at]) << lane
-    return lanes
 
 
 @step
@@ -118,9 +108,9 @@ def _measure_vector(
 
 @inlined
 def _offer(state: SearchState, lane: int, order: Ints, hits: int) -> None:
-    request, packet, k = state.request, state.packet, nonneg(state.request.k)
-    if len(request.row_groups):
-        hits = _of_other_groups(state, lane, order, hits)
+    packet, k = state.packet, nonneg(state.request.k)
+    if state.filter.active:
+        hits = _allowed_hits(state, lane, order, hits)
     if k > IN_REGISTERS:
         _push_hits(packet, lane, k, order, hits)
     else:
@@ -136,11 +126,11 @@ def _offer(state: SearchState, lane: int, order: Ints, hits: int) -> None:
 
 
 @step
-def _of_other_groups(state: SearchState, lane: int, order: Ints, hits: int) -> int:
-    own, rest = state.request.query_groups[state.packet.members[lane]], hits
+def _allowed_hits(state: SearchState, lane: int, order: Ints, hits: int) -> int:
+    rest = hits
     while rest:
         hit, rest = lowest_bit(rest), rest & (rest - 1)
-        hits ^= (state.request.row_groups[order[hit]] == own) << hit
+        hits ^= (movemask(penalty_of(state, order[hit]) > 0.0) >> lane & 1) << hit
     return hits
 
 

@@ -8,14 +8,17 @@ that it no longer enters but scans.
 import math
 
 from nearkin.engine.compile.decorators import inlined
-from nearkin.engine.kernels.search.leaf import lanes_of_other_groups, measure, reset_topk, rows_to_measure, total_bound
+from nearkin.engine.kernels.search.filters import lanes_allowed_into, load_conditions
+from nearkin.engine.kernels.search.leaf import measure, reset_topk, rows_to_measure, total_bound
 from nearkin.engine.kernels.search.prefilter32.traverse import prefilter
 from nearkin.engine.kernels.search.scan.driver import largest_scan, measure_waiting, scan
+from nearkin.engine.kernels.simd.bits import masked_bits
 from nearkin.engine.kernels.simd.f64 import load, load_run, movemask, splat, store_run, transpose, where
 from nearkin.engine.kernels.simd.scalar import nonneg, popcount
 from nearkin.engine.kernels.terms import box_lower_bound, finish_sum, is_simple
 from nearkin.engine.plan import HUGE, SLACK, TINY
 from nearkin.engine.runtime.layout import WIDTH
+from nearkin.engine.search.split import BY_CELL
 from nearkin.engine.search.state import SearchState
 
 # These come from experiments.
@@ -43,6 +46,8 @@ def start_packet(state: SearchState, size: int, prefiltered: bool) -> int:
     store_run(packet.kth_distance, 0, request.radius)
     reset_topk(state, 0 if prefiltered else (1 << size) - 1)  # the prefilter fills them all
     transpose(request.queries, packet.members, packet.features, 0)
+    if state.filter.active:
+        load_conditions(state)
     observed = splat(0.0)
     for feature in range(len(plan.terms)):
         observed += where(load(packet.features, feature, 0) < math.inf, plan.terms[feature].weight, 0.0)
@@ -104,12 +109,13 @@ def _stack_homes(state: SearchState, active: int, top: int, count: int, together
 
 @inlined
 def _search_tree(state: SearchState, active: int, top: int, visited: int) -> None:
-    tree, packet, stack = state.tree, state.packet, state.packet.stack
+    tree, stack = state.tree, state.packet.stack
     largest, passed = largest_scan(state), 0  # rows, over all queries
     while top and not state.request.abandoned[0]:
         top = nonneg(top - 1)
         at = nonneg(stack[top, 0])
-        node, lanes = tree.nodes[at], lanes_of_other_groups(state, at, unpruned_lanes(state, at, stack[top, 1]))
+        node, lanes = tree.nodes[at], lanes_allowed_into(state, at, stack[top, 1])
+        lanes = lanes and unpruned_lanes(state, at, lanes)
         size, rows = node.stop - node.start, rows_to_measure(state, at)
         scanned = (
             size <= largest and size * popcount(active) <= _SCAN_SHARE * visited and passed <= _PASS_SHARE * visited
@@ -119,17 +125,25 @@ def _search_tree(state: SearchState, active: int, top: int, visited: int) -> Non
         if rows:
             visited += rows * popcount(lanes)
             measure(state, lanes, tree.columns, tree.positions, node.start, (1 << rows) - 1)
-        elif scanned:
+        elif scanned and node.feature != BY_CELL:
             visited += size * popcount(lanes)
             passed += scan(state, lanes, node.start, node.stop) * is_simple(state.plan.p)  # with `pow`, it always pays
         else:
-            low = movemask(load(packet.features, node.feature, 0) <= node.pivot) & lanes
+            low = lanes & _lanes_on_left(state, at)
             right_first = 2 * popcount(low) < popcount(lanes) and not math.isnan(node.pivot)
             stack[top, 0], stack[top + 1, 0] = node.left + (not right_first), node.left + right_first
             stack[top, 1] = stack[top + 1, 1] = lanes
             top += 2
 
     measure_waiting(state)
+
+
+@inlined
+def _lanes_on_left(state: SearchState, at: int) -> int:
+    node, packet = state.tree.nodes[at], state.packet
+    if node.feature == BY_CELL:
+        return movemask(load_run(packet.home, 0) < state.tree.nodes[node.left].stop)
+    return movemask(masked_bits(load(packet.features, node.feature, 0), node.mask, 0) <= node.pivot)
 
 
 @inlined

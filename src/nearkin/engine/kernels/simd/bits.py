@@ -1,4 +1,4 @@
-"""Work on the bits of float64 lanes, from which `pow` is built."""
+"""Work on the bits of float64 lanes: for `pow`, packed labels and sets."""
 
 from llvmlite import ir
 from numba import types
@@ -6,6 +6,7 @@ from numba import types
 from nearkin.engine.compile.intrinsics import primitive
 from nearkin.engine.kernels.simd.f64 import vmax, vmin
 from nearkin.engine.kernels.simd.ir import I8, I32, I64, LANES, call, repeat
+from nearkin.engine.plan import WORD_BITS
 from nearkin.engine.runtime.layout import WIDTH
 
 _I64S = ir.VectorType(I64, WIDTH)
@@ -45,6 +46,17 @@ def differing_bytes(builder: ir.IRBuilder, *values: ir.Value) -> ir.Value:
     """`differing_bytes(a, b)`: in how many of their eight bytes two floats differ."""
     a, b = (builder.bitcast(value, ir.VectorType(I8, 8 * WIDTH)) for value in values)
     flags = call(builder, f"llvm.umin.v{8 * WIDTH}i8", a.type, builder.xor(a, b), repeat(builder, I8(1), 8 * WIDTH))
-    counts = call(builder, f"llvm.ctpop.v{WIDTH}i64", _I64S, builder.bitcast(flags, _I64S))
+    return _count_bits(builder, builder.bitcast(flags, _I64S))
+
+
+@primitive(LANES, LANES, LANES)
+def common_bits(builder: ir.IRBuilder, *values: ir.Value) -> ir.Value:
+    """`common_bits(a, b)`: how many members two words of a set have in common."""
+    both = builder.and_(*(builder.bitcast(value, _I64S) for value in values))
+    return _count_bits(builder, builder.and_(both, repeat(builder, I64((1 << WORD_BITS) - 1))))
+
+
+def _count_bits(builder: ir.IRBuilder, words: ir.Value) -> ir.Value:
+    counts = call(builder, f"llvm.ctpop.v{WIDTH}i64", _I64S, words)
     whole = repeat(builder, LANES.llvm.element(2.0**52))  # its last bit counts 1
     return builder.fsub(builder.bitcast(builder.or_(counts, builder.bitcast(whole, _I64S)), LANES.llvm), whole)

@@ -40,3 +40,15 @@ def popcount(builder: ir.IRBuilder, word: ir.Value) -> ir.Value:
 def nonneg(builder: ir.IRBuilder, number: ir.Value) -> ir.Value:
     """`nonneg(n)`: n, which must not be negative. As an index, it then needs no wraparound check."""
     return builder.and_(number, I64(2**62 - 1))
+
+
+@primitive(types.int64, types.float64)
+def bits_of(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
+    """`bits_of(x)`: a float's bits, as a whole number."""
+    return builder.bitcast(value, I64)
+
+
+@primitive(types.float64, types.int64)
+def from_bits(builder: ir.IRBuilder, word: ir.Value) -> ir.Value:
+    """`from_bits(word)`: the float that has these bits."""
+    return builder.bitcast(word, ir.DoubleType())

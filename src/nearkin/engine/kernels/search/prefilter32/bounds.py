@@ -3,6 +3,8 @@
 A float32 sum may fall short of the true one by any amount, which only costs time, but never exceeds the true one's
 `threshold_of`. It leaves out what a query's own missing values add to all its sums alike, which would swamp their
 differences in rounding. In an averaged plan it is the mean times the weight that the query has observed.
+
+Joint terms have no float32 form. They are added in float64, and only for the rows that the other terms let pass.
 """
 
 import math
@@ -13,10 +15,11 @@ from nearkin.engine.kernels.search.prefilter32.tree import coordinates
 from nearkin.engine.kernels.simd.f32 import Lanes32, load32, load_row32, splat32, store_row32, to_float32
 from nearkin.engine.kernels.simd.f64 import Lanes, load, movemask, splat, sqrt, vabs, vmax, vmin, where
 from nearkin.engine.kernels.simd.scalar import lowest_bit, nonneg, popcount
-from nearkin.engine.kernels.terms import combine
+from nearkin.engine.kernels.terms import add_joint_bounds, add_joints, combine
 from nearkin.engine.plan import SLACK, Plan
 from nearkin.engine.runtime.layout import WIDTH
 from nearkin.engine.search.candidates import Queries32
+from nearkin.engine.search.state import SearchState
 from nearkin.engine.search.tree import LEAF_SIZE, Tree
 from nearkin.engine.search.tree32 import TAG_BITS, Tree32
 
@@ -26,6 +29,7 @@ Visit = tuple[int, int, int, Lanes32]  # a node, bit masks of the rows to try an
 
 _MARGIN = 2.0 ** (TAG_BITS - 23)  # as much as a tag changes a sum, and far more than adding up does
 _FEW_LANES = 5  # for more, testing a leaf lane by lane saves nothing
+_FARTHEST = 1e30  # larger joint terms would overflow
 _NEGLIGIBLE = 1e-20  # smaller sums may have underflowed
 
 
@@ -33,7 +37,7 @@ _NEGLIGIBLE = 1e-20  # smaller sums may have underflowed
 def load_queries32(plan: Plan, tree32: Tree32, queries32: Queries32, features: Floats, needed: Lanes) -> Lanes:
     """Convert sixteen queries, given by column. Return what their float32 sums leave out."""
     observed, error, left_out = splat32(0.0), splat32(0.0), splat(0.0)
-    for feature in range(len(features)):
+    for feature in range(plan.singles):
         store_row32(queries32.points, feature, coordinates(tree32, feature, load(features, feature, 0)))
         axis, size = tree32.axes[feature], vabs(load_row32(queries32.points, feature))
         present = size <= math.inf
@@ -49,6 +53,8 @@ def load_queries32(plan: Plan, tree32: Tree32, queries32: Queries32, features: F
         # A mean may be over this feature alone.
         stretch = plan.weight / axis.weight if plan.averaged and plan.has_missing else 1.0
         error += _to_power(where(present, size, 0.0) * axis.rounding, plan.p) * stretch
+    for feature in range(plan.singles, len(features)):
+        observed += to_float32(where(load(features, feature, 0) < math.inf, plan.terms[feature].weight, 0.0))
     store_row32(queries32.observed, 0, observed)
     store_row32(queries32.needed, 0, vmax(to_float32(needed) * (1 - _MARGIN), _NEGLIGIBLE))
     store_row32(queries32.error, 0, sqrt(error) if plan.p == 2.0 else error)
@@ -106,8 +112,23 @@ def _with_row(tree32: Tree32, queries32: Queries32, row: int, feature: int, sums
 
 
 @step
-def box_bounds32(plan: Plan, tree: Tree, tree32: Tree32, queries32: Queries32, a: int, b: int) -> Pair:
+def box_bounds32(state: SearchState, a: int, b: int) -> Pair:
     """Return the least float32 sums for any row of each of two nodes."""
+    to_a, to_b = _single_bounds(state.plan, state.tree, state.tree32, state.candidates.queries32, a, b)
+    if state.plan.singles < len(state.plan.terms):
+        return to_a + _joint_bound(state, a), to_b + _joint_bound(state, b)
+    return to_a, to_b
+
+
+@inlined
+def _joint_bound(state: SearchState, at: int) -> Lanes32:
+    box, has_missing = state.tree.boxes[nonneg(at)], state.tree.has_missing[nonneg(at)]
+    bound = add_joint_bounds(state.plan, state.packet.features, box, has_missing, splat(0.0), splat(0.0))
+    return to_float32(vmin(bound, _FARTHEST))
+
+
+@inlined
+def _single_bounds(plan: Plan, tree: Tree, tree32: Tree32, queries32: Queries32, a: int, b: int) -> Pair:
     # Constant options let the compiler specialise a branchless loop for each common plan.
     if plan.all_scaled and plan.p == 1.0:
         return _add_boxes(tree, tree32, queries32, nonneg(a), nonneg(b), (1.0, False, True))
@@ -126,31 +147,69 @@ def _add_boxes(tree: Tree, tree32: Tree32, queries32: Queries32, a: int, b: int,
 
 
 @inlined
-def row_sums32(plan: Plan, tree: Tree, tree32: Tree32, queries32: Queries32, visit: Visit, out: Float32s2D) -> int:
-    """Write the float32 sums of a visit's rows that may be within the threshold, and return a bit for each."""
+def row_sums32(state: SearchState, visit: Visit) -> int:
+    """Write to `sums` those of a visit's rows that may be within the threshold, and return a bit for each."""
+    if state.plan.singles == len(state.plan.terms):
+        return _single_sums(state, visit, splat32(0.0))
+    return _sums_with_joints(state, visit)
+
+
+@step
+def _sums_with_joints(state: SearchState, visit: Visit) -> int:
+    (at, rows, lanes, threshold), plan, tree, candidates = visit, state.plan, state.tree, state.candidates
+    least = _joint_bound(state, at)
+    rest, kept = _single_sums(state, visit, least), 0
+    for slot in range(popcount(rest)):
+        row, rest = lowest_bit(rest), rest & (rest - 1)
+        total = load_row32(candidates.sums, slot)
+        if movemask(total + least <= threshold) & lanes:
+            own = tree.rows[tree.positions[tree.nodes[at].start + row]]
+            joint, shared = add_joints(plan, state.packet.features, own, 0, (splat(0.0), splat(0.0)), True)
+            total += to_float32(vmin(joint, _FARTHEST))
+            if plan.averaged and plan.has_missing:
+                shared = load_row32(candidates.sums, LEAF_SIZE + slot) + to_float32(shared)
+                total = _rescaled(candidates.queries32, (total, shared))
+            store_row32(candidates.sums, popcount(kept), total)
+            kept |= 1 << row
+    return kept & rows
+
+
+@step
+def _single_sums(state: SearchState, visit: Visit, later: Lanes32) -> int:
+    """Add up the terms that aren't joint. At least `later` will be added to each sum."""
+    plan, tree, tree32 = state.plan, state.tree, state.tree32
+    queries32, out = state.candidates.queries32, state.candidates.sums
     if plan.all_scaled and plan.p == 1.0 and plan.has_missing:
-        return _add_rows(plan, tree, tree32, queries32, visit, out, (1.0, False, True))
+        return _add_rows(plan, tree, tree32, queries32, visit, later, out, (1.0, False, True))
     if plan.all_scaled and plan.p == 1.0:
-        return _add_rows(plan, tree, tree32, queries32, visit, out, (1.0, False, False))
+        return _add_rows(plan, tree, tree32, queries32, visit, later, out, (1.0, False, False))
     if plan.all_scaled and plan.p == 2.0 and not plan.has_missing:
-        return _add_rows(plan, tree, tree32, queries32, visit, out, (2.0, False, False))
-    return _add_rows(plan, tree, tree32, queries32, visit, out, (plan.p, True, plan.has_missing))
+        return _add_rows(plan, tree, tree32, queries32, visit, later, out, (2.0, False, False))
+    return _add_rows(plan, tree, tree32, queries32, visit, later, out, (plan.p, True, plan.has_missing))
 
 
 @inlined
 def _add_rows(
-    plan: Plan, tree: Tree, tree32: Tree32, queries32: Queries32, visit: Visit, out: Float32s2D, options: Options
+    plan: Plan,
+    tree: Tree,
+    tree32: Tree32,
+    queries32: Queries32,
+    visit: Visit,
+    later: Lanes32,
+    out: Float32s2D,
+    options: Options,
 ) -> int:
     (at, rows, lanes, threshold), (_, _, has_missing) = visit, options
-    start, varying = nonneg(tree.nodes[at].start), tree.nodes[at].varying
+    singles = (2 << plan.singles - 1) - 1 if plan.singles else 0  # in two steps, as a shift by 64 is undefined
+    start, varying = nonneg(tree.nodes[at].start), tree.nodes[at].varying & singles
     total = shared = splat32(0.0)
-    features = ~varying & ((2 << (len(tree32.axes) - 1)) - 1)  # in two steps, as a shift by 64 is undefined
+    features = ~varying & singles
     while features:  # these are the same in all rows
         feature, features = lowest_bit(features), features & (features - 1)
         total = _with_box(tree, tree32, queries32, at, feature, total, options)
         shared += load_row32(queries32.weights, feature) * (0.0 if tree.has_missing[at, feature] else 1.0)
     if not has_missing and popcount(lanes) <= _FEW_LANES:
-        store_row32(out, 0, total)
+        store_row32(out, 0, total + later)
         store_row32(out, 1, threshold)
         rows &= _unpruned_rows(tree32, queries32, start, varying, lanes, out, options)
 
@@ -169,7 +228,11 @@ def _add_rows(
             c = _with_row(tree32, queries32, third, feature, c, options)
             d = _with_row(tree32, queries32, fourth, feature, d, options)
         for offset, sums in enumerate((a, b, c, d)):
-            store_row32(out, slot + offset, _rescaled(queries32, sums) if has_missing and plan.averaged else sums[0])
+            store_row32(out, slot + offset, sums[0])
+            if has_missing and plan.averaged and plan.singles < len(plan.terms):
+                store_row32(out, LEAF_SIZE + slot + offset, sums[1])
+            elif has_missing and plan.averaged:
+                store_row32(out, slot + offset, _rescaled(queries32, sums))
     return rows
 
 

@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from nearkin.engine.compile.decorators import inlined, step
+from nearkin.engine.kernels.search.filters import penalty_of
 from nearkin.engine.kernels.search.leaf import no_rows, update_sum_bounds
 from nearkin.engine.kernels.simd.f32 import (
     Lanes32,
@@ -37,20 +38,18 @@ def reset_candidates(state: SearchState) -> None:
     """Forget the last packet's candidates."""
     for rank in range(len(state.candidates.least)):
         store_row32(state.candidates.least, rank, math.inf)
-    for lane in range(WIDTH if len(state.request.row_groups) else 0):
-        state.candidates.groups[lane] = state.request.query_groups[state.packet.members[lane]]
 
 
 @inlined
 def keep_candidates(state: SearchState, at: int, rows: int, kept: int, threshold: Lanes32, active: int) -> int:
     """Add a leaf's rows that are within any query's threshold to the `kept` candidates. Return their new number."""
     candidates, positions = state.candidates, state.tree.positions[nonneg(state.tree.nodes[at].start) :]
-    groups = state.request.row_groups
+    threshold = vmin(threshold, _LARGEST)
     for slot in range(popcount(rows)):
         row, rows = lowest_bit(rows), rows & (rows - 1)
         found, kept = load_row32(candidates.sums, slot), nonneg(kept)
-        if len(groups):
-            found += to_float32(where(load_run(candidates.groups, 0) == groups[positions[row]], math.inf, 0.0))
+        if state.filter.active:
+            found += to_float32(penalty_of(state, positions[row]))
         store_row32(candidates.recent, kept % RING, tagged(found, kept))
         candidates.rows[kept] = positions[row]
         kept += movemask(found <= threshold) & active != 0

@@ -5,9 +5,9 @@ nearly final.
 """
 
 from nearkin.engine.compile.decorators import inlined, step
-from nearkin.engine.kernels.search.leaf import lanes_of_other_groups, reset_topk, rows_to_measure
+from nearkin.engine.kernels.search.filters import lanes_allowed_into
+from nearkin.engine.kernels.search.leaf import reset_topk, rows_to_measure
 from nearkin.engine.kernels.search.prefilter32.bounds import (
-    Pair,
     box_bounds32,
     load_queries32,
     row_sums32,
@@ -43,8 +43,9 @@ def prefilter(state: SearchState, active: int, top: int) -> tuple[int, int, int]
     )
     threshold = threshold_of_bounds(plan, queries32, load_run(state.packet.sum_bound, 0) - left_out)
     reset_candidates(state)
+    top = _allowed_nodes(state, top, active) if state.filter.active else top
     for slot in range(0, top, 2):
-        first, second = _bounds(state, stack[slot, 0], stack[min(slot + 1, top - 1), 0])
+        first, second = box_bounds32(state, stack[slot, 0], stack[min(slot + 1, top - 1), 0])
         store_row32(candidates.bounds, slot, first)
         store_row32(candidates.bounds, slot + 1, second)
 
@@ -52,16 +53,14 @@ def prefilter(state: SearchState, active: int, top: int) -> tuple[int, int, int]
     while top and visited < _ROWS + _ROWS_FOR_EACH * state.request.k and kept + LEAF_SIZE <= len(candidates.rows):
         top = nonneg(top - 1)
         at = nonneg(stack[top, 0])
-        lanes = lanes_of_other_groups(state, at, movemask(load_row32(candidates.bounds, top) <= threshold) & active)
+        lanes = lanes_allowed_into(state, at, movemask(load_row32(candidates.bounds, top) <= threshold) & active)
         if not lanes:
             continue
         count = nonneg(rows_to_measure(state, at))
         if not count:
             top = _stack_children(state, at, top, threshold, active)
             continue
-        rows = row_sums32(
-            plan, state.tree, state.tree32, queries32, (at, (1 << count) - 1, lanes, threshold), candidates.sums
-        )
+        rows = row_sums32(state, (at, (1 << count) - 1, lanes, threshold))
         before, kept = kept, keep_candidates(state, at, rows, kept, threshold, active)
         merge_candidates(state, before // 4, kept // 4)
         # An estimate, which is checked below. It allows for the tag, for the true sum of that row, and for the float32
@@ -76,16 +75,21 @@ def prefilter(state: SearchState, active: int, top: int) -> tuple[int, int, int]
     return _start_again(state, unsure, top) if unsure else top, visited, unsure
 
 
-@inlined
-def _bounds(state: SearchState, a: int, b: int) -> Pair:
-    return box_bounds32(state.plan, state.tree, state.tree32, state.candidates.queries32, a, b)
+@step
+def _allowed_nodes(state: SearchState, top: int, active: int) -> int:
+    """Drop the nodes that no query may enter, which is quicker than bounding them. Return the stack's new height."""
+    stack, kept = state.packet.stack, 0
+    for slot in range(top):
+        stack[kept, 0], stack[kept, 1] = stack[slot, 0], stack[slot, 1]
+        kept += lanes_allowed_into(state, stack[slot, 0], active) != 0
+    return kept
 
 
 @inlined
 def _stack_children(state: SearchState, at: int, top: int, threshold: Lanes32, active: int) -> int:
     """Stack those of a node's children that can't be pruned, with the one that is nearer to most queries on top."""
     left, stack = state.tree.nodes[at].left, state.packet.stack
-    low, high = _bounds(state, left, left + 1)
+    low, high = box_bounds32(state, left, left + 1)
     low_lanes, high_lanes = movemask(low <= threshold) & active, movemask(high <= threshold) & active
     lanes = low_lanes | high_lanes
     low_is_nearer = 2 * popcount(movemask(low <= high) & lanes) >= popcount(lanes)

@@ -19,7 +19,7 @@ _ROUNDING = 2.0**-22  # moves a diff by at most 3 / 2**24 of the query's coordin
 def fill_tree32(plan: Plan, tree: Tree, tree32: Tree32) -> None:
     """Choose each feature's coordinate, and convert the rows and the boxes."""
     p = plan.p
-    for feature in range(len(plan.terms)):
+    for feature in range(plan.singles):
         term, axis = plan.terms[feature], tree32.axes[feature]
         scale, axis.bend, axis.rounding = term.scale, 0.0, _ROUNDING
         if feature < plan.mismatches:  # equal labels stay equal, however they are rounded
@@ -36,7 +36,7 @@ def fill_tree32(plan: Plan, tree: Tree, tree32: Tree32) -> None:
                 tree32.columns[feature], at, coordinates(tree32, feature, load(tree.columns, feature, at * WIDTH))
             )
     for at in range(len(tree.boxes)):
-        for feature in range(len(plan.terms)):
+        for feature in range(plan.singles):
             for side in range(2):
                 tree32.boxes[at, feature, side] = _coordinate(tree32, feature, tree.boxes[at, feature, side])
 

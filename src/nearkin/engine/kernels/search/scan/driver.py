@@ -6,6 +6,7 @@ from nearkin.engine.compile.decorators import inlined, step
 from nearkin.engine.kernels.search.leaf import measure, total_bound
 from nearkin.engine.kernels.search.scan.fastscan import TOGETHER, fill_table, full_scale, scan_codes
 from nearkin.engine.kernels.search.scan.int16 import least_product, near_points, quantize_query
+from nearkin.engine.kernels.search.scan.sets import bound_sets
 from nearkin.engine.kernels.simd.f64 import movemask, transpose
 from nearkin.engine.kernels.simd.scalar import lowest_bit, nonneg, popcount, prefetch
 from nearkin.engine.kernels.terms import is_simple, sum_lower_bound
@@ -96,7 +97,10 @@ def _test_fast_scan(state: SearchState, lanes: int, first: int, end: int) -> Non
     while lanes:
         a, lanes = _next_lane(lanes, 0)
         b, lanes = _next_lane(lanes, a)
-        asked = a, _prepare_table(state, a), b, _prepare_table(state, b), end - first
+        asked = a, _prepare_table(state, a), b, _prepare_table(state, b), end - first, BLOCK * (len(bins.slices) > 0)
+        for lane in range(a, b + 1, max(b - a, 1)) if len(bins.slices) else range(0):
+            scale = full_scale(bins) / total_bound(state.plan, packet.table_bound[lane])
+            bound_sets(state, lane, state.request.queries[packet.members[lane]], scale, first, end)
         packet.passed_blocks[a], packet.passed_blocks[b] = scan_codes(
             bins.codes[first:], bins.stops, packet.tables, packet.passed, asked
         )

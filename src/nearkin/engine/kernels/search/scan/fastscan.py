@@ -41,6 +41,7 @@ from nearkin.engine.search.codes import BLOCK, Bins
 
 Terms = Callable[[ir.Value], list[ir.Value]]  # emits the vectors of bytes that a subquantizer adds to some sums
 
+_BYTES, _WORDS = ir.VectorType(I8, BLOCK), ir.VectorType(I16, BLOCK)
 _SHUFFLED = TARGET.instructions.shuffle_bytes
 TOGETHER = 2 if _SHUFFLED == BLOCK else 1  # blocks that share each load of a table
 
@@ -82,21 +83,25 @@ def _look_up(builder: ir.IRBuilder, table: ir.Value, codes: ir.Value) -> ir.Valu
 
 
 @primitive(
-    types.UniTuple(types.int64, 2), types.Array, types.Array, types.Array, types.Array, types.UniTuple(types.int64, 5)
+    types.UniTuple(types.int64, 2), types.Array, types.Array, types.Array, types.Array, types.UniTuple(types.int64, 6)
 )
 def scan_codes(builder: ir.IRBuilder, codes: Any, stops: Any, tables: Any, passed: Any, asked: ir.Value) -> ir.Value:
-    """`scan_codes(codes, stops, tables, passed, (lane, bound, other_lane, other_bound, blocks))`: test two queries.
+    """`scan_codes(codes, stops, tables, passed, (lane, bound, other_lane, other_bound, blocks, stride))`: test two.
 
     `passed[lane, block]` gets a bit for each row within the bound, and each result a bit for each block that has any.
     Two go together, as loading the codes for just one would take longer than looking them up.
+    A block's sums start from the bytes after a query's tables, of which each block has its own if there is a stride.
     As blocks are tested `TOGETHER`, the one after the last may be tested too.
     """
-    *numbers, count = cgutils.unpack_tuple(builder, asked)
+    *numbers, count, stride = cgutils.unpack_tuple(builder, asked)
     lanes, bounds = numbers[::2], numbers[1::2]
     entries, outs = ([address(builder, array, lane, I64(0)) for lane in lanes] for array in (tables, passed))
     blocks = [cgutils.alloca_once_value(builder, I64(0)) for _ in lanes]
 
-    def each_block(add_up: Callable[[Terms], list[ir.Value]]) -> None:
+    last_stop = builder.load(builder.gep(stops.data, [builder.sub(stops.nitems, I64(1))]))
+    after_tables = [builder.gep(table, [builder.mul(last_stop, I64(WIDTH))]) for table in entries]
+
+    def each_block(add_up: Callable[[Terms, list[ir.Value]], list[ir.Value]]) -> None:
         with cgutils.for_range_slice(builder, I64(0), count, I64(TOGETHER)) as (at, _):
             tests = list(product((builder.add(at, I64(ahead)) for ahead in range(TOGETHER)), range(len(lanes))))
 
@@ -105,18 +110,19 @@ def scan_codes(builder: ir.IRBuilder, codes: Any, stops: Any, tables: Any, passe
                 start = builder.mul(subquantizer, I64(BLOCK))
                 return [_look_up(builder, own[query], address(builder, codes, block, start)) for block, query in tests]
 
-            for total, (block, query) in zip(add_up(terms), tests, strict=True):
+            starts = (builder.gep(after_tables[query], [builder.mul(block, stride)]) for block, query in tests)
+            firsts = [read(builder, start, _BYTES) for start in starts]
+            for total, (block, query) in zip(add_up(terms, firsts), tests, strict=True):
                 parts = split(builder, total, max(_SHUFFLED, BLOCK // 2))
                 most = repeat(builder, builder.trunc(bounds[query], total.type.element), parts[0].type.count)
                 rows = pack_bits(builder, [builder.icmp_unsigned("<=", part, most) for part in parts])
                 _record(builder, rows, outs[query], blocks[query], block)
 
-    first_stop, sizes = builder.load(stops.data), [BLOCK] * len(lanes) * TOGETHER
     with builder.if_else(builder.icmp_signed("==", stops.nitems, I64(1))) as (one_group, several):
         with one_group:
-            each_block(lambda terms: _byte_sums(builder, terms, sizes, I64(0), first_stop))
+            each_block(lambda terms, firsts: _byte_sums(builder, terms, firsts, I64(0), last_stop))
         with several:
-            each_block(lambda terms: _wide_sums(builder, terms, sizes, stops))
+            each_block(lambda terms, firsts: _wide_sums(builder, terms, firsts, stops))
     return cgutils.pack_array(builder, [builder.load(word) for word in blocks])
 
 
@@ -134,22 +140,22 @@ def _add_to(builder: ir.IRBuilder, totals: list[ir.Value], values: list[ir.Value
 
 
 def _byte_sums(
-    builder: ir.IRBuilder, terms: Terms, sizes: list[int], first: ir.Value, stop: ir.Value
+    builder: ir.IRBuilder, terms: Terms, firsts: list[ir.Value], first: ir.Value, stop: ir.Value
 ) -> list[ir.Value]:
     """Emit the sums of the terms of one group of subquantizers. They saturate at 255."""
-    totals = [cgutils.alloca_once_value(builder, ir.VectorType(I8, size)(None)) for size in sizes]
+    totals = [cgutils.alloca_once_value(builder, value) for value in firsts]
     with cgutils.for_range(builder, stop, start=first) as subquantizer:
         _add_to(builder, totals, terms(subquantizer.index))
     return [builder.load(total) for total in totals]
 
 
-def _wide_sums(builder: ir.IRBuilder, terms: Terms, sizes: list[int], stops: Any) -> list[ir.Value]:
+def _wide_sums(builder: ir.IRBuilder, terms: Terms, firsts: list[ir.Value], stops: Any) -> list[ir.Value]:
     """Emit the sums of all groups' `_byte_sums`, in 16 bits."""
-    totals = [cgutils.alloca_once_value(builder, ir.VectorType(I16, size)(None)) for size in sizes]
+    totals = [cgutils.alloca_once_value(builder, builder.zext(value, _WORDS)) for value in firsts]
     first = cgutils.alloca_once_value(builder, I64(0))
     with cgutils.for_range(builder, stops.nitems) as group:
         stop = builder.load(builder.gep(stops.data, [group.index]))
-        parts = _byte_sums(builder, terms, sizes, builder.load(first), stop)
-        _add_to(builder, totals, [builder.zext(part, ir.VectorType(I16, part.type.count)) for part in parts])
+        parts = _byte_sums(builder, terms, [_BYTES(None)] * len(firsts), builder.load(first), stop)
+        _add_to(builder, totals, [builder.zext(part, _WORDS) for part in parts])
         builder.store(stop, first)
     return [builder.load(total) for total in totals]
