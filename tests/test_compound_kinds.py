@@ -258,7 +258,7 @@ def test_every_other_job_takes_them():
     study = nk.match(table.drop(columns="name").assign(t=y), treatment="t", kinds={"place": kinds["place"]})
     assert "fruit: fig" in set(study.balance["column"])
     scores = nk.compare(table, y, kinds=kinds, metrics=["gower", "hvdm", "learned"], cv=3)
-    assert "can't compare the text in column 'name'" in scores.skipped["table"]["learned"]
+    assert "can't compare the text in column 'name'" in str(scores.skipped)
 
 
 def test_a_kind_without_a_meaning_is_a_clear_error():

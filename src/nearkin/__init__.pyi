@@ -31,7 +31,6 @@ from .distances import (
     Minkowski as Minkowski,
     RobustDistance as RobustDistance,
 )
-from .duplicate_rows import Duplicates as Duplicates, duplicates as duplicates
 from .embedding import Embedding as Embedding
 from .evaluation import (
     Comparison as Comparison,
@@ -44,6 +43,7 @@ from .evaluation import (
 from .files import read_table as read_table
 from .gower_compat import gower_matrix as gower_matrix, gower_topn as gower_topn
 from .impute import KNNImputer as KNNImputer, Pooled as Pooled, pool as pool
+from .linkage import Duplicates as Duplicates, duplicates as duplicates
 from .matching import (
     ClosestRecords as ClosestRecords,
     Effect as Effect,

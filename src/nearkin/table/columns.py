@@ -97,8 +97,9 @@ class Labels:
         """Make missing values of some words."""
         if not self.has_any(words):
             return self
-        labels = (None if isinstance(label, str) and label.strip() in words else label for label in self.labels)
-        return self.of(self.codes, labels, self.categorical, self.ordered)
+        kept = [not (isinstance(label, str) and label.strip() in words) for label in self.labels]
+        codes = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)[self.codes]
+        return replace(self, codes=codes, labels=list(compress(self.labels, kept)))
 
     def mapped(self, values: Sequence[float] | Floats) -> Floats:
         """Give each row the value of its label, or NaN."""

@@ -28,7 +28,7 @@ def separator_of(cells: Sequence[Any]) -> str:
 def members_of(cell: Any, separator: str) -> Sequence[Any]:
     """Return the labels in a list or a text. Any other value is a set of one."""
     if isinstance(cell, str):
-        return [label for part in cell.split(separator) if (label := part.strip())]
+        return list(filter(None, map(str.strip, cell.split(separator))))
     return list(cell) if isinstance(cell, tuple) else [cell]
 
 

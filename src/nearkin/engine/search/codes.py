@@ -18,6 +18,7 @@ from nearkin.engine.runtime.memory import aligned
 from nearkin.engine.runtime.threads import run_blocks, slices
 
 BLOCK = 64  # rows
+SLICED = 4  # blocks whose sets are bounded together
 _SAMPLE = 1024
 
 
@@ -54,7 +55,7 @@ class Bins(NamedTuple):
             np.full(shape, math.inf),
             np.full(shape, -math.inf),
             np.array(stops),
-            np.zeros((members, len(codes)), np.int64),
+            np.zeros((members, len(codes) + SLICED), np.int64),
         )
 
 

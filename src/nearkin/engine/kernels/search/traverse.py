@@ -16,7 +16,7 @@ from nearkin.engine.kernels.simd.bits import masked_bits
 from nearkin.engine.kernels.simd.f64 import load, load_run, movemask, splat, store_run, transpose, where
 from nearkin.engine.kernels.simd.scalar import nonneg, popcount
 from nearkin.engine.kernels.terms import box_lower_bound, finish_sum, is_simple
-from nearkin.engine.plan import HUGE, SLACK, TINY
+from nearkin.engine.plan import HUGE, SLACK, TINY, WORD_BITS
 from nearkin.engine.runtime.layout import WIDTH
 from nearkin.engine.search.split import BY_CELL
 from nearkin.engine.search.state import SearchState
@@ -111,15 +111,15 @@ def _stack_homes(state: SearchState, active: int, top: int, count: int, together
 def _search_tree(state: SearchState, active: int, top: int, visited: int) -> None:
     tree, stack = state.tree, state.packet.stack
     largest, passed = largest_scan(state), 0  # rows, over all queries
+    words = len(state.bins.slices) // WORD_BITS  # which make a box dear and loose, and add nothing to a scan
+    share = _SCAN_SHARE * (1 + words)
     while top and not state.request.abandoned[0]:
         top = nonneg(top - 1)
         at = nonneg(stack[top, 0])
         node, lanes = tree.nodes[at], lanes_allowed_into(state, at, stack[top, 1])
         lanes = lanes and unpruned_lanes(state, at, lanes)
         size, rows = node.stop - node.start, rows_to_measure(state, at)
-        scanned = (
-            size <= largest and size * popcount(active) <= _SCAN_SHARE * visited and passed <= _PASS_SHARE * visited
-        )
+        scanned = size <= largest and size * popcount(active) <= share * visited and passed <= _PASS_SHARE * visited
         if not lanes:
             continue
         if rows:

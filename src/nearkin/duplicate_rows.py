@@ -1,1 +1,0 @@
-Duplicates = duplicates = None
