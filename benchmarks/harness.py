@@ -43,7 +43,7 @@ def peak_memory(work):
 
 
 def seconds(value):
-    return f"{value:,.0f} s" if value >= 100 else f"{value:.3g} s" if value >= 1 else f"{value * 1e3:.3g} ms"
+    return f"{value:,.0f} s" if value >= 100 else f"{value:.3g} s" if value >= 0.9995 else f"{value * 1e3:.3g} ms"
 
 
 def verdict(value, at_least=None, at_most=None, unit="x"):

@@ -1,7 +1,11 @@
+import csv
+import io
 import os
 from pathlib import Path
 
 import pytest
+
+from nearkin.cli import run
 
 
 @pytest.fixture(scope="session")
@@ -11,3 +15,16 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the folder of outside test data is absent")
     return folder
+
+
+@pytest.fixture
+def shell(capsysbinary):
+    """Run a command line, check its status, and return the lines of its CSV and what it said."""
+
+    def call(line, status=0):
+        code = run(line.split())
+        out, said = (stream.decode() for stream in capsysbinary.readouterr())
+        assert code == status, said
+        return list(csv.DictReader(io.StringIO(out))), said
+
+    return call

@@ -35,19 +35,6 @@ def files(tmp_path, monkeypatch):
     Path("people.csv").write_text(PEOPLE, encoding="utf-8")
 
 
-@pytest.fixture
-def shell(capsysbinary):
-    """Run a command line, check its status, and return the lines of its CSV and what it said."""
-
-    def call(line, status=0):
-        code = run(line.split())
-        out, said = (stream.decode() for stream in capsysbinary.readouterr())
-        assert code == status, said
-        return list(csv.DictReader(io.StringIO(out))), said
-
-    return call
-
-
 def numbers(lines, name):
     return np.array([float(line[name] or "nan") for line in lines])
 
@@ -353,7 +340,7 @@ def test_an_empty_file_name_is_neither_skipped_nor_the_current_folder(shell):
 def test_a_query_that_lacks_a_column(shell):
     nk.read_table("all.csv").rename({"island": "Island"}).write_csv("other.csv")
     _, said = shell("neighbors all.csv --query other.csv", status=1)
-    assert re.search("other.csv lacks the column 'island' of all.csv.*Did you mean 'Island'", said)
+    assert re.search("other.csv lacks the column 'island'.*Did you mean 'Island'", said)
 
 
 @pytest.mark.parametrize(

@@ -44,9 +44,9 @@ def test_the_table_comes_back_as_it_was_but_filled(form):
 
 @pytest.mark.parametrize("name", ["gower-codes", "heom-2", "hvdm-2"])
 @pytest.mark.parametrize(("seed", "missing_share"), [(0, 0.1), (1, 0.4), (2, 0.45)])
-@pytest.mark.parametrize("donors_per_query", [0, 1000], ids=["shared index", "own index"])
-def test_cells_come_from_the_nearest_donors(name, seed, missing_share, donors_per_query, monkeypatch):
-    monkeypatch.setattr("nearkin.impute.donors._DONORS_PER_QUERY", donors_per_query)
+@pytest.mark.parametrize("rows_per_query", [0, 1000], ids=["shared index", "own index"])
+def test_cells_come_from_the_nearest_donors(name, seed, missing_share, rows_per_query, monkeypatch):
+    monkeypatch.setattr("nearkin.engine.search.tree_index._ROWS_PER_QUERY", rows_per_query)
     fitted, classes, queries, settings = CASES[name].sample(seed, 150, 40, 8, missing_share)
     imputer = nk.KNNImputer(3, metric=CASES[name].make(**settings), min_overlap=0, fill_all=True).fit(fitted, classes)
     filled, checked = imputer.transform(queries), 0

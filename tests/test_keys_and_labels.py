@@ -104,7 +104,7 @@ WORDS, MONTHS = ["a", None, "b", "a"] * 5, ["2023-01", None, "2023-08", "2023-01
         (pd.PeriodIndex(MONTHS, freq="M"), "quantitative"),
         (pd.DatetimeIndex(MONTHS, tz="dateutil/Etc/GMT-9"), "quantitative"),
         (pd.Categorical(pd.DatetimeIndex(MONTHS, tz="Asia/Tokyo")), "nominal"),
-        (pd.arrays.IntervalArray.from_tuples([(0, 1), None, (4, 5), (0, 1)] * 5), "ordinal"),
+        (pd.arrays.IntervalArray.from_tuples([(0, 1), None, (4, 5), (0, 1)] * 5), "interval"),
     ],
 )
 def test_the_rarer_types_of_pandas(column, kind):

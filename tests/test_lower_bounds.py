@@ -45,7 +45,7 @@ def problem(metric, form, width=6):
 def packets(metric, form, width=6):
     """Yield search states, each with what is within its radius by (query, row in the tree's order)."""
     plan, rows, queries, distances = problem(metric, form, width)
-    index = Index(plan, rows)
+    index = Index(plan, rows).trees
     for radius in np.nanquantile(distances, [0.001, 0.01], method="lower"):  # some row is at exactly the radius
         request = Request(queries, 1, radius, 0.0, NO_ROWS, False, True, np.zeros(1, bool))
         state = index._new_state(plan, request, NO_FILTER)
@@ -121,7 +121,7 @@ def test_powers(p):
 @pytest.mark.parametrize("metric", METRICS, ids=repr)
 def test_tiles_of_a_pool(metric, form):
     plan, rows, queries, distances = problem(metric, form)
-    order, most = Index(plan, rows).tree.order[:1280], np.nanquantile(distances, 0.002, method="lower")
+    order, most = Index(plan, rows).trees.tree.order[:1280], np.nanquantile(distances, 0.002, method="lower")
     window = np.zeros(16, np.int64), np.full(16, len(order))
     cases = Cases(queries, np.empty((16, 0)), *window, np.zeros(16), np.empty(0), math.inf)
     tiles = np.zeros((16, 5), np.int64)

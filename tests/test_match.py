@@ -112,7 +112,7 @@ def either_route(request, monkeypatch):
     """Small tables would seldom get to the index, or to the solver for crowds."""
     if request.param == "as if large":
         monkeypatch.setattr(optimal, "_SLOTS_AT_ONCE", 4)
-        for name in "_WIDE", "_WIDE_UNDER_LIMITS", "_SCANS_PER_INDEX", "_ROWS_PER_CANDIDATE":
+        for name in "_SCANS_PER_INDEX", "_ROWS_PER_CANDIDATE":
             monkeypatch.setattr(candidates, name, 0)
 
 

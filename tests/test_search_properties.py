@@ -91,7 +91,7 @@ def test_wide_tables_as_int16(form, k):
     rows, queries = wide_numbers(form, rng, 2000), wide_numbers(form, rng, 50)
     queries = np.vstack([queries, 3 * queries, rows[:50]])
     search = nk.NearestNeighbors(k, metric=nk.Minkowski(weights=rng.uniform(0.5, 2, 37))).fit(rows)
-    assert len(search._index.shard.index.int16.points)
+    assert len(search._index.shard.index.trees.int16.points)
     distances, positions = reference.ranking(search.metric_.pairwise(queries, rows))
     assert_array_equal(search.kneighbors(queries)[0], distances[:, :k])
     assert_array_equal(search.kneighbors(queries)[1], positions[:, :k])
@@ -104,7 +104,7 @@ def test_int16_takes_categories_and_queries_with_missing_values():
     rows[:, :10], queries[:, :10] = rng.integers(labels, size=(1500, 10)), rng.integers(3, size=(200, 10))
     queries[rng.random(queries.shape) < 0.01] = np.nan
     search = nk.NearestNeighbors(metric=nk.HEOM(kinds=dict.fromkeys(range(10), "nominal"))).fit(rows)
-    assert len(search._index.shard.index.int16.points)
+    assert len(search._index.shard.index.trees.int16.points)
     assert_array_equal(
         search.kneighbors(queries)[1], reference.ranking(search.metric_.pairwise(queries, rows))[1][:, :5]
     )
@@ -133,7 +133,7 @@ def test_the_float32_prefilter_loses_no_neighbour(form, k):
     metrics = [nk.Gower(weights=weights), nk.EstabrookRogers(reach=0.5), *map(nk.HEOM, [0.5, 1, 2, np.inf])]
     for metric in metrics + [nk.Minkowski(p, weights=weights) for p in (1, 2) if form != "missing"]:
         search = nk.NearestNeighbors(k, metric=metric, min_overlap=0).fit(rows)
-        assert len(search._index.shard.index.tree32.axes)
+        assert len(search._index.shard.index.trees.tree32.axes)
         distances, positions = reference.ranking(search.metric_.pairwise(queries, rows))
         assert_array_equal(search.kneighbors(queries)[0], distances[:, :k], repr(metric))
         assert_array_equal(search.kneighbors(queries)[1], positions[:, :k], repr(metric))
@@ -157,7 +157,7 @@ def test_features_of_several_subquantizers(metric):
     rows = rng.random((1800, 70)).round(2)
     rows[:, ::2] = np.where(rng.random((1800, 35)) < 0.02, np.nan, rows[:, ::2])
     search = nk.NearestNeighbors(metric=metric).fit(rows)
-    assert search._index.shard.index.bins.stops[-1] > 70
+    assert search._index.shard.index.trees.bins.stops[-1] > 70
     assert_array_equal(
         search.kneighbors(rows[:99])[1], reference.ranking(search.metric_.pairwise(rows[:99], rows))[1][:, :5]
     )
@@ -170,7 +170,7 @@ def test_features_that_share_a_subquantizer(metric):
     rows[rng.integers(3000, size=20), rng.integers(60, size=20)] = 9  # values that a sample misses
     rows[:, ::3] = np.where(rng.random((3000, 20)) < 0.001, np.nan, rows[:, ::3])
     search = nk.NearestNeighbors(metric=metric).fit(rows)
-    assert search._index.shard.index.bins.stops[-1] < 45
+    assert search._index.shard.index.trees.bins.stops[-1] < 45
     expected = reference.ranking(search.metric_.pairwise(rows[:99], rows))[1]
     assert_array_equal(search.kneighbors(rows[:99])[1], expected[:, :5])
 
@@ -196,7 +196,7 @@ def test_distances_that_round_to_zero_tie(p, weight):
 
 def test_sorted_rows_with_tiny_differences_make_a_shallow_tree():
     search = nk.NearestNeighbors(metric="euclidean").fit(np.arange(4000)[:, None] * 1e-170)
-    assert search._index.shard.index.tree.depth < 12
+    assert search._index.shard.index.trees.tree.depth < 12
 
 
 @pytest.mark.skipif("NEARKIN_KERNELS" in os.environ, reason="this is the inner run")
@@ -209,3 +209,51 @@ def test_other_instruction_sets(form):
     environment = os.environ | {"NEARKIN_KERNELS": form}
     run = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     assert run.returncode == 0, run.stdout
+
+
+def assert_equals_the_matrix(search, rows, queries, ks=(3, 40)):
+    matrix = search.metric_.pairwise(queries, rows)
+    distances, positions = reference.ranking(matrix)
+    for k in ks:
+        assert_array_equal(search.kneighbors(queries, k), (distances[:, :k], positions[:, :k]))
+    radius = np.nanquantile(matrix, 0.01, method="lower")
+    for found, own, row in zip(search.radius_neighbors(queries, radius)[1], positions, matrix, strict=True):
+        assert_array_equal(found, own[: np.count_nonzero(row <= radius)])
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("metric", [nk.Gower, nk.HEOM])
+def test_columns_of_many_labels_are_searched_apart(metric):
+    rng = np.random.default_rng(0)
+    table = np.column_stack([rng.zipf(1.1, 9200) % 5000, rng.integers(900, size=9200), rng.integers(9, size=(9200, 2))])
+    table = np.where(rng.random(table.shape) < 0.03, np.nan, table)
+    search = nk.NearestNeighbors(metric=metric(kinds={0: "nominal", 1: "nominal"}), min_overlap=0).fit(table[:9000])
+    assert search._index.shard.index._others._others
+    assert_equals_the_matrix(search, table[:9000], table[9000:])
+    assert not (search.kneighbors()[1] == np.arange(9000)[:, None]).any()
+
+
+def test_queries_that_lack_the_same_features_get_a_tree_of_their_own(monkeypatch):
+    monkeypatch.setattr("nearkin.engine.search.tree_index._PROJECTED_FROM", 1024)
+    rng = np.random.default_rng(0)
+    table = np.where(rng.random((2500, 6)) < 0.35, np.nan, rng.random((2500, 6)).round(2))
+    search = nk.NearestNeighbors(min_overlap=0).fit(table[:1300])
+    assert len(search._index.shard.index.trees._often_missing(table[1300:])) == 4
+    assert_equals_the_matrix(search, table[:1300], table[1300:])
+
+
+def test_wide_rows_near_a_subspace_are_projected():
+    rng = np.random.default_rng(0)
+    table = rng.normal(size=(4400, 9)) @ rng.normal(size=(9, 130)) + 0.1 * rng.normal(size=(4400, 130))
+    table[-20:] += rng.normal(size=(20, 130)) * 10.0 ** np.arange(-5, 15)[:, None]
+    search = nk.NearestNeighbors(metric="euclidean").fit(table[:4200])
+    assert search._index.shard.index.trees.int16.width < 50
+    assert_equals_the_matrix(search, table[:4200], table[4200:])
+
+
+def test_long_lists_where_the_density_jumps(monkeypatch):
+    monkeypatch.setattr("nearkin.engine.search.tree_index._BUFFER", 1)
+    rng = np.random.default_rng(0)
+    table = (rng.normal(size=(3400, 3)) * 10.0 ** rng.integers(-2, 2, (3400, 1))).round(3)
+    search = nk.NearestNeighbors(metric="manhattan").fit(table[:3000])
+    assert_equals_the_matrix(search, table[:3000], table[3000:], ks=(501, 1200, 3000))

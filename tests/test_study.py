@@ -301,3 +301,15 @@ def test_results_have_a_view_for_notebooks_in_which_text_stays_text():
     assert "Effect on &#39;&lt;b&gt;cost&#39;" in study.effect()._repr_html_()
     closest = nk.closest_records(table[:50], table)
     assert closest.verdict[:20] in closest._repr_html_()
+
+
+def test_the_interval_allows_for_the_imbalance_that_is_left():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(900, 6)), columns=list("abcdef"))
+    treated = rng.random(900) < 1 / (1 + np.exp(1.5 - table.a))
+    table = table.assign(treated=treated, y=3 * table.a + table.b**2 + rng.normal(size=900))
+    with pytest.warns(nk.NearkinWarning, match="After matching"):
+        effect = nk.match(table, treatment="treated", outcome="y", metric="mahalanobis").effect()
+    assert effect.low < 0 < effect.estimate - 3 * effect.error
+    assert effect.bias == pytest.approx(effect.estimate, abs=2 * effect.error)
+    assert "widened" in repr(effect)

@@ -21,7 +21,10 @@ from nearkin.table import as_table, stack
 def test_storage_changes_nothing(form):
     table, plain = form(), nk.Gower().fit(COLUMNS)
     gower = nk.Gower().fit(table)
-    assert list(gower.kinds_.values()) == ["quantitative"] * 2 + ["nominal"] * 2 + ["quantitative"] * 3 + ["nominal"]
+    assert list(gower.kinds_.values()) == ["quantitative"] * 2 + ["nominal"] * 2 + ["quantitative"] * 2 + [
+        "cyclic",
+        "nominal",
+    ]
     assert_array_equal(gower.pairwise(table), plain.pairwise(COLUMNS))
     assert_array_equal(plain.pairwise(table, COLUMNS), plain.pairwise(COLUMNS))
     assert repr(table) == repr(form())

@@ -112,10 +112,8 @@ def _card(profiles: Profiles, cluster: int, centres: pl.DataFrame) -> Card:
 
 def _add_map(page: Page, job: Job, document: Source, found: Clustering, headings: dict[int, str]) -> None:
     rows = sampled(len(document), _MAPPED_ROWS, np.random.default_rng(job.options.seed))
-    embedding, weights = (
-        Embedding(metric=FrozenEstimator(found.distance), n_landmarks=_LANDMARKS),
-        found.distance.weights_,
-    )
+    embedding = Embedding(metric=FrozenEstimator(found.distance), n_landmarks=_LANDMARKS)
+    weights = {name: weight for name, weight in found.distance.weights_.items() if str(name) in document.values}
     points = embedding.fit_transform(document.values[rows]).tolist()
     names = [str(name) for name in sorted(weights, key=lambda name: -weights[name])[:_HOVERED_COLUMNS] if weights[name]]
     cells = pl.DataFrame([document.own(name, typed=False) for name in names])[rows].iter_rows(named=True)
@@ -135,9 +133,10 @@ def _add_map(page: Page, job: Job, document: Source, found: Clustering, headings
 
 def _add_columns(page: Page, job: Job, found: Clustering) -> None:
     page.heading("The columns that counted")
-    weights, kinds = found.distance.weights_, found.distance.kinds_
+    weights, kinds = found.distance.weights_, found.distance.schema_.kind_by_column
+    counted = {field.name for field in found.distance.columns_}
     shares = {name: weight / sum(weights.values()) for name, weight in weights.items() if weight}
     page.text("Each column's share of the weight in the distance between two rows.")
     page.bars((str(name), shares[name], percent(shares[name])) for name in sorted(shares, key=lambda n: -shares[n]))
-    if unused := [f"{name} ({job.role(str(name), kinds[name])})" for name in kinds if name not in shares]:
+    if unused := [f"{name} ({job.role(str(name), kinds[name])})" for name in kinds if name not in counted]:
         page.text(f"Not used: {', '.join(unused)}.")

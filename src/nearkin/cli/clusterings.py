@@ -30,7 +30,7 @@ class Clustering:
     was_asked_for: bool = False  # the number of clusters is the user's
     remarks: str = ""
     choice: KChoice | None = None  # if it made these very clusters, or found none
-    centres: Any = None
+    model: Any = None  # if it has centres, and so can place new rows
     linkage_matrix: Floats | None = None
 
     @property
@@ -48,9 +48,7 @@ def by_centres(distance: Distance, table: Table, method: str, ks: list[int], see
     else:
         _fit(model, distance, table)
     remarks = choice.verdict if choice else ""
-    return Clustering(
-        model.labels_, distance, type(model).__name__, not choice, remarks, choice, model.cluster_centers_
-    )
+    return Clustering(model.labels_, distance, type(model).__name__, not choice, remarks, choice, model)
 
 
 def by_hierarchy(distance: Distance, table: Table, linkage: str, ks: list[int], seed: int) -> Clustering:
@@ -62,7 +60,9 @@ def by_hierarchy(distance: Distance, table: Table, linkage: str, ks: list[int], 
     if len(ks) == 1:
         return Clustering(model.labels_, distance, method, True, remarks, linkage_matrix=matrix)
 
-    judge = (KMedoids if distance.needs_y else KMeans)(metric=FrozenEstimator(distance), random_state=seed)
+    judge = (KMedoids if distance.needs_y or distance.plan_.has_joints else KMeans)(
+        metric=FrozenEstimator(distance), random_state=seed
+    )
     with working("Choosing the number of clusters", measured=False):
         choice = choose_k(table, ks, estimator=judge, random_state=seed)
     if not choice.found:

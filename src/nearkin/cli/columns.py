@@ -6,6 +6,7 @@ from typing import Any
 from nearkin.cli.options import Shared
 from nearkin.cli.parsing import is_number, split
 from nearkin.messages import NearkinError, suggestion
+from nearkin.table.kinds import Cyclic, Interval, Location, Pair
 
 
 def check_column(option: str, name: str, names: Collection[str]) -> str:
@@ -46,11 +47,18 @@ def declared_kinds(options: Shared, names: Collection[str]) -> dict[str, Any]:
         "quantitative": options.quantitative,
         "asymmetric": options.asymmetric,
         "ordinal": [text for text in options.ordinal if "=" not in text],
+        "cyclic": [text for text in options.cyclic if "=" not in text],
+        "set": options.set,
+        "text": options.text,
     }
     pairs: list[tuple[str, Any]] = [
         (name, kind) for kind, texts in lists.items() for name in listed_columns(f"--{kind}", texts, names)
     ]
     pairs += [(check_column("--ordinal", name, names), order) for name, order in declared_levels(options).items()]
+    periods = numbers_by_column("--cyclic", [text for text in options.cyclic if "=" in text], names)
+    pairs += [(name, Cyclic(period)) for name, period in periods.items()]
+    pairs += [_pair(Location, text, names) for text in options.location]
+    pairs += [_pair(Interval, text, names) for text in options.interval]
     kinds: dict[str, Any] = {}
     for name, kind in pairs:
         if kinds.setdefault(name, kind) != kind:
@@ -60,8 +68,22 @@ def declared_kinds(options: Shared, names: Collection[str]) -> dict[str, Any]:
     return kinds | dict.fromkeys(left_out + listed_columns("--ignore", options.ignore, names), "ignore")
 
 
+def _pair(kind: type[Pair], text: str, names: Collection[str]) -> tuple[str, Pair]:
+    """Read the two columns of a location or an interval, which is named after them unless a name comes first."""
+    name, _, listed = text.rpartition("=")
+    if len(columns := listed_columns(f"--{kind.word}", [listed], names)) != 2:
+        raise NearkinError(f"--{kind.word} takes two columns with a comma between them, not {listed!r}.")
+    return name.strip() or "/".join(columns), kind(columns[0], columns[1])
+
+
 def declared_weights(options: Shared, names: Collection[str]) -> dict[str, float] | str | None:
     """Return the `weights` of a distance."""
     if options.weight == ("balanced",):
         return "balanced"
     return numbers_by_column("--weight", options.weight, names) or None
+
+
+def calipers(texts: Iterable[str], names: Collection[str]) -> list[Any]:
+    """Return the `caliper` of a search or a match."""
+    numbers = [float(text) for text in texts if is_number(text)]
+    return [*numbers, numbers_by_column("--caliper", [text for text in texts if not is_number(text)], names)]

@@ -1,5 +1,6 @@
 """From the options to a fitted distance."""
 
+from collections.abc import Collection
 from typing import Any
 
 import polars as pl
@@ -11,6 +12,7 @@ from nearkin.cli.waiting import working
 from nearkin.distances import Distance, make_metric
 from nearkin.files import Document
 from nearkin.messages import NearkinError, suggestion
+from nearkin.table.kinds import Pair
 
 _DEFAULT_K = 5
 
@@ -21,7 +23,7 @@ def make_distance(job: Job, document: Document, default: str = "gower") -> Dista
     if others or "," in name:
         raise NearkinError("This command takes one --metric. To try several, use `nearkin compare`.")
     distance = configured(job, name).set_params(kinds=kinds_in(job, document))
-    for setting in ("p", "scale"):
+    for setting in ("p", "gamma", "scale"):
         if getattr(job.options, setting) is not None and setting not in _settings_of(name):
             remedy = " Use --metric heom for a mixed table, or minkowski for numbers." * (setting == "p")
             raise NearkinError(f"The distance {name} takes no --{setting}.{remedy}")
@@ -34,7 +36,7 @@ def configured(job: Job, name: str) -> Distance:
     """Return a distance with the weights, and with those of the other options that it takes."""
     options = job.options
     given: dict[str, Any] = {"weights": job.weights, "random_state": options.seed}
-    given |= {} if options.p is None else {"p": options.p}
+    given |= {name: value for name, value in (("p", options.p), ("gamma", options.gamma)) if value is not None}
     given |= {} if options.scale is None else {"scale": None if options.scale == "none" else options.scale}
     return make_metric(name).set_params(**{key: given[key] for key in given.keys() & _settings_of(name)})
 
@@ -46,7 +48,7 @@ def _settings_of(name: str) -> set[str]:
 
 def kinds_in(job: Job, document: Document) -> dict[str, Any]:
     """Return the declared kinds of the columns that a file has. Levels are given the type of their column."""
-    kinds = {name: kind for name, kind in job.kinds.items() if name in document.values}
+    kinds = {name: kind for name, kind in job.kinds.items() if name in document.values or isinstance(kind, Pair)}
     for name, kind in kinds.items():
         if isinstance(kind, list) and document.values[name].dtype.is_numeric():
             levels = pl.Series(kind).cast(pl.Float64, strict=False)
@@ -82,30 +84,32 @@ def _ignored(job: Job) -> list[str]:
     return [name for name, kind in job.kinds.items() if kind == "ignore"]
 
 
-def fit_distance(job: Job, source: Source, default: str = "gower") -> tuple[Distance, Any]:
+def fit_distance(job: Job, source: Source, default: str = "gower", centres: bool = False) -> tuple[Distance, Any]:
     """Fit the distance on a file and say how its columns were read. Return the rows too, for an estimator."""
     distance = make_distance(job, source, default)
     given = fit_arguments(job, with_target(job, source)) if distance.needs_y else [source.table(_ignored(job))]
     with working("Learning the distance" if distance.needs_y else None, measured=False):
         distance.fit(*given)
-    job.tell_kinds(source, distance.kinds_)
+        distance = distance.for_centres(*given[:2]) if centres else distance
+    job.tell_kinds(source, distance.schema_.kind_by_column)
     return distance, measured_by(distance, source)
 
 
-def measured_by(distance: Distance, source: Source) -> Any:
-    """Return rows of which only the columns that a fitted distance uses need be read."""
-    used = {field.name for field in getattr(distance, "fields_", ())}  # a trend reads all that was learned from
-    return source.table([name for name in source.values.columns if not (distance.weights_.get(name) or name in used)])
+def measured_by(distance: Distance, source: Source, also: Collection[Any] = ()) -> Any:
+    """Return rows of which only the columns that a fitted distance uses, and some others, need be read."""
+    fields = [*distance.columns_, *getattr(distance, "fields_", ())]  # a trend reads all that was learned from
+    used = {*also, *(own.name for field in fields for own in field.columns)}
+    return source.table([name for name in source.values.columns if name not in used])
 
 
-def check_columns(distance: Distance, fitted: Document, other: Document) -> None:
+def check_columns(distance: Distance, other: Document) -> None:
     """Make sure that a second file has the columns that the distance uses."""
-    spare = [name for name in other.values.columns if name not in fitted.values]
-    for name, weight in distance.weights_.items():
-        if weight and name not in other.values.columns:
+    spare = [name for name in other.values.columns if name not in distance.schema_.names]
+    for name in (field.name for field in distance.columns_):
+        if name not in other.values.columns:
             hint = suggestion(name, spare) if spare else ""
             raise NearkinError(
-                f"{other.name} lacks the column {name!r} of {fitted.name}. Add it, or leave it out with --ignore."
+                f"{other.name} lacks the column {name!r}. Add it, or leave it out of the distance with --ignore."
                 + f" {hint}" * hint.endswith("?")
             )
 

@@ -19,6 +19,10 @@ _TASK = option("--task", "NAME", "classification or regression. By default, the 
 _SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
 _SCHEDULER = option("--scheduler", "ADDRESS", "Run on this Dask cluster, or on a local one. FILE is then Parquet.")
 
+_SAVE = option("--save", "FILE", "Save the fitted model, which may hold the rows.", Path)
+_MODEL = option("--model", "FILE", "Use a saved model. FILE then has the rows to ask about.", Path)
+_EXACT = repeated("--exact", "COLUMNS", "Columns in which a pair must agree.")
+
 
 class _Unsorted(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -88,15 +92,23 @@ def describe() -> None:
 @_FILE
 @option("--query", "FILE", "Rows to look up. By default, those of FILE.")
 @option("-k", "N", "How many neighbours. By default, 5.", COUNT)
+@_EXACT
+@repeated("--caliper", "[COLUMN=]NUMBER", "The greatest difference in a column, or the greatest distance.")
+@option("--before", "COLUMN", "Only rows that are earlier than the query in this column.")
+@option("--show", None, "Add each neighbour's cells, and where it differs most.")
+@_SAVE
+@_MODEL
 @_SCHEDULER
 def neighbors() -> None:
     """List each row's nearest rows.
 
-    The result has the columns query, rank, neighbor and distance.
+    The result has the columns query, rank, neighbor and distance. With --group, no row of the query's own is listed.
 
     \b
     Examples:
       nearkin neighbors patients.csv -k 10 --id patient -o nearest.csv
+      nearkin neighbors visits.csv --id visit --group patient --exact sex --before admitted --show --save visits.nk
+      nearkin neighbors today.csv --model visits.nk --show
       nearkin neighbors homes.xlsx --query wanted.csv --weight price=3 --ordinal size=S,M,L
     """
 
@@ -104,6 +116,8 @@ def neighbors() -> None:
 @_command
 @_FILE
 @option("--query", "FILE", "The matrix's rows. By default, those of FILE.")
+@_SAVE
+@option("--model", "FILE", "Use a saved distance.", Path)
 def matrix() -> None:
     """Write the distance between every two rows.
 
@@ -126,6 +140,8 @@ def matrix() -> None:
 @option("--class-weight", "CLASS=NUMBER", "Multiply a class's votes, or say balanced.", multiple=True)
 @option("--no-adjust", None, "Don't adjust the neighbours for how they differ.")
 @option("--explain", "FILE", "Write the rows behind each prediction.", Path)
+@_SAVE
+@_MODEL
 @_SCHEDULER
 def predict() -> None:
     """Predict a class or a number from the nearest rows.
@@ -149,6 +165,8 @@ def predict() -> None:
 @option("--indicators", None, "Add columns that say which values were missing.")
 @option("--no-check", None, "Don't measure the errors on known cells.")
 @option("--fill-all", None, "Also fill a category where another column rules it out.")
+@_SAVE
+@_MODEL
 def impute() -> None:
     """Fill the missing values from the nearest rows.
 
@@ -172,6 +190,8 @@ def impute() -> None:
 @option("--profiles", "FILE", "Write how each cluster differs in each column.", Path)
 @option("--centers", "FILE", "Write the centre of each cluster.", Path)
 @option("--report", "FILE", "Write a page with the verdict, a map and profiles, as HTML.", Path)
+@_SAVE
+@_MODEL
 def cluster() -> None:
     """Group the rows into clusters, and say what sets each apart.
 
@@ -190,6 +210,8 @@ def cluster() -> None:
 @_FILE
 @option("--query", "FILE", "Rows to judge by those of FILE. By default, FILE's own.")
 @option("--contamination", "SHARE", "The share of FILE's rows that are outliers. By default, those far out.", float)
+@_SAVE
+@_MODEL
 def outliers() -> None:
     """Find the rows that don't fit, and the cells to blame.
 
@@ -204,6 +226,25 @@ def outliers() -> None:
 
 @_command
 @_FILE
+@option(
+    "--threshold", "NUMBER", "The greatest distance between copies. By default, it is chosen.", click.FloatRange(0, 1)
+)
+@option("--pairs", "FILE", "Write each pair of copies, with its differences.", Path)
+@option("--drop", None, "Write only the first row of each record.")
+def duplicates() -> None:
+    """Group the rows that are the same record, despite typos.
+
+    The result is the file's own cells with `record`, a number that copies share, and `duplicate_of`, which names the
+    first row of a copy's record.
+
+    \b
+    Example:
+      nearkin duplicates customers.csv --id customer --pairs pairs.csv -o checked.xlsx
+    """
+
+
+@_command
+@_FILE
 @click.argument("pool_file", metavar="[POOL]", required=False)
 @option("--treatment", "COLUMN", "Tells the cases in FILE from their possible controls.")
 @option("--treated", "VALUE", "The cases' treatment, if not 1, true, yes or treated.")
@@ -212,7 +253,7 @@ def outliers() -> None:
 @option("-k", "N", "How many rows each case should get. By default, 1.", COUNT, default=1)
 @option("--method", "NAME", "optimal (the default) or greedy.", default="optimal")
 @option("--replace", None, "Let a row serve several cases.")
-@repeated("--exact", "COLUMNS", "Columns in which a pair must agree.")
+@_EXACT
 @repeated("--caliper", "[COLUMN=]NUMBER", "The greatest difference in a column, or in the propensity score.")
 @option("--balance", "FILE", "Write the balance before and after.", Path)
 @option("--pool-weights", "FILE", "Write each pool row's weight. With --replace, tied rows share it.", Path)

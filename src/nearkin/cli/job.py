@@ -11,7 +11,7 @@ import polars as pl
 
 from nearkin.cli.columns import declared_kinds, declared_levels, declared_weights
 from nearkin.cli.notes import counted, say
-from nearkin.cli.options import Shared
+from nearkin.cli.options import OF_THE_DISTANCE, Shared
 from nearkin.cli.parsing import mentioned, rows_by_file
 from nearkin.cli.source import Source
 from nearkin.files import (
@@ -25,8 +25,9 @@ from nearkin.files import (
     write_csv,
     write_table,
 )
-from nearkin.messages import NearkinError, listing, suggestion
+from nearkin.messages import NearkinError, Option, listing, suggestion
 from nearkin.table.building import free_name
+from nearkin.table.compounds import named_like_locations
 from nearkin.table.kinds import Group
 
 Paths: TypeAlias = Sequence[Path | None]
@@ -42,12 +43,45 @@ class Job:
         self.typed = holds_types(options.output)
         self.kinds: dict[str, Any] = {}
         self.weights: dict[str, float] | str | None = None
+        self.model: Any = None  # of --model
+        self._model_file: list[str] = []
         self._open_folder: Callable[[str, Settings], Any] | None = None
 
     def require_target(self) -> None:
         """Refuse to go on without a column to predict."""
         if self.options.target is None:
             raise NearkinError("Name the column to predict with --target.")
+
+    def load(self, path: Path | None, kinds: tuple[type, ...], **unused: Any) -> Any:
+        """Return the model of --model, if there is one. The `unused` options are those that it leaves no use for."""
+        if path is None:
+            return None
+        from nearkin.storage import load
+
+        given = {name: getattr(self.options, name) for name in OF_THE_DISTANCE} | unused
+        if named := [name for name, value in given.items() if value not in (None, False, (), "auto")]:
+            raise NearkinError(
+                "With --model, FILE has the rows to ask about, and the model has its own settings. Leave out ",
+                Option(named[0]),
+                ".",
+            )
+        self.model, self._model_file = load(path), [str(path)]
+        if not isinstance(self.model, kinds):
+            wanted = " or ".join(kind.__name__ for kind in kinds)
+            raise NearkinError(f"{path} holds a {type(self.model).__name__}, but this command takes a {wanted}.")
+        if not hasattr(self.model, "feature_names_in_"):
+            raise NearkinError(
+                f"The model in {path} was fitted on columns without names, so no file can be matched to it."
+            )
+        return self.model
+
+    def save(self, model: Any, path: Path | None) -> None:
+        """Write the model for --save, if that is given."""
+        if path is not None:
+            from nearkin.storage import save
+
+            save(model, path)
+            say(f"Saved the model to {path}.")
 
     @contextmanager
     def on_cluster(self, scheduler: str | None) -> Iterator[None]:
@@ -66,14 +100,15 @@ class Job:
         tables = [self.options.output, *tables]
         if files.count("-") > 1:
             raise NearkinError("Standard input can stand for only one of the files.")
-        check_places(files, [*filter(None, [*tables, *pages])])
+        check_places([*files, *self._model_file], [*filter(None, [*tables, *pages])])
         for path in filter(None, tables):
             check_output(path)
         each = self._settings(len(files))
         together = [slice(None)] if alike else [slice(at, at + 1) for at in range(len(files))]
         documents = [source for some in together for source in self._read_alike(files[some], each[some])]
         names = dict.fromkeys(name for document in documents for name in document.values.columns)
-        self.kinds, self.weights = declared_kinds(self.options, names), declared_weights(self.options, names)
+        self.kinds = declared_kinds(self.options, names)
+        self.weights = declared_weights(self.options, [*names, *self.kinds, *dict(named_like_locations(list(names)))])
         for document in documents:
             self.kinds = dict.fromkeys(document.index, "ignore") | self.kinds
             if not len(document):
@@ -98,6 +133,9 @@ class Job:
             raise NearkinError(f"--sheet is given {len(sheets)} times, for {counted(files, 'file')}.")
         labels = [name for name in (options.id, options.group) if name is not None]
         nominal, levels = mentioned(options.nominal), declared_levels(options)
+        fields = getattr(self.model, "metric_", self.model).schema_.fields if self.model else ()
+        nominal += [str(field.name) for field in fields if any(isinstance(label, str) for label in field.labels[:1])]
+        labels += [name for name in (getattr(self.model, role, None) for role in ("id", "group")) if name]
         settings = Settings(
             encoding=options.encoding,
             separator=_TABS.get(options.separator or "", options.separator),
@@ -107,7 +145,7 @@ class Job:
             latest_year=options.latest_year,
             missing=options.missing,
             keep=options.keep,
-            text=[*nominal, *levels, *labels],
+            text=[*nominal, *levels, *labels, *mentioned([*options.set, *options.text])],
             codes=[
                 name for name in [*nominal, *levels] if not any(each.endswith(".0") for each in levels.get(name, ()))
             ],

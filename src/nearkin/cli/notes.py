@@ -57,7 +57,9 @@ def _as_typed(option: Option) -> str:
     return " ".join(f"{name} {shlex.quote(str(value))}" for name, value in pairs).strip()
 
 
-def _kind_option(column: str, kind: str | list[Any]) -> tuple[str, str]:
+def _kind_option(column: str, kind: Any) -> tuple[str, str]:
+    if word := getattr(kind, "word", None):
+        return f"--{word}", f"{column}={kind.period if word == 'cyclic' else ','.join(map(str, kind.columns))}"
     return (f"--{kind}", column) if isinstance(kind, str) else ("--ordinal", f"{column}={','.join(map(str, kind))}")
 
 

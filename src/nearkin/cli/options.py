@@ -43,10 +43,16 @@ class Shared:
     asymmetric: Annotated[
         Texts, repeated("--asymmetric", "COLUMNS", "Yes-or-no columns in which two noes are no likeness.")
     ]
+    cyclic: Annotated[Texts, repeated("--cyclic", "COLUMN=PERIOD", "Values that go round, as in month=12.")]
+    location: Annotated[Texts, repeated("--location", "[NAME=]LAT,LON", "Two columns that give a place.")]
+    interval: Annotated[Texts, repeated("--interval", "[NAME=]LOW,HIGH", "Two columns that give a range.")]
+    set: Annotated[Texts, repeated("--set", "COLUMNS", "Cells with several labels, as in a;b;c.")]
+    text: Annotated[Texts, repeated("--text", "COLUMNS", "Names and the like, in which a typo is near.")]
     metric: Annotated[
         Texts, repeated("--metric", "NAME", "The distance: gower, heom, hvdm, learned, euclidean and others.")
     ]
     p: Annotated[float | None, option("--p", "NUMBER", "The power of heom, ichino-yaguchi or minkowski.", float)]
+    gamma: Annotated[float | None, option("--gamma", "NUMBER", "The gamma of ichino-yaguchi, from 0 to 0.5.", float)]
     scale: Annotated[
         str | None, option("--scale", "NAME", "What divides a difference: range, std, iqr, rank, none and others.")
     ]
@@ -65,3 +71,10 @@ class Shared:
     latest_year: Annotated[int | None, option("--latest-year", "YEAR", "The last year that two digits stand for.", int)]
     missing: Annotated[Texts, repeated("--missing", "CODE", "A further missing value: -999, or glucose=0.")]
     keep: Annotated[Texts, repeated("--keep", "TEXT", "A text, such as NA, that stays as it is.")]
+
+
+# The options that describe a distance, which a saved model brings with it.
+OF_THE_DISTANCE = (
+    *("ignore", "nominal", "quantitative", "ordinal", "asymmetric", "cyclic", "location", "interval", "set", "text"),
+    *("metric", "p", "gamma", "scale", "weight"),
+)

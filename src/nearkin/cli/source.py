@@ -11,6 +11,7 @@ import polars as pl
 from nearkin.engine.runtime.threads import slices
 from nearkin.files import Document, Settings
 from nearkin.table import as_table
+from nearkin.table.building import cells_of
 from nearkin.table.frames import is_dask
 
 
@@ -29,6 +30,11 @@ class Source(Document):
         return cls(
             **vars(replace(document, values=values)), positions=pl.Series("row", positions or range(len(document)))
         )
+
+    @classmethod
+    def typed_as(cls, name: str, values: pl.DataFrame) -> Self:
+        """Return the rows of a frame."""
+        return cls.of(Document(name, values, values, typed=True), Settings())
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -55,6 +61,11 @@ class Source(Document):
     def series(self, name: str) -> Any:
         """Return a column as an estimator takes it."""
         return self.values[name]
+
+    def shown(self, name: str) -> Any:
+        """Return a column's cells for a sentence about them: as the file has them, with None for a missing value."""
+        cells = self.own(name, typed=False).to_frame().select(pl.when(self.values[name].is_not_null()).then(pl.all()))
+        return cells_of(as_table(cells), 0)
 
     def distinct(self, name: str) -> pl.Series:
         """Return a column's different values, or enough of them to tell classes from a quantity."""

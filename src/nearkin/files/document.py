@@ -76,7 +76,7 @@ class Document:
         """Return `own` column with new values in some rows. A category that it lacks is spelled as in another file."""
         own, new = self.own(values.name, typed), self.spelled(values, typed)
         if new.has_nulls():
-            new = new.fill_null(like.spelled(values, typed=False).cast(pl.String))
+            new = new.fill_null(like.spelled(values, typed=False).cast(pl.String)).fill_null(values.cast(pl.String))
         both = pl.concat([own.to_frame(), new.to_frame()], how="vertical_relaxed").to_series()
         return both[pl.int_range(len(own), eager=True).scatter(rows, pl.int_range(len(own), len(both), eager=True))]
 

@@ -1,6 +1,7 @@
 """How columns are compared to tell whether two rows are one record."""
 
 import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,11 +13,12 @@ from nearkin.messages import NearkinError, Option, listing, warn
 from nearkin.table import Kinds, Name, Schema, Table, per_column
 from nearkin.table.columns import Numbers
 from nearkin.table.infer import census_of
-from nearkin.table.keys import Census, Clues, counts_the_rows
+from nearkin.table.keys import Census, Clues, counts_the_rows, words_of
 from nearkin.table.kinds import Inferred, Pair
 from nearkin.table.sets import are_sets
 
 _LEAST_CODE = 1000  # smaller numbers have too few digits for a typo to leave them alike
+_STAMP = re.compile(r"\b(source|system|file|batch|origin|created|updated|modified|entered|imported|timestamp|signup)\b")
 _LEAST_BITS = 0.01
 
 
@@ -36,6 +38,11 @@ def record_distance(table: Table, id: Name | None, kinds: Kinds, weights: Weight
     if weights is None or isinstance(weights, Mapping):
         weights = _bits(table, Schema.fit(table, found), weights or {})
     return Gower(kinds=found, weights=weights).fit(table)
+
+
+def stamps_of(table: Table) -> list[Name]:
+    """Return the columns whose names say that they belong to an entry, so that they differ between true copies."""
+    return [name for name in table.names if _STAMP.search(words_of(name))]
 
 
 def _numbers_the_rows(clues: Clues, census: Census) -> bool:

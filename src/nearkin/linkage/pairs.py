@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Flags, Floats, Ints
 from nearkin.engine.plan import Plan
 from nearkin.engine.runtime.threads import slices, watching
 from nearkin.engine.search.filters import Allowed
@@ -18,7 +18,8 @@ _PART = 1 << 16  # rows, whose index stays in the processor's cache
 _NEIGHBORS, _MIN_OVERLAP = 12, 0.6
 _SAMPLE = 2000
 _MOST_PER_ROW = 4.0  # pairs. With more, the rows are many of one type, not a few copies
-_MOST_IN_GAP, _MOST_BY_CHANCE = 0.2, 0.1  # beside the pairs below a threshold
+_FEW_PAIRS = 3
+_MOST_IN_GAP, _MOST_BY_CHANCE, _MOST_UNLIKE = 0.2, 0.1, 0.4  # beside the pairs below a threshold
 
 
 class Pairs(NamedTuple):
@@ -81,8 +82,12 @@ def gap_of(plan: Plan) -> float:
     return _LEAST_GAP + float(np.square(plan.terms["weight"][: plan.singles] / plan.weight).sum())
 
 
-def choose_threshold(pairs: Pairs, chance: Chance, gap: float) -> float | None:
-    """Return the distance above which pairs are scarcest, or None if no near pairs stand apart from the rest."""
+def choose_threshold(pairs: Pairs, unlike: Flags, chance: Chance, gap: float) -> float | None:
+    """Return the distance above which pairs are scarcest, or None if no near pairs stand apart from the rest.
+
+    `unlike` tells by (pair, column) which cells have nothing in common. Slips happen in any column. If one differs in
+    most pairs, they are a person's visits or a family's members.
+    """
     distances, radii = np.sort(pairs.distances), np.linspace(0, FARTHEST, 111)
     below, beyond = (np.searchsorted(distances, own, "right") for own in (radii, radii + gap))
     in_gap = beyond - below
@@ -91,6 +96,8 @@ def choose_threshold(pairs: Pairs, chance: Chance, gap: float) -> float | None:
     for rows in pairs.firsts, pairs.seconds:
         np.minimum.at(nearest, rows, pairs.distances)
     apart &= below <= _MOST_PER_ROW * np.searchsorted(np.sort(nearest), radii, "right")
+    counts = np.cumsum(np.insert(unlike[np.argsort(pairs.distances)], 0, False, axis=0), axis=0, dtype=np.int32)
+    apart &= counts[below].max(axis=1, initial=0) <= np.maximum(_MOST_UNLIKE * below, _FEW_PAIRS)
     if not apart.any():
         return None
     shares = np.where(apart, (in_gap + 1) / (below + 1), np.inf)

@@ -1,17 +1,21 @@
 """`duplicates`, and its result."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 import numpy as np
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Flags, Floats, Ints
 from nearkin.checks import check_positive
 from nearkin.distances import Distance
 from nearkin.distances.weights import Weights
 from nearkin.engine.distinct import row_hashes
+from nearkin.engine.pairwise import paired
+from nearkin.engine.plan import Plan
 from nearkin.engine.runtime.threads import limited_to
-from nearkin.linkage.columns import record_distance
+from nearkin.features.summary import Rule
+from nearkin.linkage.columns import record_distance, stamps_of
 from nearkin.linkage.pairs import FARTHEST, Chance, Pairs, choose_threshold, gap_of, near_pairs
 from nearkin.neighbors.filters import position_of
 from nearkin.neighbors.reasons import reasons
@@ -22,6 +26,7 @@ from nearkin.table.building import cells_of
 from nearkin.table.fields import require_rows
 
 _LEAST_FILLED = 0.5  # of the weight that a usual row has
+_UNLIKE = 0.8  # no typo makes two texts differ so much
 _SHOWN = 20
 
 
@@ -96,13 +101,15 @@ def duplicates(
     with limited_to(n_jobs):
         distance = record_distance(table, id, kinds, weights)
         features = distance.encode(table)
-        pairs, chosen = _linked(distance, features, threshold)
+        pairs, chosen = _linked(distance, features, threshold, stamps_of(table))
         labels = _components(pairs, len(table))
         shown = _shown(distance, table, features, pairs, ids)
     return Duplicates(labels, shown, np.nan if chosen is None else chosen, _verdict(labels, chosen), distance)
 
 
-def _linked(distance: Distance, features: Floats, threshold: float | None) -> tuple[Pairs, float | None]:
+def _linked(
+    distance: Distance, features: Floats, threshold: float | None, stamps: Collection[Name]
+) -> tuple[Pairs, float | None]:
     plan = distance.plan_
     filled = np.einsum("ij,j->i", ~np.isnan(features), plan.terms["weight"])
     rows = np.flatnonzero((filled >= _LEAST_FILLED * np.median(filled)) & (filled > 0))
@@ -119,13 +126,24 @@ def _linked(distance: Distance, features: Floats, threshold: float | None) -> tu
         )
     ends = np.sort([distinct[near.firsts], distinct[near.seconds]], axis=0)
     pairs = Pairs._make(map(np.concatenate, zip(equal, (*ends, near.distances), strict=True)))
-    if threshold is None:
-        columns = [
-            slice(*own) for own in pairwise(accumulate((len(rule.terms) for rule in distance.rules_), initial=0))
+    if threshold is None and (len(distance.rules_) > 1 or 2 * len(distinct) > len(rows)):
+        columns = [slice(*own) for own in pairwise(accumulate((len(own.terms) for own in distance.rules_), initial=0))]
+        unlike = [
+            _are_unlike(rule, features[:, own], pairs)
+            for rule, own in zip(distance.rules_, columns, strict=True)
+            if rule.field.name not in stamps
         ]
-        threshold = choose_threshold(pairs, Chance.of(plan, features[rows], columns), gap_of(plan))
+        chance = Chance.of(plan, features[rows], columns)
+        threshold = choose_threshold(
+            pairs, np.reshape(unlike, (len(unlike), len(pairs.firsts))).T, chance, gap_of(plan)
+        )
     pairs = pairs.only(np.flatnonzero(pairs.distances <= (-1 if threshold is None else threshold)))
     return pairs.only(np.lexsort([pairs.seconds, pairs.firsts])), threshold
+
+
+def _are_unlike(rule: Rule, features: Floats, pairs: Pairs) -> Flags:
+    diffs = paired(Plan.of(rule.terms, 1, True, rule.counts), features[pairs.firsts], features[pairs.seconds])
+    return diffs > _UNLIKE
 
 
 def _components(pairs: Pairs, rows: int) -> Ints:
@@ -154,8 +172,9 @@ def _shown(distance: Distance, table: Table, features: Floats, pairs: Pairs, ids
 def _verdict(labels: Ints, threshold: float | None) -> str:
     if threshold is None:
         return (
-            f"No duplicates were found among the {len(labels):,} rows: no pairs stand apart from the others as nearer "
-            "than chance would make them. With a threshold of 0, equal rows are grouped all the same."
+            f"No duplicates were found among the {len(labels):,} rows: no pairs stand apart as nearer than chance "
+            "would make them, unless they differ in one column throughout, as a patient's visits do. Leave such a "
+            "column out, or give a threshold: at 0, equal rows are grouped."
         )
     sizes = np.bincount(labels)
     return (

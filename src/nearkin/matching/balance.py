@@ -45,6 +45,17 @@ class Balance:
         """For each line, the number of levels that it is one of."""
         return np.array([len(part.levels) for part in self._parts for _ in part.levels])
 
+    def take(self, cases: Ints, controls: Ints) -> "Balance":
+        """Return the lines of some rows."""
+        rows = np.append(cases, controls)
+        parts = [
+            part._replace(values=part.values[rows])
+            if isinstance(part, Quantity)
+            else part._replace(codes=part.codes[rows])
+            for part in self._parts
+        ]
+        return Balance(parts, len(cases), len(rows))
+
     def with_distributions(self) -> "Balance":
         """Return these lines, and after them some for the distribution of each quantity."""
         added = [line for part in self._parts if isinstance(part, Quantity) for line in part.distribution(self.size)]

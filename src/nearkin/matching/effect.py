@@ -9,6 +9,7 @@ from scipy.special import stdtrit
 
 from nearkin.arrays import Flags, Floats, Ints
 from nearkin.checks import check_positive
+from nearkin.matching.balance import Balance
 from nearkin.matching.binary import affirmed
 from nearkin.messages import NearkinError, listing, warn
 from nearkin.report.page import notebook_view
@@ -17,6 +18,8 @@ from nearkin.table.columns import DAY, Column, sort_labels
 from nearkin.table.fields import as_numbers
 from nearkin.table.infer import infer_kind, without_missing_words
 
+_NEGLIGIBLE = 0.3  # errors: a smaller bias takes about a point off the coverage, or less
+_PRIOR_ROWS = 3.0
 _UNITS = {"number": ("", 1), "date": (" in days", DAY), "duration": (" in days", DAY), "time": (" in hours", 3600)}
 
 
@@ -32,6 +35,9 @@ class Effect:
         high: The end of that.
         coverage: How often such an interval holds the true effect.
         sets: The number of matched sets behind it.
+        bias: How much of the estimate a regression on the covariates puts down to the imbalance that is left. The
+            interval is widened to hold the estimate without it too. It is 0 for a match on the propensity score, which
+            leaves only chance imbalance, and where it is too small to matter.
     """
 
     outcome: str
@@ -41,18 +47,21 @@ class Effect:
     high: float
     coverage: float
     sets: int
+    bias: float = 0.0
 
     def _repr_html_(self) -> str:
         return notebook_view(repr(self))
 
     def __repr__(self) -> str:
         decimals = max(0, 2 - math.floor(math.log10(self.error))) if self.error else 3
-        estimate, error, low, high = (
-            f"{x:,.{min(decimals, 12)}f}" for x in (self.estimate, self.error, self.low, self.high)
+        estimate, error, low, high, bias = (
+            f"{x:,.{min(decimals, 12)}f}" for x in (self.estimate, self.error, self.low, self.high, self.bias)
         )
         return (
             f"Effect on {self.outcome}: {estimate} (standard error {error}, "
             f"{100 * self.coverage:g}% interval {low} to {high}), from {self.sets:,} sets."
+            + f" The interval is widened, as the imbalance that is left may account for {bias}."
+            * bool(self.bias)
         )
 
 
@@ -64,9 +73,10 @@ class Members(NamedTuple):
     weights: Floats
     is_case: Flags
     persons: Ints
+    places: Ints  # among the cases and then the pool
 
 
-def effect_of(name: Name, column: Column, members: Members, coverage: float) -> Effect:
+def effect_of(name: Name, column: Column, members: Members, covariates: Balance | None, coverage: float) -> Effect:
     """Estimate the effect on a column that has a value for each member.
 
     The error is that of a weighted regression on the treatment, clustered two ways (Cameron, Gelbach and Miller).
@@ -95,7 +105,22 @@ def effect_of(name: Name, column: Column, members: Members, coverage: float) -> 
     variance = by_set + by_person - by_both
     error = math.sqrt((variance if variance > 0 else by_set) * (len(values) - 1) / (len(values) - 2))
     estimate, reach = float(means[1] - means[0]), error * float(stdtrit(count - 1, (1 + coverage) / 2))
-    return Effect(outcome, estimate, error, estimate - reach, estimate + reach, coverage, count)
+    bias = 0.0
+    if covariates is not None:
+        design = covariates.with_distributions().design()[np.argsort(np.argsort(~members.is_case, kind="stable"))]
+        bias = _remaining_bias(design[used], values - means[1 * is_case], is_case, shares)
+        bias *= abs(bias) > _NEGLIGIBLE * error
+    low, high = estimate - reach - max(bias, 0.0), estimate + reach - min(bias, 0.0)
+    return Effect(outcome, estimate, error, low, high, coverage, count, bias + 0.0)
+
+
+def _remaining_bias(design: Floats, residuals: Floats, is_case: Flags, shares: Floats) -> float:
+    """Apply the controls' ridge regression to what still differs between the sides, as Abadie and Imbens (2011) do."""
+    cases, controls = (shares[side] @ design[side] for side in (is_case, ~is_case))
+    centred, weights = design[~is_case] - controls, shares[~is_case, None]
+    penalty = _PRIOR_ROWS / len(centred) * np.eye(design.shape[1])
+    slopes = np.linalg.solve((centred * weights).T @ centred + penalty, (centred * weights).T @ residuals[~is_case])
+    return float(slopes @ (cases - controls))
 
 
 def _clustered(influences: Floats, labels: Ints) -> float:

@@ -135,7 +135,7 @@ def _result(arms: Arms, measured: Measure, found: Assignment, pairs: Columns, id
         "pairs": build_table(pairs, table.frame_library),
         "imbalanced": list(imbalances(balance)),
         "verdict": verdict_of(arms, found, unmatched, measured.balance, balance),
-        "kinds": {field.name: field.kind for field in measured.schema.fields},
+        "kinds": measured.schema.kind_by_column,
         "metric": measured.distance,
         "_unmatched": _named(arms, case=unmatched),
         "_balance": balance,
@@ -149,7 +149,8 @@ def _result(arms: Arms, measured: Measure, found: Assignment, pairs: Columns, id
         scores[np.append(arms.cases.rows, arms.pool.rows)] = measured.scores
     members = members_of(arms, found, persons_of(arms.both, measured.schema, id, slice(None)))
     outcomes = {name: table.column(table.names.index(name)).take(members.rows) for name in arms.design.outcomes}
-    data = data_of(arms, members)
+    data, sides = data_of(arms, members), (members.places[members.is_case], members.places[~members.is_case])
+    parts["_covariates"] = None if measured.name == "propensity" or not len(data) else measured.balance.take(*sides)
     return Study(pool_weights=weights, data=data, scores=scores, _members=members, _outcomes=outcomes, **parts)
 
 

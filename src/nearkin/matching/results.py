@@ -9,7 +9,7 @@ import numpy as np
 from nearkin.arrays import Floats, Ints
 from nearkin.distances import Distance
 from nearkin.matching.arms import Arms
-from nearkin.matching.balance import Columns
+from nearkin.matching.balance import Balance, Columns
 from nearkin.matching.effect import Effect, Members, effect_of
 from nearkin.matching.matcher import Assignment
 from nearkin.messages import NearkinError, Option, listing, warn
@@ -82,6 +82,7 @@ class Study(Matching):
     scores: Floats | None
     _members: Members
     _outcomes: dict[Name, Column]  # of the members
+    _covariates: Balance | None  # theirs, with the cases first; None if they were matched on a score
 
     def effect(self, outcome: Name | None = None, *, coverage: float = 0.95) -> Effect:
         """Estimate the mean effect on the treated, for the study's first outcome or another column of `data`."""
@@ -91,7 +92,7 @@ class Study(Matching):
         column = self._outcomes.get(name)
         if column is None:
             column = (table := as_table(self.data)).column(position_of("outcome", name, table))
-        return effect_of(name, column, self._members, coverage)
+        return effect_of(name, column, self._members, self._covariates, coverage)
 
 
 def members_of(arms: Arms, found: Assignment, persons: Ints | None) -> Members:
@@ -102,7 +103,7 @@ def members_of(arms: Arms, found: Assignment, persons: Ints | None) -> Members:
     order = np.lexsort([places, sets])
     places, weights = places[order], np.append(np.ones(len(found.matched)), weights)[order]
     rows = np.append(arms.cases.rows, arms.pool.rows)[places]
-    return Members(rows, sets[order], weights, places < arms.size, rows if persons is None else persons[places])
+    return Members(rows, sets[order], weights, places < arms.size, rows if persons is None else persons[places], places)
 
 
 def data_of(arms: Arms, members: Members) -> TableLike:

@@ -159,6 +159,12 @@ class NearestNeighbors(Searcher):
         library = records.library if table is None or table.library in FRAMELESS else table.library
         return build_table(columns | {"why": why}, library)
 
+    def cells(self, positions: Any, library: str | None = None) -> TableLike:
+        """Return the rows at some positions, as a table of the fitted one's library or of another."""
+        self._local_index("cells")
+        records = self._require_records()
+        return build_table(records.take(self._checked_positions(positions)), library or records.library)
+
     def _require_records(self) -> Records:
         if self._records is None:
             raise NearkinError("This model holds no cells to show, as it was fitted on Dask. Use kneighbors.")

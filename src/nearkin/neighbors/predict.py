@@ -186,6 +186,12 @@ class _Predictor(Searcher):
         self._k: tuple[Any, Any] = self.n_neighbors, k
 
     @property
+    def targets_(self) -> NDArray[Any]:
+        """The target of the row at each position."""
+        targets = np.concatenate([shard.targets for shard in cast(list[Voters], self._index.gathered().shards)])
+        return self.classes_[targets] if hasattr(self, "classes_") else targets
+
+    @property
     def baseline_(self) -> Floats:
         """What would be predicted without looking at a row: each class's share of the fitted rows, or their mean."""
         return self._plain.base

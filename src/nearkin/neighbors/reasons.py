@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from nearkin.arrays import Floats
 from nearkin.distances import Distance
 from nearkin.distances.joint import EARTH_RADIUS
-from nearkin.table import Name
-from nearkin.table.columns import from_array, from_objects
+from nearkin.table import Field
+from nearkin.table.columns import from_objects
 from nearkin.table.records import as_objects
 
-Cells = Mapping[Name, NDArray[Any]]
+Cells = Mapping[Any, NDArray[Any]]
 
 _LEAST_PART = 0.25  # of the greatest
 _LONGEST = 40  # characters of a cell
@@ -33,32 +33,34 @@ def reasons(
     sizes = np.take_along_axis(sizes, order, axis=1)
     order[sizes <= (_LEAST_PART * sizes[:, :1] if most else 0)] = -1
     phrases = np.full(order.shape, "", object)
+    compounds = {own.name: own for own in distance.schema_.compounds}
     for at, name in enumerate(names):
-        if len((places := np.nonzero(order == at))[0]):
-            phrases[places] = _phrases(
-                distance, name, *({own: side[own][places[0]] for own in _columns(distance, name)} for side in cells)
+        pairs, places = np.nonzero(order == at)
+        if not len(pairs):
+            continue
+        compound = compounds.get(name)
+        if compound and compound.kind == "location" and not compound.spread:
+            phrases[pairs, places] = _how_far(distance, compound, *(side[pairs] for side in features))
+        else:
+            ours, theirs = (
+                _spelled([side[own][pairs] for own in (compound.names if compound else [name])]) for side in cells
             )
+            phrases[pairs, places] = f"{name} " + ours + " vs " + theirs
     return np.fromiter(("; ".join(filter(None, own)) or "no difference" for own in phrases.tolist()), object)
 
 
-def _columns(distance: Distance, name: Name) -> list[Name]:
-    return next((own.names for own in distance.schema_.compounds if own.name == name), [name])
+def _how_far(distance: Distance, location: Field, here: Floats, there: Floats) -> list[str]:
+    first = [rule.field for rule in distance.rules_ for _ in rule.terms].index(location)
+    chords = np.linalg.norm((here - there)[:, first : first + 3], axis=1)
+    apart = (2 * EARTH_RADIUS * np.arcsin(np.minimum(chords / 2, 1))).tolist()
+    return [f"{location.name} " + (f"{km:,.{2 * (km < 10)}f} km away" if km >= 0 else "missing") for km in apart]
 
 
-def _phrases(distance: Distance, name: Name, first: Cells, second: Cells) -> Any:
-    compound = next((own for own in distance.schema_.compounds if own.name == name), None)
-    if compound and compound.kind == "location":
-        here, there = (compound.read(list(map(from_array, side.values())), []) for side in (first, second))
-        apart = 2 * EARTH_RADIUS * np.arcsin(np.minimum(np.linalg.norm(here - there, axis=1) / 2, 1))
-        return [f"{name} {km:,.{0 if km >= 10 else 2}f} km away" if km >= 0 else f"{name} missing" for km in apart]
-    return f"{name} " + _spelled(first) + " vs " + _spelled(second)
-
-
-def _spelled(cells: Cells) -> NDArray[np.object_]:
-    """Return the cells of a column as text, or the two ends of an interval."""
-    columns = [from_objects(as_objects(own).tolist()) for own in cells.values()]
+def _spelled(cells: list[NDArray[Any]]) -> NDArray[np.object_]:
+    """Return the cells of a column as text, or those of two columns as pairs."""
+    columns = [from_objects(as_objects(own).tolist()) for own in cells]
     texts = [np.array([*map(_text, column.labels), "missing"], object)[column.codes] for column in columns]
-    return texts[0] if len(texts) == 1 else texts[0] + " to " + texts[1]
+    return texts[0] if len(texts) == 1 else "(" + texts[0] + ", " + texts[1] + ")"
 
 
 def _text(cell: Any) -> str:

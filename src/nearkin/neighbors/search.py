@@ -88,13 +88,16 @@ class Searcher(MetricEstimator):
             raise NearkinTypeError(f"{method} needs a model that was fitted in memory, not on Dask.")
         return self._index
 
-    def _remove(self, positions: Any) -> None:
-        index, rows = self._local_index("remove"), np.atleast_1d(np.asarray(positions))
+    def _checked_positions(self, positions: Any) -> Ints:
+        rows = np.atleast_1d(np.asarray(positions))
         if rows.size and (rows.dtype.kind not in "iu" or rows.ndim > 1):
-            raise NearkinTypeError("remove takes the positions of rows. For a mask, use np.flatnonzero(mask).")
+            raise NearkinTypeError("Rows are given by their positions. For a mask, use np.flatnonzero(mask).")
         if len(beyond := rows[(rows < 0) | (rows >= self.n_samples_fit_)]):
             raise NearkinError(f"There is no row {beyond[0]}: positions are from 0 to {self.n_samples_fit_ - 1:,}.")
-        index = index.without(rows.astype(np.int64))
+        return rows.astype(np.int64)
+
+    def _remove(self, positions: Any) -> None:
+        index = self._local_index("remove").without(self._checked_positions(positions))
         if (alive := alive_in(index.shards)) is not None and not alive.any():
             raise NearkinError("That would remove every row. Add the new rows first, or fit again.")
         self._index = index

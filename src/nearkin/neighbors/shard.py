@@ -27,7 +27,9 @@ def index_rows(
     """Index a table where it is, under a fitted distance."""
     require_rows(len(rows))
     build = partial(IndexedRows, distance.plan_, limits=filters.limits if filters else None)
-    return (rows.anew() if filters else rows).index(with_filters(distance.encode, filters), build, payload)
+    return (rows.anew() if filters and filters.fields else rows).index(
+        with_filters(distance.encode, filters), build, payload
+    )
 
 
 def with_filters(encode: Callable[[Table], Floats], filters: Filters | None) -> Callable[[Table], Floats]:

@@ -28,6 +28,7 @@ COMPOUND_KINDS = QUANTITY_KINDS | {"set", "text"}
 MOST_LABELS = 20_000  # of a set
 _MOST_PARTS = 64
 _LATITUDE, _LONGITUDE = re.compile(r"\blat(itude)?\b"), re.compile(r"\b(lon|long|lng|longitude)\b")
+_DIFFERENCE = re.compile(r"\b(delta|diff|change|offset|error|sd|range)\b")
 _DURATION = re.compile(r"\b(duration|elapsed|length|lap|pace|split|chip|net|wait|waiting|spent|taken|runtime)\b")
 _LONGEST_DURATION = 8 * 3600  # a column whose times of day are all earlier probably holds durations
 _CUTS, _WORTH_CUTTING = 48, 0.7
@@ -168,6 +169,7 @@ def _ends(name: Name, column: Column) -> Floats:
 def named_like_locations(names: Sequence[Name]) -> Iterator[tuple[str, Location]]:
     """Yield the pairs of columns whose names differ only as latitude and longitude do, each with a name for it."""
     words = {name: words_of(name) for name in names if isinstance(name, str) and "l" in name.lower()}
+    words = {name: own for name, own in words.items() if not _DIFFERENCE.search(own)}
     longitudes = {_LONGITUDE.sub("location", own): name for name, own in words.items() if _LONGITUDE.search(own)}
     for name, own in words.items() if longitudes else ():
         if _LATITUDE.search(own) and (other := longitudes.pop(shared := _LATITUDE.sub("location", own), None)):

@@ -8,7 +8,7 @@ import polars as pl
 from sklearn.frozen import FrozenEstimator
 
 from nearkin.cli.clusterings import CENTRED, Clustering, by_centres, by_density, by_hierarchy
-from nearkin.cli.fitting import fit_distance, kinds_in
+from nearkin.cli.fitting import check_columns, fit_distance, kinds_in
 from nearkin.cli.job import Job, write_report
 from nearkin.cli.notes import counted, say
 from nearkin.cli.parsing import whole_numbers
@@ -23,26 +23,38 @@ _METHODS_OF = {
     "linkage": ["agglomerative"],
     "min_cluster_size": ["hdbscan"],
     "min_samples": ["hdbscan"],
+    "save": [*CENTRED],
 }
 
 
 def run(
-    job: Job, file: str, method: str, profiles: Path | None, centers: Path | None, report: Path | None, **given: Any
+    job: Job,
+    file: str,
+    method: str,
+    profiles: Path | None,
+    centers: Path | None,
+    report: Path | None,
+    model: Path | None,
+    **given: Any,
 ) -> None:
     """Cluster a file's rows, and write them with their clusters."""
+    unused = {"n_clusters" if name == "k" else name: value for name, value in given.items()}
+    if job.load(model, tuple(CENTRED.values()), profiles=profiles, centers=centers, report=report, **unused):
+        return _place(job, file)
     ks = _check_options(method, given)
-    (document,) = job.read(file, tables=[profiles, centers], pages=[report])
+    (document,) = job.read(file, tables=[profiles, centers], pages=[report, given["save"]])
     job.expect(len(document), document.cells.width + 1)
     if ks[0] > len(document):
         raise NearkinError(f"-k is {ks[0]:,}, but {document.name} has only {counted(len(document), 'row')}.")
 
-    distance, table = fit_distance(job, document, "auto")
+    distance, table = fit_distance(job, document, "auto", centres=method in ("kmeans", "neural-gas"))
     if method == "hdbscan":
         found = by_density(distance, table, given["min_cluster_size"], given["min_samples"])
     elif method == "agglomerative":
         found = by_hierarchy(distance, table, given["linkage"] or "average", ks, job.options.seed)
     else:
         found = by_centres(distance, table, method, ks, job.options.seed)
+    job.save(found.model, given["save"])
     traits = _profiles(job, document, found)
     for line in repr(traits).splitlines():
         say(line)
@@ -57,6 +69,13 @@ def run(
 
         write_report(cluster_page(job, file, document, found, traits, centres).html, report)
     job.write(job.with_columns(document, pl.Series("cluster", found.labels)))
+
+
+def _place(job: Job, file: str) -> None:
+    """Give each row the saved model's nearest centre."""
+    (document,) = job.read(file)
+    check_columns(job.model.metric_, document)
+    job.write(job.with_columns(document, pl.Series("cluster", job.model.predict(document.table()))))
 
 
 def _check_options(method: str, given: dict[str, Any]) -> list[int]:
@@ -74,16 +93,16 @@ def _check_options(method: str, given: dict[str, Any]) -> list[int]:
 
 def _profiles(job: Job, document: Source, found: Clustering) -> Profiles:
     table = document.values.with_columns(map(document.worded, document.values))
-    return cluster_profiles(table, found.labels, kinds=found.distance.kinds_ | kinds_in(job, document))
+    return cluster_profiles(table, found.labels, kinds=found.distance.schema_.kinds() | kinds_in(job, document))
 
 
 def _centres(job: Job, document: Source, found: Clustering) -> pl.DataFrame:
     """Return the method's own centres, or else each cluster's medoid."""
-    centres = found.centres
+    centres = found.model and found.model.cluster_centers_
     if centres is None:
         medoid = KMedoids(1, metric=FrozenEstimator(found.distance), n_init=1, random_state=job.options.seed)
         members = (np.flatnonzero(found.labels == cluster) for cluster in range(found.count))
         rows = [int(own[medoid.fit(document.values[own]).medoid_indices_[0]]) for own in members]
-        used = [str(name) for name, weight in found.distance.weights_.items() if weight]
+        used = [name for name in document.values.columns if name in {field.name for field in found.distance.columns_}]
         centres = document.values.select(document.values[name] for name in used)[np.array(rows, np.int64)]
     return pl.DataFrame(list(map(document.worded, centres)))

@@ -27,12 +27,16 @@ def run(job: Job, file: str) -> None:
     distance, table = fit_distance(job, document)
     shares = _shares(distance, document, job.options.seed)
     associations = _associations(distance, table, targets(job, document)) if job.options.target else None
-    lines = []
+    lines, kinds = [], distance.schema_.kind_by_column
+    # A location's or an interval's figures stand with its first column.
+    owners = {own.name: own.name for own in distance.schema_.fields} | {
+        own.names[0]: own.name for own in distance.schema_.compounds
+    }
     for column in document.values:
         name, present = column.name, nan_as_null(column).drop_nulls()
-        line = {"column": name, "kind": job.role(name, distance.kinds_[name]), "gaps": len(column) - len(present)}
-        line |= {"distinct": present.n_unique(), "values": _values(present, distance.kinds_[name])}
-        line |= {"weight": distance.weights_.get(name), "share": shares.get(name)}
+        line = {"column": name, "kind": job.role(name, kinds[name]), "gaps": len(column) - len(present)}
+        line |= {"distinct": present.n_unique(), "values": _values(present, kinds[name])}
+        line |= {"weight": distance.weights_.get(owners[name]), "share": shares.get(str(owners[name]))}
         lines.append(line | ({} if associations is None else {"link": associations.get(name)}))
     job.write(pl.DataFrame(lines, infer_schema_length=None, nan_to_null=True))
 

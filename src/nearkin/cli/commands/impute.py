@@ -1,5 +1,6 @@
 """`nearkin impute`."""
 
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -26,18 +27,22 @@ def run(
     indicators: bool,
     no_check: bool,
     fill_all: bool,
+    save: Path | None,
+    model: Path | None,
 ) -> None:
     """Write a file's cells with the missing values filled."""
-    documents = job.read(file, donors)
+    saved = job.load(model, (KNNImputer,), donors=donors, n_neighbors=k, columns=columns, fill_all=fill_all, save=save)
+    documents = job.read(file, donors, pages=[save])
     incomplete, fitted = documents[0], documents[-1]
     job.expect(len(incomplete) * (draws or 1), incomplete.cells.width)
     wanted = listed_columns("--columns", columns, fitted.values.columns) or None
-    imputer = _fitted(job, KNNImputer(columns=wanted, fill_all=fill_all), fitted, k)
-    check_columns(imputer.metric_, fitted, incomplete)
+    imputer = saved or _fitted(job, KNNImputer(columns=wanted, fill_all=fill_all), fitted, k)
+    check_columns(imputer.metric_, incomplete)
+    job.save(imputer, save)
 
     table = incomplete.table()
     tables = imputer.draw(table, draws, job.options.seed) if draws else [imputer.transform(table)]
-    names = map(str, imputer.metric_.weights_)
+    names = [str(field.name) for field in imputer.metric_.schema_.used]
     counts = {name: count for name in names if (count := len(_filled_rows(incomplete, tables[0], name)))}
     where = listing((f"{name} ({count:,})" for name, count in counts.items()), str)
     times = f", {counted(draws, 'time')} over" if draws else ""
@@ -46,7 +51,7 @@ def run(
         if counts
         else "No value was filled."
     )
-    if counts and not (no_check or draws):
+    if counts and not (no_check or draws or model):
         _tell_errors(job, imputer.set_params(columns=list(counts)), fitted)
 
     marks = [nan_as_null(incomplete.values[name]).is_null().alias(f"missingindicator_{name}") for name in counts]
@@ -57,7 +62,7 @@ def run(
 def _fitted(job: Job, imputer: KNNImputer, source: Source, k: int | None) -> KNNImputer:
     """Learn a distance for each column, unless the options describe one for all."""
     options = job.options
-    shaped = options.weight or options.scale is not None or options.p is not None
+    shaped = options.weight or options.scale is not None or options.p is not None or options.gamma is not None
     if options.metric == ("auto",) and shaped:
         raise NearkinError("--metric auto learns its own weights and scales. Leave those out, or name a distance.")
     if options.metric != ("auto",) and (options.metric or shaped):
@@ -66,7 +71,7 @@ def _fitted(job: Job, imputer: KNNImputer, source: Source, k: int | None) -> KNN
             table
         )
     imputer.set_params(kinds=kinds_in(job, source), n_neighbors=neighbour_count(k, len(source)) if k else "auto")
-    job.tell_kinds(source, imputer.fit(source.table()).metric_.kinds_)
+    job.tell_kinds(source, imputer.fit(source.table()).metric_.schema_.kind_by_column)
     return imputer
 
 

@@ -6,12 +6,11 @@ from typing import Any
 
 import polars as pl
 
-from nearkin.cli.columns import check_column, listed_columns, numbers_by_column
+from nearkin.cli.columns import calipers, check_column, listed_columns
 from nearkin.cli.fitting import kinds_in, make_distance
 from nearkin.cli.job import Job, write_report
 from nearkin.cli.notes import say
 from nearkin.cli.options import Texts
-from nearkin.cli.parsing import is_number
 from nearkin.cli.screen import show_table
 from nearkin.cli.source import Source
 from nearkin.cli.waiting import working
@@ -44,14 +43,12 @@ def run(
     if pool_file:
         job.expect(len(cases) * min(options["k"], len(pool)), 4)
     pool_labels, outcomes = job.labels(pool), listed_columns("--outcome", outcome, names)
-    numbers = [float(text) for text in caliper if is_number(text)]
-    widths = numbers_by_column("--caliper", [text for text in caliper if not is_number(text)], names)
     options |= {
         "treatment": treatment and check_column("--treatment", treatment, names),
         "outcome": outcomes or None,
         "covariates": listed_columns("--covariates", covariates, names) or None,
         "exact": listed_columns("--exact", exact, names),
-        "caliper": [*numbers, widths],
+        "caliper": calipers(caliper, names),
         "id": job.options.group or job.options.id,
         "metric": _metric(job, cases, "tuned" if treatment else "gower"),
         "kinds": kinds_in(job, cases),

@@ -1,6 +1,7 @@
 """`nearkin matrix`."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import polars as pl
 
@@ -8,6 +9,7 @@ from nearkin.cli.fitting import check_columns, fit_distance
 from nearkin.cli.job import Job
 from nearkin.cli.notes import ROWS_ON_SCREEN
 from nearkin.cli.source import Source
+from nearkin.distances import Distance
 from nearkin.engine.runtime.memory import require_memory
 from nearkin.messages import NearkinError
 from nearkin.progress import progress_bar
@@ -15,9 +17,10 @@ from nearkin.progress import progress_bar
 MOST_COLUMNS = 100_000
 
 
-def run(job: Job, file: str, query: str | None) -> None:
+def run(job: Job, file: str, query: str | None, save: Path | None, model: Path | None) -> None:
     """Write the matrix, a block of rows at a time."""
-    documents = job.read(file, query)
+    saved = job.load(model, (Distance,), save=save)
+    documents = job.read(file, query, pages=[save])
     fitted, queries = documents[0], documents[-1]
     if len(fitted) > MOST_COLUMNS:
         raise NearkinError(
@@ -30,8 +33,10 @@ def run(job: Job, file: str, query: str | None) -> None:
     if job.options.output and job.options.output.suffix.lower() == ".parquet":
         size = 16 * len(queries) * len(fitted)
         require_memory(size, "The matrix", "Write it as .csv, which takes a block of rows at a time.")
-    distance, table = fit_distance(job, fitted)
-    check_columns(distance, fitted, queries)
+    distance, table = (saved, fitted.table()) if saved else fit_distance(job, fitted)
+    for document in documents:
+        check_columns(distance, document)
+    job.save(distance, save)
     size_of_blocks = ROWS_ON_SCREEN if job.on_screen else None
     chunks = distance.chunks(queries.values if query else table, table, size=size_of_blocks)
 

@@ -1,5 +1,7 @@
 """`nearkin outliers`."""
 
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 from sklearn.frozen import FrozenEstimator
@@ -15,22 +17,26 @@ from nearkin.outliers import OutlierDetector
 _TOLD = 10
 
 
-def run(job: Job, file: str, query: str | None, contamination: float | None) -> None:
+def run(
+    job: Job, file: str, query: str | None, contamination: float | None, save: Path | None, model: Path | None
+) -> None:
     """Write a file's rows with their scores, and with a reason for each outlier."""
-    documents = job.read(file, query)
+    detector = job.load(model, (OutlierDetector,), query=query, contamination=contamination, save=save)
+    documents = job.read(file, query, pages=[save])
     fitted, judged = documents[0], documents[-1]
     job.expect(len(judged), judged.cells.width + 3)
-    distance, table = fit_distance(job, fitted, "robust")
-    check_columns(distance, fitted, judged)
+    distance, table = (detector.metric_, None) if model else fit_distance(job, fitted, "robust")
+    check_columns(distance, judged)
     share = "auto" if contamination is None else contamination
     with working("Scoring the rows", measured=False):
-        model = OutlierDetector(metric=FrozenEstimator(distance), contamination=share).fit(table)
-        scores = -model.score_samples(judged.values) if query else model.outlier_scores_
-        flags = scores > model.threshold_
+        detector = detector or OutlierDetector(metric=FrozenEstimator(distance), contamination=share).fit(table)
+        scores = -detector.score_samples(judged.values) if query or model else detector.outlier_scores_
+        flags = scores > detector.threshold_
         rows = np.argsort(-scores, kind="stable")[: flags.sum()]
-        reasons = _reasons(model, judged, rows)
+        reasons = _reasons(detector, judged, rows)
+    job.save(detector, save)
 
-    say(f"Found {counted(len(rows), 'outlier')}, with a score over {model.threshold_:.1f}.")
+    say(f"Found {counted(len(rows), 'outlier')}, with a score over {detector.threshold_:.1f}.")
     for label, reason in zip(job.labels(judged, typed=False).gather(rows[:_TOLD]), reasons, strict=False):
         say(f"  {job.options.id or 'row'} {label}: {reason}")
     column = pl.repeat(None, len(judged), dtype=pl.String, eager=True).scatter(

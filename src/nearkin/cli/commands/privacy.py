@@ -19,7 +19,7 @@ def run(job: Job, synthetic_file: str, real_file: str, holdout: str | None) -> N
         raise NearkinError("This command takes a distance that needs no target, such as gower or heom.")
     with working("Searching", measured=False):
         result = closest_records(synthetic.values, real.values, *(other.values for other in held_out), metric=distance)
-    job.tell_kinds(real, result.metric.kinds_)
+    job.tell_kinds(real, result.metric.schema_.kind_by_column)
     say(result.verdict)
     records = result.records.fill_nan(None)
     closest = real_labels.gather(records["real_row"].replace(-1, None))

@@ -42,7 +42,7 @@ def _core_distances(index: Index, sizes: Ints, min_samples: int) -> tuple[Floats
     shape = len(rows), min(k, _KEPT)
     cores, distances, neighbors = np.empty(len(rows)), np.empty(shape), np.empty(shape, np.int64)
     for block in slices(len(rows), _SLOTS_AT_ONCE // k):
-        ids = index.tree.order[block]
+        ids = index.trees.tree.order[block]
         found, positions = index.nearest(rows[ids], k)
         last = (np.cumsum(sizes[positions], axis=1) < min_samples).sum(axis=1)
         cores[ids] = found[np.arange(len(ids)), np.minimum(last, k - 1)]

@@ -21,7 +21,7 @@ from nearkin.engine.kernels.matching.scan import scan_pool_block
 from nearkin.engine.kernels.pairwise import fill_matrix, fill_paired, mirror_matrix, register_doubles
 from nearkin.engine.kernels.search.kernel import search_block
 from nearkin.engine.kernels.search.prefilter32.tree import fill_tree32
-from nearkin.engine.kernels.search.radius import copy_lists
+from nearkin.engine.kernels.search.radius import copy_lists, merge_lists
 from nearkin.engine.kernels.search.scan.codes import bin_parts
 from nearkin.engine.kernels.search.scan.int16 import fill_int16_rows
 from nearkin.engine.kernels.search.scan.sets import slice_word
@@ -67,6 +67,7 @@ __all__ = [
     "follow_chain",
     "interpolate",
     "list_expired",
+    "merge_lists",
     "mirror_matrix",
     "move_rows",
     "pull_batch",

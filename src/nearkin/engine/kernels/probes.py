@@ -29,7 +29,7 @@ _ALL = (1 << WIDTH) - 1
 @kernel
 def probe_boxes(state: SearchState, nodes: Ints1D) -> None:
     """Write the lanes that enter each node."""
-    start_packet(state, WIDTH, False)
+    start_packet(state, WIDTH, False, state.request.radius)
     for at in range(len(nodes)):
         nodes[at] = unpruned_lanes(state, at, _ALL)
 
@@ -38,7 +38,7 @@ def probe_boxes(state: SearchState, nodes: Ints1D) -> None:
 def probe_float32(state: SearchState, nodes: Ints1D, rows: Ints1D, by_lane: bool) -> None:
     """Write the lanes that the prefilter lets into each node, and to each row in the tree's order."""
     plan, tree, tree32, packet, candidates = state.plan, state.tree, state.tree32, state.packet, state.candidates
-    start_packet(state, WIDTH, False)
+    start_packet(state, WIDTH, False, state.request.radius)
     queries32, needed = candidates.queries32, load_run(packet.min_shared_weight, 0)
     left_out = load_queries32(plan, tree32, queries32, packet.features, needed)
     threshold = threshold_of_bounds(plan, queries32, load_run(packet.sum_bound, 0) - left_out)
@@ -58,7 +58,7 @@ def probe_float32(state: SearchState, nodes: Ints1D, rows: Ints1D, by_lane: bool
 @kernel
 def probe_scan(state: SearchState, blocks: int) -> None:
     """Leave the rows that pass the fast scan, or the int16 bound, in `packet.passed`."""
-    start_packet(state, WIDTH, False)
+    start_packet(state, WIDTH, False, state.request.radius)
     test_blocks(state, _ALL, 0, blocks)
 
 

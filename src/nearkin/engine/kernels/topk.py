@@ -44,10 +44,22 @@ def push_buffered(distances: Floats, positions: Positions, count: int, k: int, d
     if not precedes(distance, position, distances[k - 1], positions[k - 1]):
         return count
     distances[count], positions[count] = distance, position
-    if count + 1 == k or count + 1 == 2 * k:
-        _select(distances, positions, count + 1, k - 1)
+    if count + 1 == k:
+        _move_worst_last(distances, positions, k)
+    elif count + 1 == 2 * k:
+        _select(distances, positions, 2 * k, k - 1)
         return k
     return count + 1
+
+
+@step
+def _move_worst_last(distances: Floats, positions: Positions, count: int) -> None:
+    worst, distance, position = 0, distances[0], positions[0]
+    for at in range(1, count):
+        if distances[at] >= distance and precedes(distance, position, distances[at], positions[at]):
+            worst, distance, position = at, distances[at], positions[at]
+    distances[worst], positions[worst] = distances[count - 1], positions[count - 1]
+    distances[count - 1], positions[count - 1] = distance, position
 
 
 @step

@@ -25,6 +25,11 @@ class FlatLists(NamedTuple):
         """Allocate the memory."""
         return cls(np.empty(slots), np.empty(slots, np.int64), np.empty(lists, np.int64), np.empty(lists, np.int64))
 
+    @classmethod
+    def of(cls, distances: Floats, positions: Ints, offsets: Ints) -> Self:
+        """Take the parts of a CSR matrix."""
+        return cls(distances, positions, offsets[:-1], np.diff(offsets))
+
     def first(self, count: int) -> "FlatLists":
         """Return the first lists."""
         return self._replace(starts=self.starts[:count], counts=self.counts[:count])

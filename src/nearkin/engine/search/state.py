@@ -11,7 +11,7 @@ from nearkin.engine.runtime.memory import aligned
 from nearkin.engine.search.candidates import Candidates
 from nearkin.engine.search.codes import BLOCK, Bins
 from nearkin.engine.search.filters import Filter
-from nearkin.engine.search.int16 import Int16Rows, padded_width
+from nearkin.engine.search.int16 import Int16Rows
 from nearkin.engine.search.tree import LEAF_SIZE, Tree
 from nearkin.engine.search.tree32 import Tree32
 from nearkin.engine.topk import Sorter, capacity
@@ -55,6 +55,7 @@ class QueryPacket(NamedTuple):
     tables: Bytes2D  # the fast scan's look-up tables, and then what each row of a scan starts from
     bits: Ints1D  # the members of one query's set
     points: Int16s2D  # the queries, quantised
+    coordinates: Floats1D  # one of them, before it is rounded
     passed_blocks: Ints1D  # a bit for each block of a scan in which some rows passed
     passed: Ints2D  # for each block of a scan, a bit for each row that passed
     waiting: Ints2D  # rows that passed, until they fill a vector
@@ -65,7 +66,7 @@ class QueryPacket(NamedTuple):
     homes: Ints2D  # the same for leaves
 
     @classmethod
-    def empty(cls, tree: Tree, bins: Bins, k: int, keys: int) -> Self:
+    def empty(cls, tree: Tree, bins: Bins, int16: Int16Rows, k: int, keys: int) -> Self:
         """Allocate the memory."""
         width, slots, has_sets = len(tree.columns), capacity(k), len(bins.slices) > 0
         lines, numbers = aligned((2 * width + keys + 8, WIDTH)), np.zeros((WIDTH + 5, WIDTH), np.int64)
@@ -90,7 +91,8 @@ class QueryPacket(NamedTuple):
             sorter=Sorter.empty(k),
             tables=aligned((WIDTH, bins.stops[-1] * WIDTH + BLOCK * (1 + SCAN_BLOCKS * has_sets)), np.uint8),
             bits=np.empty(len(bins.slices), np.int64),
-            points=np.zeros((WIDTH, padded_width(width)), np.int16),
+            points=np.zeros((WIDTH, int16.width), np.int16),
+            coordinates=np.zeros(int16.width),
             passed_blocks=numbers[3],
             passed=np.empty((WIDTH, SCAN_BLOCKS), np.int64),
             waiting=numbers[5:],

@@ -13,6 +13,7 @@ from nearkin.engine.search.radius import FlatLists
 from nearkin.engine.search.state import SearchState
 from nearkin.engine.topk import IN_REGISTERS, NO_ROW
 
+_GUESS_FACTOR, _GUESS_DEVIATIONS = 1.08, 2.0  # from experiments
 _BACKOFF = 7  # packets that skip the prefilter after one that had too many ties for it
 
 
@@ -25,7 +26,7 @@ def search_block(
     Where a query has too few, the rest are NaN and -1. Equal queries that follow each other share a lane.
     If there are `lists`, all rows within the radius go there instead. Return for how many queries they had room.
     """
-    packet, stop, backoff, used = state.packet, 0, 0, 0
+    packet, stop, backoff, used, guess = state.packet, 0, 0, 0, math.inf
     while stop < len(members) and not state.request.abandoned[0]:
         start, size = stop, 0
         while stop < len(members):
@@ -40,7 +41,7 @@ def search_block(
             prefetch(found, member)
             prefetch(positions, member)
             stop += 1
-        prefilter_failed = search_packet(state, size, state.request.prefiltered and not backoff)
+        prefilter_failed = search_packet(state, size, state.request.prefiltered and not backoff, guess)
         backoff = _BACKOFF if prefilter_failed else max(backoff - 1, 0)
 
         lane = -1
@@ -58,7 +59,22 @@ def search_block(
             else:
                 lists.starts[at], used = used, _append(state, nonneg(lane), member, lists, used)
                 lists.counts[at] = used - lists.starts[at]
+        if state.request.k > IN_REGISTERS and not state.request.prefiltered:
+            guess = _next_guess(state, size)
     return stop
+
+
+@step
+def _next_guess(state: SearchState, size: int) -> float:
+    """Return a k-th distance that most of the next packet's queries are within, as they lie beside this one's."""
+    mean = square = 0.0
+    for lane in range(size):
+        if state.packet.best_count[lane] < state.request.k:
+            return math.inf
+        kth = state.packet.best[lane, state.request.k - 1]
+        mean, square = mean + kth / size, square + kth * kth / size
+    guess = _GUESS_FACTOR * mean + _GUESS_DEVIATIONS * math.sqrt(max(square - mean * mean, 0.0))
+    return guess if guess < math.inf else math.inf
 
 
 @inlined

@@ -7,13 +7,13 @@ that it no longer enters but scans.
 
 import math
 
-from nearkin.engine.compile.decorators import inlined
+from nearkin.engine.compile.decorators import inlined, step
 from nearkin.engine.kernels.search.filters import lanes_allowed_into, load_conditions
 from nearkin.engine.kernels.search.leaf import measure, reset_topk, rows_to_measure, total_bound
 from nearkin.engine.kernels.search.prefilter32.traverse import prefilter
 from nearkin.engine.kernels.search.scan.driver import largest_scan, measure_waiting, scan
 from nearkin.engine.kernels.simd.bits import masked_bits
-from nearkin.engine.kernels.simd.f64 import load, load_run, movemask, splat, store_run, transpose, where
+from nearkin.engine.kernels.simd.f64 import Lanes, load, load_run, movemask, splat, store_run, transpose, where
 from nearkin.engine.kernels.simd.scalar import nonneg, popcount
 from nearkin.engine.kernels.terms import box_lower_bound, finish_sum, is_simple
 from nearkin.engine.plan import HUGE, SLACK, TINY, WORD_BITS
@@ -27,23 +27,40 @@ _PASS_SHARE = 0.3  # and if under this share of those rows passed the scan's bou
 
 
 @inlined
-def search_packet(state: SearchState, size: int, prefiltered: bool) -> bool:
-    """Fill the top-k lists of a packet's first lanes. Tell whether the prefilter failed for most of them."""
-    active = start_packet(state, size, prefiltered)
+def search_packet(state: SearchState, size: int, prefiltered: bool, guess: float) -> bool:
+    """Fill the top-k lists of a packet's first lanes. Tell whether the prefilter failed for most of them.
+
+    A `guess` at the k-th distance spares long lists the rows that they would take in and then drop.
+    """
+    active = start_packet(state, size, prefiltered, min(guess, state.request.radius))
     top, homes = _stack_home_paths(state, active, size)
     top, visited, unsure = _stack_homes(state, active, top, homes, prefiltered), 0, 0
     if prefiltered:
         top, visited, unsure = prefilter(state, active, top)
-    if top:
+    while top:
         _search_tree(state, active, top, visited * popcount(active))
+        active, guess = _fell_short(state, active) if guess < state.request.radius else 0, math.inf
+        state.packet.stack[0, 0], state.packet.stack[0, 1], top = 0, active, int(active != 0)
     return bool(4 * popcount(unsure) > 3 * size)
 
 
+@step
+def _fell_short(state: SearchState, active: int) -> int:
+    """Return the lanes whose lists a guess has left unfilled, and start those anew."""
+    packet, short = state.packet, 0
+    for lane in range(WIDTH):
+        if active >> lane & 1 and packet.best_count[lane] < state.request.k:
+            packet.kth_distance[lane], packet.table_bound[lane] = state.request.radius, math.inf
+            short |= 1 << lane
+    reset_topk(state, short)
+    return short
+
+
 @inlined
-def start_packet(state: SearchState, size: int, prefiltered: bool) -> int:
+def start_packet(state: SearchState, size: int, prefiltered: bool, radius: float) -> int:
     """Empty the top-k lists, and return those of the first lanes whose queries have anything to compare."""
     plan, request, packet = state.plan, state.request, state.packet
-    store_run(packet.kth_distance, 0, request.radius)
+    store_run(packet.kth_distance, 0, radius)
     reset_topk(state, 0 if prefiltered else (1 << size) - 1)  # the prefilter fills them all
     transpose(request.queries, packet.members, packet.features, 0)
     if state.filter.active:
@@ -153,6 +170,8 @@ def unpruned_lanes(state: SearchState, at: int, lanes: int) -> int:
     worst = load_run(packet.kth_distance, 0)
     bound = box_lower_bound(plan, packet.features, tree.boxes[at], tree.has_missing[at], worst)
     lanes &= movemask(bound <= total_bound(plan, load_run(packet.sum_bound, 0)))
+    if lanes and plan.averaged and plan.has_missing:
+        lanes &= movemask(_most_shared_weight(state, at) >= load_run(packet.min_shared_weight, 0))
 
     # Rows that can at best tie are no use if they all come later. Tables of categories are full of those.
     later = movemask(load_run(packet.kth_position, 0) < tree.nodes[at].first) & lanes
@@ -162,3 +181,12 @@ def unpruned_lanes(state: SearchState, at: int, lanes: int) -> int:
             nearest = where((bound > TINY) & (bound < HUGE), finish_sum(plan, bound, splat(plan.weight)), 0.0)
         lanes &= ~(later & movemask(nearest >= worst))
     return lanes
+
+
+@inlined
+def _most_shared_weight(state: SearchState, at: int) -> Lanes:
+    shared = splat(0.0)
+    for feature in range(len(state.plan.terms)):
+        weight = 0.0 if math.isnan(state.tree.boxes[at, feature, 0]) else state.plan.terms[feature].weight
+        shared += where(load(state.packet.features, feature, 0) < math.inf, weight, 0.0)
+    return shared

@@ -26,7 +26,7 @@ _DENSE = 36  # with this many survivors, measuring their whole block is quicker 
 @inlined
 def largest_scan(state: SearchState) -> int:
     """Return the most rows for one scan, whose codes should stay in the cache from query to query."""
-    size = state.bins.stops[-1] + 2 * len(state.int16.scales)  # of a row, in bytes
+    size = state.bins.stops[-1] + 2 * state.int16.width  # of a row, in bytes
     if not size:
         return 0
     rows = max(_NEAR_CACHE // size, min(_FAR_CACHE // size, 16 * BLOCK), 8 * BLOCK)
@@ -85,7 +85,7 @@ def _prepare_point(state: SearchState, lane: int) -> int:
     packet = state.packet
     if packet.squared_norm[lane] < 0:
         packet.squared_norm[lane] = quantize_query(
-            state.int16, state.request.queries[packet.members[lane]], packet.points[lane]
+            state.int16, state.request.queries[packet.members[lane]], packet.points[lane], packet.coordinates
         )
     packet.passed_blocks[lane] = 0
     return least_product(state.int16, packet.squared_norm[lane], packet.sum_bound[lane])

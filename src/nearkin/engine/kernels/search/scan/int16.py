@@ -6,40 +6,55 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from nearkin.arrays import Floats, Floats2D, Int16s1D
+from nearkin.arrays import Floats, Floats1D, Floats2D, Int16s1D, Ints1D
 from nearkin.engine.compile.decorators import inlined, kernel, step
 from nearkin.engine.compile.intrinsics import cgutils, primitive
+from nearkin.engine.kernels.simd.f64 import load, splat, store_run
 from nearkin.engine.kernels.simd.ir import I16, I32, I64, address, pack_bits, read, repeat
 from nearkin.engine.runtime.layout import WIDTH
 from nearkin.engine.search.int16 import Int16Rows
 
 
 @inlined
-def _coordinate(int16: Int16Rows, feature: int, value: float) -> int:
+def _scaled(int16: Int16Rows, feature: int, value: float) -> float:
     low, high = int16.lows[feature], int16.highs[feature]  # there may be no float in the middle of these
-    return math.floor((min(max(value, low), high) - low - (high - low) / 2) * int16.scales[feature] + 0.5)
+    return float((min(max(value, low), high) - low - (high - low) / 2) * int16.scales[feature])
+
+
+@inlined
+def _place(int16: Int16Rows, row: Floats, coordinates: Floats) -> None:
+    """Write a row's coordinates, before they are rounded."""
+    for feature in range(0 if int16.basis.size else len(row)):
+        coordinates[feature] = _scaled(int16, feature, row[feature])
+    for start in range(0, int16.basis.shape[1], WIDTH):
+        total = splat(0.0)
+        for feature in range(len(row)):
+            total += load(int16.basis, feature, start) * _scaled(int16, feature, row[feature])
+        store_run(coordinates, start, total)
 
 
 @kernel
-def fill_int16_rows(int16: Int16Rows, columns: Floats2D, first: int, stop: int) -> None:
-    """Quantise some rows of a table that is stored by column."""
+def fill_int16_rows(int16: Int16Rows, rows: Floats2D, order: Ints1D, first: int, stop: int, scratch: Floats1D) -> None:
+    """Quantise the rows `order[first:stop]`."""
     for row in range(first, stop):
         vector, lane, square = row // WIDTH, row % WIDTH, 0
-        for feature in range(len(columns)):
-            coordinate = _coordinate(int16, feature, columns[feature, row])
-            int16.points[vector, (feature // 2 * WIDTH + lane) * 2 + feature % 2] = coordinate
+        _place(int16, rows[order[row]], scratch)
+        for at in range(int16.width):
+            int16.points[vector, (at // 2 * WIDTH + lane) * 2 + at % 2] = coordinate = math.floor(scratch[at] + 0.5)
             square += coordinate * coordinate
         int16.halves[vector, lane] = square // 2
 
 
 @step
-def quantize_query(int16: Int16Rows, query: Floats, point: Int16s1D) -> float:
+def quantize_query(int16: Int16Rows, query: Floats, point: Int16s1D, scratch: Floats) -> float:
     """Write a query's point, and return its squared length, or NaN if it has a missing value."""
-    square = 0.0
     for feature in range(len(query)):
         if math.isnan(query[feature]):
             return math.nan
-        point[feature] = coordinate = _coordinate(int16, feature, query[feature])
+    _place(int16, query, scratch)
+    square = 0.0
+    for at in range(int16.width):
+        point[at] = coordinate = math.floor(scratch[at] + 0.5)
         square += coordinate * coordinate
     return square
 
@@ -47,7 +62,7 @@ def quantize_query(int16: Int16Rows, query: Floats, point: Int16s1D) -> float:
 @inlined
 def least_product(int16: Int16Rows, square: float, sum_bound: float) -> int:
     """Return the least that `near_points` may find for a row whose terms add up to at most `sum_bound`."""
-    radius = math.sqrt(sum_bound) * int16.unit + math.sqrt(len(int16.scales)) + 1  # rounding moves a diff by up to 1
+    radius = math.sqrt(sum_bound) * int16.unit + math.sqrt(int16.width) + 1  # rounding moves a diff by up to 1
     least = (square - radius * radius) / 2
     return math.floor(least) if least > -(2**31) else -(2**31)
 
