@@ -25,6 +25,8 @@ def made_up_table(rows=40):
         band=pd.arrays.IntervalArray.from_breaks(np.arange(rows + 1.0) ** 2),
         dose=np.where(np.arange(rows) == 0, np.nan, rng.lognormal(size=rows).round(1) * (rng.random(rows) < 0.4)),
         mass=rng.lognormal(size=rows).round(2) + 0.01,
+        heavy=np.where(np.arange(rows) % 2, "yes", "no"),
+        cause=np.where(np.arange(rows) % 2, rng.choice(["diet", "genes"], rows), None),
     )
 
 
@@ -39,6 +41,8 @@ def fitted_models():
         "classifier": nk.KNeighborsClassifier(class_weight="balanced").fit(plain, classes),
         "regressor": nk.KNeighborsRegressor(5, metric="gower").fit(plain, numbers),
         "imputer": nk.KNNImputer(columns=["age", "sex", "dose"]).fit(plain.drop(columns="fruit")),
+        "imputer_of_one": nk.KNNImputer().fit(plain[["dose"]]),
+        "imputer_with_rule": nk.KNNImputer(metric="gower").fit(table[["heavy", "cause"]]),
         "kmeans": nk.KMeans(2, random_state=np.random.RandomState(0)).fit(plain),
         "kmedoids": nk.KMedoids(2, metric=nk.IchinoYaguchi(gamma=0.2), random_state=0).fit(plain),
         "gas": nk.NeuralGas(2, metric="estabrook-rogers", random_state=0).fit(table[["age", "sex"]]),

@@ -27,10 +27,14 @@ def path(tmp_path):
     return tmp_path / "model.nk"
 
 
+def close_to(number):
+    return pytest.approx(number, rel=1e-9, abs=1e-12, nan_ok=True)
+
+
 def assert_same(found, expected):
     assert found.keys() == expected.keys()
     for name, values in found.items():
-        assert values == pytest.approx(expected[name], rel=1e-9, abs=1e-12, nan_ok=True)
+        assert values == [own if isinstance(own, str) else close_to(own) for own in expected[name]]
 
 
 def test_every_model_comes_back(models, path):

@@ -1,12 +1,17 @@
 """Blocks of work on threads."""
 
+import io
 import signal
+import sys
 import threading
+import time
 
 import joblib
 import numpy as np
 import pytest
 
+import nearkin as nk
+from nearkin.distances import fit_metric
 from nearkin.engine.runtime import memory, threads
 from nearkin.engine.runtime.memory import prefault
 from nearkin.engine.runtime.threads import limited_to, run_blocks, shrinking_slices, thread_count, watching
@@ -109,3 +114,25 @@ def test_dwindling_blocks_cover_all_and_never_grow(count):
     sizes = [block.stop - block.start for block in blocks]
     assert [at for block in blocks for at in range(count)[block]] == list(range(count))
     assert sizes == sorted(sizes, reverse=True)
+
+
+def test_long_calls_show_one_bar_in_a_terminal(monkeypatch):
+    from nearkin import progress
+
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    def slow_fit(*arguments):
+        time.sleep(0.3)
+        return fit_metric(*arguments)
+
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys, "stderr", Terminal())
+    monkeypatch.setattr(progress, "PATIENCE", 0)
+    monkeypatch.setattr("nearkin.estimator.fit_metric", slow_fit)
+    nk.NearestNeighbors().fit(np.random.default_rng(0).random((100, 2)))
+    assert not sys.stderr.getvalue()
+    nk.NearestNeighbors().fit(np.random.default_rng(0).random((6000, 2)))
+    assert "Fitting" in sys.stderr.getvalue()
+    assert not progress._shown

@@ -1,6 +1,6 @@
 """Coordinates whose Euclidean distances approximate a mixed distance."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -47,7 +47,7 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricEstimat
         n_components: int = 2,
         *,
         metric: Metric = "gower",
-        n_landmarks: int | str = "auto",
+        n_landmarks: int | Literal["auto"] = "auto",
         n_jobs: int | None = None,
     ) -> None:
         self.n_components = n_components

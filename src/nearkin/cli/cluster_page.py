@@ -12,7 +12,6 @@ from nearkin.cli.clusterings import Clustering
 from nearkin.cli.job import Job
 from nearkin.cli.notes import counted
 from nearkin.cli.source import Source
-from nearkin.cli.waiting import working
 from nearkin.cluster import Profiles, silhouette_samples
 from nearkin.cluster.silhouette import sampled
 from nearkin.cluster.traits import percent
@@ -21,6 +20,7 @@ from nearkin.embedding import Embedding
 from nearkin.plot.axes import cluster_color
 from nearkin.report import Card, Dot, Page
 from nearkin.report.cells import shown_value
+from nearkin.waiting import working
 
 _JUDGED_ROWS, _MAPPED_ROWS, _LANDMARKS = 5000, 1500, 500
 _SHOWN_CLUSTERS, _HOVERED_COLUMNS = 20, 12

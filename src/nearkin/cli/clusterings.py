@@ -8,11 +8,12 @@ from sklearn.frozen import FrozenEstimator
 
 from nearkin.arrays import Floats, Ints
 from nearkin.cli.notes import counted, say
-from nearkin.cli.waiting import working
 from nearkin.cluster import HDBSCAN, AgglomerativeClustering, KChoice, KMeans, KMedoids, NeuralGas, choose_k
+from nearkin.cluster.agglomerative import Linkage
 from nearkin.cluster.weighting import weights_in_words
 from nearkin.distances import Distance
 from nearkin.table import Table
+from nearkin.waiting import working
 
 CENTRED = {"kmeans": KMeans, "kmedoids": KMedoids, "neural-gas": NeuralGas}
 
@@ -51,7 +52,7 @@ def by_centres(distance: Distance, table: Table, method: str, ks: list[int], see
     return Clustering(model.labels_, distance, type(model).__name__, not choice, remarks, choice, model)
 
 
-def by_hierarchy(distance: Distance, table: Table, linkage: str, ks: list[int], seed: int) -> Clustering:
+def by_hierarchy(distance: Distance, table: Table, linkage: Linkage, ks: list[int], seed: int) -> Clustering:
     """Cut a hierarchy into so many clusters, or where it has as many large ones as are found around centres."""
     model = AgglomerativeClustering(ks[0] if len(ks) == 1 else 1, linkage=linkage, metric=FrozenEstimator(distance))
     _fit(model, distance, table)

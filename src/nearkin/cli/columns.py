@@ -1,7 +1,7 @@
 """What the options say about columns: their kinds and their weights."""
 
 from collections.abc import Collection, Iterable
-from typing import Any
+from typing import Any, Literal
 
 from nearkin.cli.options import Shared
 from nearkin.cli.parsing import is_number, split
@@ -76,7 +76,7 @@ def _pair(kind: type[Pair], text: str, names: Collection[str]) -> tuple[str, Pai
     return name.strip() or "/".join(columns), kind(columns[0], columns[1])
 
 
-def declared_weights(options: Shared, names: Collection[str]) -> dict[str, float] | str | None:
+def declared_weights(options: Shared, names: Collection[str]) -> dict[str, float] | Literal["balanced"] | None:
     """Return the `weights` of a distance."""
     if options.weight == ("balanced",):
         return "balanced"

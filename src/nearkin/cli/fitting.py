@@ -8,11 +8,11 @@ import polars as pl
 from nearkin.cli.job import Job
 from nearkin.cli.notes import counted, say
 from nearkin.cli.source import Source, nan_as_null
-from nearkin.cli.waiting import working
 from nearkin.distances import Distance, make_metric
 from nearkin.files import Document
 from nearkin.messages import NearkinError, suggestion
 from nearkin.table.kinds import Pair
+from nearkin.waiting import working
 
 _DEFAULT_K = 5
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import polars as pl
 
@@ -42,7 +42,7 @@ class Job:
         self.options = options
         self.typed = holds_types(options.output)
         self.kinds: dict[str, Any] = {}
-        self.weights: dict[str, float] | str | None = None
+        self.weights: dict[str, float] | Literal["balanced"] | None = None
         self.model: Any = None  # of --model
         self._model_file: list[str] = []
         self._open_folder: Callable[[str, Settings], Any] | None = None

@@ -48,7 +48,9 @@ def match_page(cases: Document, matching: Matching, effects: Sequence[Effect], o
     caption = "The cases' mean less the controls', in standard deviations (SMD). Within the band it can be neglected."
     caption += f" These are the {MOST_LINES} least balanced lines." * (len(matching.balance) > MOST_LINES)
     page.plot(lambda ax: plot.balance(matching, ax=ax), caption, balance_size(len(matching.balance)))
-    shown = [pl.col(column).round(3).alias(head) for column, head in _HEADS.items() if column in matching.balance]
+    shown = [
+        pl.col(column).round(3).alias(head) for column, head in _HEADS.items() if column in matching.balance.columns
+    ]
     page.table(matching.balance.select("column", "level", *shown))
     if isinstance(matching, Study):
         page.text("KS is the greatest difference between the two cumulative distributions, from 0 to 1.")

@@ -14,12 +14,12 @@ from nearkin.cli.options import Texts
 from nearkin.cli.parsing import is_number
 from nearkin.cli.scoreboard import Scoreboard
 from nearkin.cli.source import Source, finished, nan_as_null
-from nearkin.cli.waiting import working
 from nearkin.files import Document
 from nearkin.messages import NearkinError, listing
 from nearkin.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from nearkin.table.series import read_column
 from nearkin.table.targets import holds_numbers
+from nearkin.waiting import working
 
 _OUTCOMES_AT_ONCE = 1 << 23
 

@@ -1,7 +1,7 @@
 """Hierarchical clustering."""
 
 import math
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -23,6 +23,8 @@ from nearkin.table import TableLike
 _SMALL_CLUSTERS = 5000
 _MEMORY_SHARE = 0.75  # of what is free
 _REMOTE_SHARE = 0.1  # of the small clusters start from the rows that are farthest from the others'
+
+Linkage = Literal["average", "complete", "single", "ward"]
 
 
 class AgglomerativeClustering(HierarchicalClusterer):
@@ -48,7 +50,7 @@ class AgglomerativeClustering(HierarchicalClusterer):
         self,
         n_clusters: int = 2,
         *,
-        linkage: str = "average",
+        linkage: Linkage = "average",
         metric: Metric = "auto",
         max_leaves: int | None = None,
         n_jobs: int | None = None,

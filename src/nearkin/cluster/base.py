@@ -4,7 +4,7 @@ import copy
 import math
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
@@ -36,7 +36,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
 
     n_clusters: int
     init: Any
-    n_init: int | str
+    n_init: int | Literal["auto"]
     random_state: Any
     labels_: Any
     _sampled: Ints | None = None  # the positions of the rows that were clustered, if not all

@@ -26,7 +26,8 @@ from nearkin.engine.runtime.threads import limited_to
 from nearkin.features.summary import Observed
 from nearkin.messages import NearkinError, NearkinTypeError, listing, warn
 from nearkin.report import Page
-from nearkin.table import Table, TableLike, as_table, build_table
+from nearkin.table import Frame, Table, TableLike, as_table, build_table
+from nearkin.waiting import working_on
 
 _MOST_KS = 1000
 _FIGURES = "k", "silhouette", "shuffled", "stability", "elbow", "inertia"
@@ -59,7 +60,7 @@ class KChoice:
     elbow: Floats
     inertia: Floats
     models: dict[int, Clusterer]
-    table: TableLike
+    table: Frame
     best_k: int
     found: bool
     verdict: str
@@ -117,7 +118,7 @@ def choose_k(
     ks, table = _read_ks(ks), as_table(X)
     seeding, sampling, *streams = generators(random_state, 2 + check_count("repeats", repeats))
     template = _template(estimator, metric, n_jobs, seeding)
-    with limited_to(template.n_jobs):
+    with limited_to(template.n_jobs), working_on(len(table), "Clustering"):
         distance = as_fitted(template.metric) or template._suited(fit_metric(template.metric, table, y), table, y)
         models = _fit_each(template, distance, table, ks)
         return _judged(models, distance, table, sample_size, [seeding, sampling, *streams])

@@ -1,6 +1,6 @@
 """Dense groups of any shape, and the rows that are in none."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from nearkin.checks import check_count
 from nearkin.cluster.hierarchy import HierarchicalClusterer, hierarchy_of_all, numbered_by_size
@@ -37,7 +37,7 @@ class HDBSCAN(HierarchicalClusterer):
         min_samples: int | None = None,
         *,
         metric: Metric = "auto",
-        cluster_selection_method: str = "eom",
+        cluster_selection_method: Literal["eom", "leaf"] = "eom",
         n_jobs: int | None = None,
     ) -> None:
         self.min_cluster_size = min_cluster_size

@@ -1,6 +1,6 @@
 """K-means under any norm, which includes k-medians, k-modes and k-prototypes."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -42,9 +42,9 @@ class KMeans(CentredClusterer):
         n_clusters: int = 8,
         *,
         metric: Metric = "auto",
-        centers: str = "minimizer",
+        centers: Literal["minimizer", "mean"] = "minimizer",
         init: Any = "k-means++",
-        n_init: int | str = "auto",
+        n_init: int | Literal["auto"] = "auto",
         max_iter: int = 300,
         tol: float = 0.0,
         random_state: Any = None,

@@ -1,7 +1,7 @@
 """K-medoids by FasterPAM, on the whole matrix or, for more rows, on samples and then on all rows."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from sklearn.utils import Tags
@@ -65,7 +65,7 @@ class KMedoids(Clusterer):
         *,
         metric: Metric = "auto",
         init: Any = "k-medoids++",
-        n_init: int | str = "auto",
+        n_init: int | Literal["auto"] = "auto",
         max_iter: int = 100,
         sample_size: int | None = None,
         min_overlap: float = 0.5,

@@ -1,6 +1,6 @@
 """Neural Gas, online and in batches."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -48,12 +48,12 @@ class NeuralGas(CentredClusterer):
         n_clusters: int = 8,
         *,
         metric: Metric = "auto",
-        algorithm: str = "online",
+        algorithm: Literal["online", "batch"] = "online",
         max_iter: int | None = None,
         learning_rate: tuple[float, float] = (0.5, 0.005),
         neighborhood: tuple[float, float] | None = None,
         init: Any = "random",
-        n_init: int | str = "auto",
+        n_init: int | Literal["auto"] = "auto",
         random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:

@@ -10,7 +10,7 @@ from nearkin.checks import check_count
 from nearkin.cluster.inputs import read_labels
 from nearkin.cluster.traits import Trait, column_traits, percent
 from nearkin.report import Page
-from nearkin.table import Kinds, Schema, TableLike, as_table, tidy_table
+from nearkin.table import Frame, Kinds, Schema, TableLike, as_table, tidy_table
 
 _NOTABLE = 0.1  # the least effect that is put into words
 _PLAIN = "nothing stands out"
@@ -33,7 +33,7 @@ class Profiles:
     traits: dict[Any, list[Trait]]
     names: dict[Any, str]
     descriptions: dict[Any, str]
-    table: TableLike
+    table: Frame
 
     def notable(self, cluster: Any) -> list[Trait]:
         """Return those of a cluster's traits that are worth telling, the strongest first."""

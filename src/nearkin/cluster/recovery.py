@@ -1,7 +1,7 @@
 """How well clusters recover known classes."""
 
 from collections.abc import Sized
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,7 +39,7 @@ class Recovery(float):
         return notebook_view(lead, {"class": self.classes} | counts)
 
 
-def class_recovery(y: Any, labels: Any, *, method: str = "matching") -> Recovery:
+def class_recovery(y: Any, labels: Any, *, method: Literal["matching", "purity"] = "matching") -> Recovery:
     """Return the share of the rows whose cluster stands for their class, with the confusion matrix.
 
     Args:

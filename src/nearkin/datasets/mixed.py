@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from nearkin.checks import check_positive
 from nearkin.engine.runtime.memory import require_memory
 from nearkin.messages import NearkinError
-from nearkin.table import TableLike, build_table
+from nearkin.table import Frame, FrameLibrary, build_table
 
 
 def make_mixed(
@@ -24,9 +24,9 @@ def make_mixed(
     separation: float = 1.0,
     shuffle_labels: bool = True,
     missing: float = 0.0,
-    library: str = "polars",
+    library: FrameLibrary = "polars",
     random_state: Any = None,
-) -> tuple[TableLike, NDArray[np.int64]]:
+) -> tuple[Frame, NDArray[np.int64]]:
     """Return a table of numbers and categories, and a class for each row. The classes are equally common.
 
     Each column starts as a normal variable, whose mean depends on the class unless it is noise. A nominal column is

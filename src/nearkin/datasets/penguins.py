@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from nearkin.files import read_table
-from nearkin.table import TableLike
+from nearkin.table import Frame, FrameLibrary
 
 
-def load_penguins(library: str = "polars") -> TableLike:
+def load_penguins(library: FrameLibrary = "polars") -> Frame:
     """Return 344 penguins of three species, with measurements, categories and some missing values.
 
     The data (CC0) were collected by Kristen Gorman and the Palmer Station Long Term Ecological Research program,

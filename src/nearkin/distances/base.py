@@ -5,7 +5,7 @@ import operator
 from collections.abc import Iterator, Mapping, Sequence
 from contextvars import copy_context
 from itertools import starmap, takewhile
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from nearkin.features.summary import ColumnSummary, Observed, Rule
 from nearkin.messages import NearkinError, Option
 from nearkin.rows import Rows, Targets
 from nearkin.sources import rows_of
-from nearkin.table import Field, Kinds, Name, Schema, TableLike, as_table, build_table
+from nearkin.table import Field, Frame, Kinds, Name, Schema, TableLike, as_table, build_table
 from nearkin.table.compounds import QUANTITY_KINDS, Compound
 from nearkin.table.fields import LARGEST
 from nearkin.table.targets import ContinuousTargetError
@@ -61,7 +61,7 @@ class Distance(Parameters):
 
     needs_y: ClassVar[bool] = False
     takes_missing: ClassVar[bool] = True
-    weighting: ClassVar[str] = "uniform"  # of the neighbours' votes, unless the user chooses
+    weighting: ClassVar[Literal["uniform", "softmax"]] = "uniform"  # of the neighbours' votes, unless the user chooses
     _averaged: ClassVar[bool] = False
     _published_scale: ClassVar[str | None] = "range"
     _missing_diff: ClassVar[float] = 1.0  # of a joint term
@@ -121,7 +121,7 @@ class Distance(Parameters):
                 ".",
             )
         options = [self.weights, getattr(self, "scale", None)]
-        listed = [given for given in options if np.iterable(given) and not isinstance(given, str)]
+        listed: list[Any] = [given for given in options if np.iterable(given) and not isinstance(given, str)]
         named = {name for given in listed for name in (given.keys() if hasattr(given, "keys") else schema.names)}
         apart = QUANTITY_KINDS & self._spread_kinds
         plain = [own for own in inferred if own.kind in apart or named.intersection(own.names) - {own.name}]
@@ -304,7 +304,7 @@ class Distance(Parameters):
         chunks = pairwise.chunks(self.plan_, left, right, size)
         return (context.run(next, chunks) for _ in range(0, len(left), size))
 
-    def explain(self, a: TableLike, b: TableLike) -> TableLike:
+    def explain(self, a: TableLike, b: TableLike) -> Frame | Floats:
         """Return each column's part of the distance between paired rows, as a table of a's type.
 
         Either side may be one row, such as a dict, which is then compared with every row of the other.

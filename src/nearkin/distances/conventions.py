@@ -5,6 +5,7 @@ from functools import wraps
 from typing import Any, TypeVar, cast
 
 from nearkin.engine.runtime.threads import limited_to
+from nearkin.waiting import working_on
 
 Fit = TypeVar("Fit", bound=Callable[..., Any])
 
@@ -16,7 +17,7 @@ def all_or_nothing(fit: Fit) -> Fit:
     def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
         before = vars(self).copy()
         try:
-            with limited_to(getattr(self, "n_jobs", None)):
+            with limited_to(getattr(self, "n_jobs", None)), working_on(args[0] if args else None, "Fitting"):
                 return fit(self, *args, **kwargs)
         except BaseException:
             self.__dict__ = before

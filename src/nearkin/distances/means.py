@@ -1,7 +1,7 @@
 """Distances that are a weighted mean over the columns that two rows can be compared on."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -29,7 +29,12 @@ class Gower(Distance):
     _averaged = True
 
     def __init__(
-        self, *, ordinal: str = "codes", kinds: Kinds = None, weights: Weights = None, scale: Scale = "range"
+        self,
+        *,
+        ordinal: Literal["codes", "rank", "podani"] = "codes",
+        kinds: Kinds = None,
+        weights: Weights = None,
+        scale: Scale = "range",
     ) -> None:
         self.ordinal = ordinal
         self.kinds = kinds

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from nearkin.checks import check_positive
 from nearkin.features.summary import ColumnSummary
 from nearkin.messages import NearkinError, check_choice
 
-Scale: TypeAlias = str | float | Mapping[Any, str | float | None] | None
+Divisor: TypeAlias = Literal["range", "std", "4std", "iqr", "max", "sum", "domain", "rank"] | float | None
+Scale: TypeAlias = Divisor | Mapping[Any, Divisor]
 
 _DIVISORS: dict[str | None, Callable[[ColumnSummary], float]] = {
     "range": lambda column: column.range,

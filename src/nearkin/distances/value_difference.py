@@ -4,6 +4,7 @@ A value's profile gives, for each class, the share of the fitted rows with that 
 """
 
 import math
+from typing import Literal
 
 import numpy as np
 
@@ -52,7 +53,9 @@ class HVDM(Distance):
     needs_y = True
     _published_scale = "4std"
 
-    def __init__(self, norm: int = 2, *, kinds: Kinds = None, weights: Weights = None, scale: Scale = "4std") -> None:
+    def __init__(
+        self, norm: Literal[1, 2, 3] = 2, *, kinds: Kinds = None, weights: Weights = None, scale: Scale = "4std"
+    ) -> None:
         self.norm = norm
         self.kinds = kinds
         self.weights = weights

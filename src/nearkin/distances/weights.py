@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from nearkin.features.summary import Rule
 from nearkin.messages import NearkinError, Option, check_choice
 from nearkin.table import Name, Schema, per_column
 
-Weights: TypeAlias = Mapping[Any, float] | Sequence[float] | Floats | str | None
+Weights: TypeAlias = Mapping[Any, float] | Sequence[float] | Floats | Literal["balanced"] | None
 
 _EXACT_UP_TO = 2048  # distinct values; more are merged into about this many groups
 _WIDEST = 1e50

@@ -4,13 +4,16 @@ Rows are predicted from all others, weighted by exp(-distance). The plan must ha
 and no feature may be missing.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from nearkin.arrays import Floats, Floats1D, Floats2D, Ints
+from nearkin.engine import pairwise
 from nearkin.engine.pairwise import against
 from nearkin.engine.plan import Plan
+from nearkin.engine.runtime.layout import WIDTH
 from nearkin.engine.runtime.library import kernels
 from nearkin.engine.runtime.threads import run_blocks, slices, watching
 
@@ -50,3 +53,13 @@ def loss_gradient(plan: Plan, sample: Sample, anchors: Ints, moving: int, draws:
     with watching(None):
         parts = run_blocks(work, slices(len(anchors), -(-len(anchors) // blocks)))
     return Gradient(*(sum(arrays[1:], arrays[0]) for arrays in zip(*parts, strict=True)))
+
+
+def decayed_sums(plan: Plan, rows: Floats, landmarks: Floats, length: float, coefficients: Floats) -> Floats:
+    """Return by (row, outcome) the sum over the landmarks of `coefficient * exp(-distance / length)`."""
+    if coefficients.shape[1] != len(landmarks):
+        raise ValueError("Each landmark needs a coefficient for each outcome.")
+    spare, scores = -len(landmarks) % WIDTH, np.zeros((len(rows), len(coefficients)))
+    distances = pairwise.matrix(plan, rows, np.pad(landmarks, [(0, spare), (0, 0)]))
+    kernels.add_decayed(distances, -math.log2(math.e) / length, np.pad(coefficients, [(0, 0), (0, spare)]), scores)
+    return scores

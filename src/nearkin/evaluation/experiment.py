@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import joblib
 import numpy as np
@@ -54,8 +54,8 @@ def compare(
     repeats: int = 1,
     groups: Any = None,
     kinds: Any = None,
-    task: str = "auto",
-    correction: str | None = "holm",
+    task: Literal["auto", "classification", "regression"] = "auto",
+    correction: Literal["holm", "bonferroni"] | None = "holm",
     alpha: float = 0.05,
     random_state: Any = 0,
     n_jobs: int | None = None,
@@ -91,14 +91,14 @@ def compare(
         raise NearkinError(f"alpha is a level of significance, such as 0.05, not {alpha!r}.")
     candidates, repeats = name_candidates(metrics), check_count("repeats", repeats)
     steps, model = split_pipeline(estimator)
-    task = wanted_task(model, task, scoring)
+    wanted = wanted_task(model, task, scoring)
     cv = list(cv) if isinstance(cv, Iterator) else cv
 
     jobs = []
     for name, (table, targets, own_groups, own_kinds) in _by_table(X, y, groups, kinds).items():
         with _naming(name, several=y is None):
             notes: list[str] = []
-            problem = read_problem(table, targets, own_groups, task, notes)
+            problem = read_problem(table, targets, own_groups, wanted, notes)
             if own_kinds is None and model is not None:
                 own_kinds = make_metric(model.metric).kinds
             problem, settled, columns = _read_columns(problem, steps, own_kinds, notes)
@@ -113,8 +113,9 @@ def compare(
     ks, ranked_at = read_ks(n_neighbors, model, min(len(fold.train) for job in jobs for fold in job.folds))
     if model is None:
         model = (KNeighborsRegressor if numeric else KNeighborsClassifier)("auto", metric="gower")
-    task = "clustering" if is_clusterer(model) else "regression" if numeric else "classification"
-    scorers = read_scoring(scoring, task)
+    scorers = read_scoring(
+        scoring, "clustering" if is_clusterer(model) else "regression" if numeric else "classification"
+    )
 
     setups = [Setup(job.problem, steps, model, candidates, job.kinds, ks, scorers) for job in jobs]
     with limited_to(n_jobs):

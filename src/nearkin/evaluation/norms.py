@@ -14,14 +14,15 @@ from sklearn.utils import check_random_state
 from nearkin.arrays import Floats
 from nearkin.checks import check_count, one_or_more
 from nearkin.distances import HEOM
+from nearkin.distances.scales import Divisor
 from nearkin.evaluation.candidates import settled_kinds
 from nearkin.evaluation.problem import read_problem
 from nearkin.messages import NearkinError
 from nearkin.neighbors import NearestNeighbors
-from nearkin.table import Kinds, Schema, TableLike, as_table, tidy_table
+from nearkin.table import Frame, Kinds, Schema, TableLike, as_table, tidy_table
 
 Powers = float | Iterable[float]
-Scales = str | Iterable[str | None] | None
+Scales = Divisor | Iterable[Divisor]
 
 _UNIFORM_SHAPE = 1000, 200
 
@@ -35,7 +36,7 @@ def neighbor_counts(
     scale: Scales = (None, "range"),
     kinds: Kinds = None,
     n_jobs: int | None = None,
-) -> TableLike:
+) -> Frame:
     """Count, over all rows, how many of a row's nearest other rows have its class.
 
     Returns:
@@ -47,7 +48,7 @@ def neighbor_counts(
     ks, lines = [check_count("n_neighbors", k) for k in one_or_more("n_neighbors", n_neighbors)], []
     for scaling, power in product(one_or_more("scale", scale), one_or_more("p", p)):
         search = NearestNeighbors(max(ks), metric=HEOM(power, kinds=kinds, scale=scaling), n_jobs=n_jobs).fit(table)
-        by_rank = (classes[search.kneighbors(return_distance=False)] == classes[:, None]).sum(axis=0)
+        by_rank = (classes[search.kneighbors()[1]] == classes[:, None]).sum(axis=0)
         for k in ks:
             count = int(by_rank[:k].sum())
             lines.append((scaling or "raw", float(power), k, count, count / (k * len(table))))
@@ -60,10 +61,10 @@ def relative_contrast(
     p: Powers = (0.5, 1, 2, 4, math.inf),
     dimensions: int | Iterable[int] | None = None,
     queries: TableLike | int = 100,
-    scale: str | None = "range",
+    scale: Divisor = "range",
     kinds: Kinds = None,
     random_state: Any = 0,
-) -> TableLike:
+) -> Frame:
     """Measure (farthest - nearest) / nearest, which falls toward 0 as more columns make all rows equally far.
 
     Args:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import product
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from sklearn.base import clone
@@ -17,7 +17,7 @@ from nearkin.evaluation.problem import read_problem
 from nearkin.evaluation.statistics import margin
 from nearkin.messages import check_choice
 from nearkin.progress import progress_bar
-from nearkin.table import Kinds, Schema, TableLike, tidy_table
+from nearkin.table import Frame, Kinds, Schema, TableLike, tidy_table
 
 _AS_IN_THE_PAPER = {
     "k-means": KMeans(centers="mean", init="random", n_init=1),
@@ -33,12 +33,12 @@ def recovery_by_norm(
     p: Powers = (2, 0.3),
     scale: Scales = (None, "range"),
     runs: int = 10,
-    method: str = "matching",
+    method: Literal["matching", "purity"] = "matching",
     kinds: Kinds = None,
     random_state: Any = 0,
     n_jobs: int | None = None,
     progress: bool = True,
-) -> TableLike:
+) -> Frame:
     """Make a cluster for each class under one norm, assign the rows under each, and see how many find their class.
 
     Args:

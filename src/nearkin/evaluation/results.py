@@ -14,7 +14,7 @@ from nearkin.evaluation.statistics import Friedman
 from nearkin.evaluation.trial import Trial
 from nearkin.evaluation.verdict import verdict
 from nearkin.messages import listing
-from nearkin.table import TableLike, tidy_table
+from nearkin.table import Frame, TableLike, tidy_table
 
 
 class Results:
@@ -114,7 +114,7 @@ class Results:
         return reasons
 
     @cached_property
-    def scores(self) -> TableLike:
+    def scores(self) -> Frame:
         """Every score, with a line for each `table`, `metric`, `k` and `fold`."""
         return self._table(
             {"table": trial.name, "metric": name, "k": k, "fold": fold}
@@ -126,7 +126,7 @@ class Results:
         )
 
     @cached_property
-    def summary(self) -> TableLike:
+    def summary(self) -> Frame:
         """The mean scores at `k`, best `metric` first, with the interval of the first score from `low` to `high`."""
         return self._table(self._summary_lines())
 
@@ -142,7 +142,7 @@ class Results:
         ]
 
     @cached_property
-    def tests(self) -> TableLike:
+    def tests(self) -> Frame:
         """The test of each pair at `k`, for each `score`: the corrected t on one table, Wilcoxon's across several."""
         return self._table(
             {"score": score, "test": "corrected t" if ranking.test_share else "wilcoxon"} | pair._asdict()
@@ -151,7 +151,7 @@ class Results:
         )
 
     @cached_property
-    def by_table(self) -> TableLike:
+    def by_table(self) -> Frame:
         """The mean scores at `k`, with a line for each `table` and `metric`."""
         return self._table(
             {"table": trial.name, "metric": name}
@@ -161,7 +161,7 @@ class Results:
         )
 
     @cached_property
-    def by_k(self) -> TableLike:
+    def by_k(self) -> Frame:
         """The mean scores, with a line for each `metric` and `k`."""
         means = [{score: self._ranking(score, at).means for score in self._signs} for at in range(len(self._ks))]
         return self._table(
@@ -171,7 +171,7 @@ class Results:
         )
 
     @cached_property
-    def recalls(self) -> TableLike:
+    def recalls(self) -> Frame:
         """The `recall` at `k` over all folds, with a line for each `table`, `metric` and `class`, and its `rows`."""
         lines = (
             (trial.name, name, label, rows, float(recall))
@@ -183,12 +183,12 @@ class Results:
         return tidy_table(("table", "metric", "class", "rows", "recall"), lines, self._library)
 
     @cached_property
-    def columns(self) -> TableLike:
+    def columns(self) -> Frame:
         """Each `column`'s `kind`, share of missing values (`gaps`), and for categories `cramers_v` and its `p`."""
         return self._table({"table": trial.name} | column for trial in self._trials for column in trial.columns)
 
     @cached_property
-    def weights(self) -> TableLike:
+    def weights(self) -> Frame:
         """The mean `weight` over the folds, with a line for each `table`, `metric` and `column` that is used."""
         return self._table(
             {"table": trial.name, "metric": name, "column": column, "weight": weight}

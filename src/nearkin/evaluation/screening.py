@@ -9,7 +9,7 @@ from scipy.special import chdtrc  # scipy.stats would take longer to load than a
 
 from nearkin.evaluation.problem import Problem, read_problem
 from nearkin.features.summary import Observed
-from nearkin.table import Field, Kinds, Schema, Table, TableLike, Target, tidy_table
+from nearkin.table import Field, Frame, Kinds, Schema, Table, TableLike, Target, tidy_table
 
 
 class Association(NamedTuple):
@@ -37,7 +37,7 @@ def column_association(table: Table, field: Field, problem: Problem) -> Associat
     return association(column.class_counts(len(field.labels))[:, :-1])
 
 
-def cramers_v(X: TableLike, y: Any, *, kinds: Kinds = None) -> TableLike:
+def cramers_v(X: TableLike, y: Any, *, kinds: Kinds = None) -> Frame:
     """Measure how strongly each nominal column goes with the classes y, from 0 to 1.
 
     Returns:

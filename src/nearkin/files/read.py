@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal, cast
 
 import polars as pl
 
@@ -14,6 +14,7 @@ from nearkin.files.labelled import read_labelled
 from nearkin.files.settings import Code, Settings
 from nearkin.files.values import read_values
 from nearkin.messages import NearkinError, Option, check_choice, warn
+from nearkin.table import Frame, FrameLibrary
 
 
 def read_table(
@@ -24,14 +25,14 @@ def read_table(
     separator: str | None = None,
     header: int | None = None,
     skip_rows: Collection[int] = (),
-    decimal: str | None = None,
-    dates: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    dates: Literal["dmy", "mdy", "ymd"] | None = None,
     latest_year: int | None = None,
     missing: Collection[object] | Mapping[str, object] = (),
     keep: Collection[str] = (),
     text: Collection[str] = (),
-    library: str = "polars",
-) -> Any:
+    library: FrameLibrary = "polars",
+) -> Frame:
     """Read a text, Excel, Parquet, ARFF, SPSS, Stata or SAS file. Where it is ambiguous, an error names the option.
 
     Args:
@@ -64,7 +65,7 @@ def read_table(
     if index:
         warn(f"Left out the index of {document.name}. To read it as a column, use ", Option("keep", index), ".")
         values = values.drop(index)
-    return values.to_arrow() if library == "pyarrow" else values
+    return cast(Frame, values.to_arrow() if library == "pyarrow" else values)
 
 
 def read_alike(sources: Sequence[Source | Grid], settings: Sequence[Settings]) -> list[Document]:

@@ -4,8 +4,9 @@ import datetime as dt
 import io
 import math
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -88,17 +89,35 @@ def _write_sheet(blocks: Iterable[pl.DataFrame], file: IO[bytes], scratch: str) 
     for block in blocks:
         if not row:
             for column, (name, dtype) in enumerate(block.schema.items()):
-                style = book.add_format({"num_format": _SHEET_FORMATS.get(dtype.base_type(), "General")})
+                form = _SHEET_FORMATS.get(dtype.base_type())
+                style = form and book.add_format({"num_format": form})  # any style slows each of its cells down
                 sheet.set_column(column, column, min(max(len(name) + 2, 20 if dtype == pl.Datetime else 12), 40), style)
             sheet.set_row(0, None, book.add_format({"bold": True}))
             sheet.write_row(0, 0, block.columns)
+        writers = list(enumerate(_cell_writer(sheet, column) for column in block))
         for cells in block.iter_rows():
-            sheet.write_row(row := row + 1, 0, map(_for_sheet, cells))
+            row += 1
+            for (column, write), cell in zip(writers, cells, strict=True):
+                if cell is not None:
+                    write(row, column, cell)
     try:
         book.close()
     except xlsxwriter.exceptions.FileCreateError as error:
         raise error.args[0] from None
     file.write(packed.getbuffer())
+
+
+def _cell_writer(sheet: Any, column: pl.Series) -> Callable[[int, int, Any], Any]:
+    """Choose how to write a column's cells. Looking at each one's type takes half as long as writing it."""
+    if column.dtype == pl.String:
+        return partial(_write_text, sheet)
+    if column.dtype == pl.Boolean:
+        return sheet.write_boolean
+    if column.dtype.is_float() or column.dtype.is_integer():
+        sizes = column.cast(pl.Float64).abs()
+        if (sizes < (math.inf if column.dtype.is_float() else 10**_SHEET_DIGITS)).all():
+            return sheet.write_number
+    return lambda row, at, cell: sheet.write(row, at, _for_sheet(cell))
 
 
 def _for_sheet(cell: Any) -> Any:
@@ -119,7 +138,7 @@ def _text(cell: Any) -> str:
     return in_hours(cell) if isinstance(cell, dt.timedelta) else str(cell)
 
 
-def _write_text(sheet: Any, row: int, column: int, text: str, _style: None) -> Any:
+def _write_text(sheet: Any, row: int, column: int, text: str, _style: None = None) -> Any:
     """Write text as such, where XlsxWriter would make a formula or a link of it, or pass <r>…</r> on as XML."""
     if len(text) > SHEET_CHARACTERS:
         raise NearkinError(

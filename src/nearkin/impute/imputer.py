@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import product
-from typing import Any, Self
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +33,7 @@ from nearkin.rows import Parts, Rows
 from nearkin.sources import rows_of
 from nearkin.table import (
     Field,
+    Frame,
     Interval,
     Kinds,
     Schema,
@@ -48,6 +49,8 @@ from nearkin.table.building import with_columns
 from nearkin.table.columns import plain_label
 from nearkin.table.fields import require_rows
 from nearkin.table.frames import FRAMELESS
+
+Given = TypeVar("Given")  # a table
 
 _NAMED_METRIC_K = 5
 
@@ -76,7 +79,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Searcher):
 
     def __init__(
         self,
-        n_neighbors: int | str = "auto",
+        n_neighbors: int | Literal["auto"] = "auto",
         *,
         weights: Weighting = "auto",
         metric: Metric = "auto",
@@ -211,7 +214,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Searcher):
     def _ruled_out(self) -> list[Exclusion]:
         return [rule for rule in self._exclusions if rule.column in self._wanted and not self.fill_all]
 
-    def transform(self, X: TableLike) -> TableLike:
+    def transform(self, X: Given) -> Given:
         """Return a copy of the table with a best guess for each missing value."""
         output, rows = output_container(self, X), self._rows_of(X)
         with progress_bar("Filling the missing values"):
@@ -242,7 +245,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Searcher):
         with limited_to(self.n_jobs):
             return rows.map(read).map(chain.guess if seed is None else partial(chain.draw, seed))
 
-    def draw(self, X: TableLike, m: int = 20, random_state: Any = 0) -> list[TableLike]:
+    def draw(self, X: Given, m: int = 20, random_state: Any = 0) -> list[Given]:
         """Return m completed tables, each with values of random donors. Analyse each, and combine them with `pool`.
 
         Unlike best guesses, draws keep a column's spread. They always use a distance that is learned for the column.
@@ -257,7 +260,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Searcher):
         self._warn_unfilled(rows)
         return tables
 
-    def check(self, X: TableLike, random_state: Any = 0) -> TableLike:
+    def check(self, X: TableLike, random_state: Any = 0) -> Frame:
         """Hide a tenth of the known cells, fill them from the rest of this table, and return each column's error.
 
         The result has the `column`, its `measure`, the number of `hidden` cells, their `error`, and as a `baseline`

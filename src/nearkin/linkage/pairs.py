@@ -82,23 +82,36 @@ def gap_of(plan: Plan) -> float:
     return _LEAST_GAP + float(np.square(plan.terms["weight"][: plan.singles] / plan.weight).sum())
 
 
-def choose_threshold(pairs: Pairs, unlike: Flags, chance: Chance, gap: float) -> float | None:
+def choose_threshold(pairs: Pairs, sizes: Ints, unlike: Flags, chance: Chance, gap: float) -> float | None:
     """Return the distance above which pairs are scarcest, or None if no near pairs stand apart from the rest.
 
-    `unlike` tells by (pair, column) which cells have nothing in common. Slips happen in any column. If one differs in
-    most pairs, they are a person's visits or a family's members.
+    Args:
+        pairs: Equal rows are each paired with the first of them, which stands for them all in other pairs.
+        sizes: For each row, how many are equal to it.
+        unlike: Which cells have nothing in common, by (pair, column). Slips happen in any column. If one differs in
+            most pairs, they are a person's visits or a family's members.
+        chance: What chance would give.
+        gap: How wide a gap must be.
     """
-    distances, radii = np.sort(pairs.distances), np.linspace(0, FARTHEST, 111)
-    below, beyond = (np.searchsorted(distances, own, "right") for own in (radii, radii + gap))
-    in_gap = beyond - below
+    order, radii = np.argsort(pairs.distances), np.linspace(0, FARTHEST, 111)
+    (firsts, seconds, distances), counted = pairs.only(order), np.minimum(sizes, _NEIGHBORS)
+    weights = np.where(distances > 0, counted[firsts] * counted[seconds], counted[firsts] / 2)
+
+    def within(radii: Floats, amounts: Floats, sorted_distances: Floats = distances) -> Floats:
+        totals = np.cumsum(np.insert(amounts, 0, 0, axis=0), axis=0)
+        return totals[np.searchsorted(sorted_distances, radii, "right")]
+
+    nearest = np.full(len(sizes), np.inf)
+    for rows in firsts, seconds:
+        np.minimum.at(nearest, rows, distances)
+    below, rows_below = within(radii, weights), within(radii, np.ones(len(sizes)), np.sort(nearest))
+    in_gap, most_unlike = (
+        within(radii + gap, weights) - below,
+        within(radii, unlike[order].astype(np.float64)).max(axis=1, initial=0),
+    )
     apart = (below > 0) & (in_gap <= _MOST_IN_GAP * below) & (chance.pairs_within(radii) <= _MOST_BY_CHANCE * below)
-    nearest = np.full(pairs.seconds.max(initial=0) + 1, np.inf)
-    for rows in pairs.firsts, pairs.seconds:
-        np.minimum.at(nearest, rows, pairs.distances)
-    apart &= below <= _MOST_PER_ROW * np.searchsorted(np.sort(nearest), radii, "right")
-    counts = np.cumsum(np.insert(unlike[np.argsort(pairs.distances)], 0, False, axis=0), axis=0, dtype=np.int32)
-    apart &= counts[below].max(axis=1, initial=0) <= np.maximum(_MOST_UNLIKE * below, _FEW_PAIRS)
+    apart &= below <= _MOST_PER_ROW * rows_below
+    apart &= most_unlike <= np.maximum(_MOST_UNLIKE * np.searchsorted(distances, radii, "right"), _FEW_PAIRS)
     if not apart.any():
         return None
-    shares = np.where(apart, (in_gap + 1) / (below + 1), np.inf)
-    return round(float(radii[shares.argmin()]), 3)
+    return round(float(radii[np.where(apart, (in_gap + 1) / (below + 1), np.inf).argmin()]), 3)

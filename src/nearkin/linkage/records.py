@@ -21,7 +21,7 @@ from nearkin.neighbors.filters import position_of
 from nearkin.neighbors.reasons import reasons
 from nearkin.progress import progress_bar
 from nearkin.report import Page
-from nearkin.table import Kinds, Name, Table, TableLike, as_table, build_table
+from nearkin.table import Frame, Kinds, Name, Table, TableLike, as_table, build_table
 from nearkin.table.building import cells_of
 from nearkin.table.fields import require_rows
 
@@ -44,7 +44,7 @@ class Duplicates:
     """
 
     labels: Ints
-    pairs: TableLike
+    pairs: Frame
     threshold: float
     verdict: str
     metric: Distance
@@ -133,9 +133,9 @@ def _linked(
             for rule, own in zip(distance.rules_, columns, strict=True)
             if rule.field.name not in stamps
         ]
-        chance = Chance.of(plan, features[rows], columns)
+        chance, sizes = Chance.of(plan, features[rows], columns), np.bincount(equal.firsts, minlength=len(features)) + 1
         threshold = choose_threshold(
-            pairs, np.reshape(unlike, (len(unlike), len(pairs.firsts))).T, chance, gap_of(plan)
+            pairs, sizes, np.reshape(unlike, (len(unlike), len(pairs.firsts))).T, chance, gap_of(plan)
         )
     pairs = pairs.only(np.flatnonzero(pairs.distances <= (-1 if threshold is None else threshold)))
     return pairs.only(np.lexsort([pairs.seconds, pairs.firsts])), threshold

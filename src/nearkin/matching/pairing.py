@@ -1,6 +1,6 @@
 """Match cases to rows of a pool."""
 
-from typing import Any, overload
+from typing import Any, Literal, overload
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from nearkin.matching.verdict import verdict_of, warn_of_imbalance
 from nearkin.messages import NearkinError, Option, check_choice
 from nearkin.neighbors.filters import Caliper, Names, split_caliper
 from nearkin.table import Kinds, Name, TableLike, build_table
+from nearkin.waiting import working_on
 
 
 @overload
@@ -36,7 +37,7 @@ def match(  # type: ignore[misc]
     outcome: Names = None,
     covariates: Names = None,
     treated: Any = None,
-    method: str = "optimal",
+    method: Literal["optimal", "greedy"] = "optimal",
     replace: bool = False,
     exact: Names = None,
     caliper: Caliper = None,
@@ -96,7 +97,7 @@ def match(  # type: ignore[misc]
         arms.design.check_unused("caliper", by_column)
     require_memory(256 * k * size, f"{k:,} matches for each of {size:,} cases", "Use a smaller k.")
 
-    with limited_to(n_jobs):
+    with limited_to(n_jobs), working_on(len(arms.both), "Matching"):
         measured = measure(arms, metric, propensity, number < np.inf)
         name, distance, features, schema, balance, scores = measured
         limits = read_limits(arms.both, schema, exact, number, by_column, scores)

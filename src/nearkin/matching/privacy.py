@@ -19,7 +19,8 @@ from nearkin.matching.inputs import filled_table, fit_without_keys, ids_of
 from nearkin.matching.leaks import NEAR_BY_CHANCE, Closer, Count, judge, near_copy_limit, sample_of
 from nearkin.neighbors.filters import position_of
 from nearkin.report.page import notebook_view
-from nearkin.table import Name, TableLike, build_table
+from nearkin.table import Frame, Name, TableLike, build_table
+from nearkin.waiting import working_on
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +45,7 @@ class ClosestRecords:
         metric: The fitted distance.
     """
 
-    records: TableLike
+    records: Frame
     copies: int
     near_copies: int
     leaks: bool
@@ -90,7 +91,7 @@ def closest_records(
     min_overlap, real_ids = check_overlap(min_overlap), None if id is None else position_of("id", id, real)
     holdout = None if holdout is None else filled_table("holdout", holdout)
 
-    with limited_to(n_jobs):
+    with limited_to(n_jobs), working_on(len(real), "Searching"):
         distance = fit_without_keys(metric, real, [synthetic, real], {} if id is None else {id: "ignore"})
         schema, real_features = distance.schema_, distance.encode(real)
         made_up = respelled(synthetic, schema)

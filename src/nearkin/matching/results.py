@@ -15,7 +15,7 @@ from nearkin.matching.matcher import Assignment
 from nearkin.messages import NearkinError, Option, listing, warn
 from nearkin.neighbors.filters import position_of
 from nearkin.report.page import notebook_view
-from nearkin.table import Name, TableLike, as_table, build_table
+from nearkin.table import Frame, Name, as_table, build_table
 from nearkin.table.building import free_name, with_columns
 from nearkin.table.columns import Column
 
@@ -35,7 +35,7 @@ class Matching:
         metric: The fitted distance. That of "propensity" takes scores, and that of "mahalanobis" whitened rows.
     """
 
-    pairs: TableLike
+    pairs: Frame
     pool_weights: Floats
     imbalanced: list[str]
     verdict: str
@@ -46,12 +46,12 @@ class Matching:
     _library: str
 
     @cached_property
-    def unmatched(self) -> TableLike:
+    def unmatched(self) -> Frame:
         """The `case_row`, and with `id` the `case_id`, of each case that got no row."""
         return build_table(self._unmatched, self._library)
 
     @cached_property
-    def balance(self) -> TableLike:
+    def balance(self) -> Frame:
         """For each `column`, or each `level` of it, the mean or share in both groups and their standardised difference.
 
         These are `cases_before`, `pool_before`, `smd_before`, and the same `_after`. A line is `imbalanced` if
@@ -78,7 +78,7 @@ class Study(Matching):
         scores: Each row's propensity score, if the metric or a caliper was on it.
     """
 
-    data: TableLike
+    data: Frame
     scores: Floats | None
     _members: Members
     _outcomes: dict[Name, Column]  # of the members
@@ -106,7 +106,7 @@ def members_of(arms: Arms, found: Assignment, persons: Ints | None) -> Members:
     return Members(rows, sets[order], weights, places < arms.size, rows if persons is None else persons[places], places)
 
 
-def data_of(arms: Arms, members: Members) -> TableLike:
+def data_of(arms: Arms, members: Members) -> Frame:
     """Return the members' own columns, and ours under names that aren't taken."""
     table, added = arms.cases.table, dict[str, Any]()
     for name, values in ("row", members.rows), ("set", members.sets), ("weight", members.weights):

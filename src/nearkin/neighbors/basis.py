@@ -7,6 +7,7 @@ import numpy as np
 from nearkin.arrays import Floats
 from nearkin.distances import LearnedDistance
 from nearkin.engine import pairwise
+from nearkin.engine.learning import decayed_sums
 from nearkin.table import Field
 
 # These constants come from experiments on the benchmark's tuning tables.
@@ -15,6 +16,7 @@ _RAMPS, _MOST_LABELS = 8, 100
 _ADDITIVE_VARIANCE = 0.1  # of a coefficient, beside the kernel's variance of 1
 _ROWS_PER_LABEL = 20  # with fewer, a category's profile knows each row's own target too well to be regressed on
 _LINEAR = 2.0  # a straight line is shrunk least
+_HEAP, _HEAPS_FROM = 12, 5000  # rows with one number, and in the table
 _JITTER = 1e-6
 _REACH = 2.0  # the kernel's length scale, in mean distances
 
@@ -24,11 +26,16 @@ class _Labels:
 
     def __init__(self, values: Floats, room: int) -> None:
         codes, counts = np.unique(np.nan_to_num(values, nan=np.inf), return_counts=True)
-        self._codes = codes[np.argsort(-counts, kind="stable")[: min(room, _MOST_LABELS)]]
+        self._codes = np.sort(codes[np.argsort(-counts, kind="stable")[: min(room, _MOST_LABELS)]])
         self.width = len(self._codes)
 
     def __call__(self, values: Floats) -> Floats:
         return np.where(np.isnan(values), np.inf, values)[:, None] == self._codes
+
+    def scores(self, values: Floats, coefficients: Floats) -> Floats:
+        values = np.where(np.isnan(values), np.inf, values)
+        places = np.searchsorted(self._codes, values).clip(max=self.width - 1)
+        return coefficients.T[places] * (self._codes[places] == values)[:, None]
 
 
 class _Ramps:
@@ -54,10 +61,18 @@ class _Ramps:
         ramps = ((ranks - self._edges[:-1]) / np.diff(self._edges)).clip(0, 1)
         return np.hstack([standard * _LINEAR, 1.7 * ranks, *[missing] * self._has_missing, ramps / 2])
 
+    def scores(self, values: Floats, coefficients: Floats) -> Floats:
+        return np.einsum("rf,of->ro", self(values), coefficients)  # unlike BLAS, gives a row the same bits in any block
 
-def _functions_of(field: Field, values: Floats, room: int) -> _Labels | _Ramps:
-    few = field.is_category or len(np.unique(values[~np.isnan(values)])) <= 2
-    return _Labels(values, room) if few else _Ramps(values, room)
+
+def _functions_of(field: Field, values: Floats, room: int) -> list[_Labels | _Ramps]:
+    """A number that many rows share, such as a code or a legal limit, may also have an effect of its own."""
+    counts = np.unique(values[~np.isnan(values)], return_counts=True)[1]
+    if field.is_category or len(counts) <= 2:
+        return [_Labels(values, room)]
+    heaps = min(int(np.count_nonzero(counts >= _HEAP)), room)
+    has_heaps = len(values) >= _HEAPS_FROM and len(counts) > 2 * _RAMPS and heaps > 1
+    return [_Ramps(values, room), *[_Labels(values, heaps) for _ in range(has_heaps)]]
 
 
 class Basis:
@@ -68,14 +83,17 @@ class Basis:
 
     Attributes:
         owners: For each additive function, the position of its field.
+        heaps: The functions that stand for single values of a number.
     """
 
     def __init__(self, distance: LearnedDistance, fields: Sequence[Field], inputs: Floats, landmarks: int) -> None:
         """Take quantiles, labels and landmarks from some rows in random order."""
         self._plan, self.fields, self.features = distance.plan_, fields, len(distance.plan_.terms)
         room, values = max(1, _MOST_ADDITIVE // len(fields)), inputs[:, self.features :].T
-        self._columns = [_functions_of(field, own, room) for field, own in zip(fields, values, strict=True)]
-        self.owners = np.repeat(np.arange(len(fields)), [column.width for column in self._columns])
+        self._parts = [(at, own) for at, field in enumerate(fields) for own in _functions_of(field, values[at], room)]
+        self.owners = np.array([at for at, part in self._parts for _ in range(part.width)])
+        seconds = [bool(number) and at == self._parts[number - 1][0] for number, (at, _) in enumerate(self._parts)]
+        self.heaps = np.flatnonzero(np.repeat(seconds, [part.width for _, part in self._parts]))
 
         self._in_kernel = np.array(
             [
@@ -101,7 +119,18 @@ class Basis:
 
     def additive(self, inputs: Floats) -> list[Floats]:
         """Return each field's functions, by (row, function)."""
-        return [column(values) for column, values in zip(self._columns, inputs[:, self.features :].T, strict=True)]
+        return [part(inputs[:, self.features + at]) for at, part in self._parts]
+
+    def scores(self, inputs: Floats, coefficients: Floats) -> Floats:
+        """Return the functions' weighted sums by (row, outcome), without making the design matrix."""
+        *additive, kernel, constant = np.split(
+            coefficients, np.cumsum([*(p.width for _, p in self._parts), len(self._landmarks)]), axis=1
+        )
+        features = inputs[:, : self.features] * self._in_kernel
+        scores = decayed_sums(self._plan, features, self._landmarks, self._length_scale, kernel) + constant.T
+        for (at, part), own in zip(self._parts, additive, strict=True):
+            scores += part.scores(inputs[:, self.features + at], own)
+        return scores
 
     def __call__(self, inputs: Floats) -> Floats:
         """Return all functions and last a constant, by (row, function)."""

@@ -1,6 +1,6 @@
 """The search for the nearest rows, under filters, with results for programs and for people."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,10 +19,12 @@ from nearkin.neighbors.shard import alive_in, index_rows, with_filters
 from nearkin.rows import Parts, Rows
 from nearkin.rows.local import LocalIndex
 from nearkin.sources import rows_of
-from nearkin.table import Name, Table, TableLike, as_table, build_table, per_column
+from nearkin.table import Frame, FrameLibrary, Name, Table, TableLike, as_table, build_table, per_column
 from nearkin.table.building import cells_of, free_name
 from nearkin.table.frames import FRAMELESS
 from nearkin.table.records import Records
+
+Ragged: TypeAlias = NDArray[np.object_]  # an array for each query
 
 
 class NearestNeighbors(Searcher):
@@ -140,7 +142,7 @@ class NearestNeighbors(Searcher):
         self._remove(positions)
         return self
 
-    def similar(self, X: TableLike | None = None, n_neighbors: int | None = None, *, where: Any = None) -> TableLike:
+    def similar(self, X: TableLike | None = None, n_neighbors: int | None = None, *, where: Any = None) -> Frame:
         """Return a table with a line for each neighbour of each query, which may be a single dict or series.
 
         Its columns are `query` and `neighbor` (their `id`, or else their positions), `rank`, `distance`, the
@@ -159,7 +161,7 @@ class NearestNeighbors(Searcher):
         library = records.library if table is None or table.library in FRAMELESS else table.library
         return build_table(columns | {"why": why}, library)
 
-    def cells(self, positions: Any, library: str | None = None) -> TableLike:
+    def cells(self, positions: Any, library: FrameLibrary | None = None) -> Frame:
         """Return the rows at some positions, as a table of the fitted one's library or of another."""
         self._local_index("cells")
         records = self._require_records()
@@ -191,6 +193,17 @@ class NearestNeighbors(Searcher):
         encoder, min_overlap, caliper, mask = self._listing(where)
         return self._search(X, Within(encoder, min_overlap, min(radius, caliper), mask, split), lazy=split)
 
+    @overload
+    def radius_neighbors(
+        self,
+        X: TableLike | None = None,
+        radius: float | None = None,
+        return_distance: Literal[True] = True,
+        sort_results: bool = True,
+        *,
+        where: Any = None,
+    ) -> tuple[Ragged, Ragged]: ...
+    @overload
     def radius_neighbors(
         self,
         X: TableLike | None = None,
@@ -199,7 +212,16 @@ class NearestNeighbors(Searcher):
         sort_results: bool = True,
         *,
         where: Any = None,
-    ) -> Any:
+    ) -> tuple[Ragged, Ragged] | Ragged: ...
+    def radius_neighbors(
+        self,
+        X: TableLike | None = None,
+        radius: float | None = None,
+        return_distance: bool = True,
+        sort_results: bool = True,
+        *,
+        where: Any = None,
+    ) -> tuple[Ragged, Ragged] | Ragged:
         """Return, for each row, arrays of the distances and positions of the fitted rows at most `radius` away.
 
         They are ordered by distance, then position, whatever `sort_results` says.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, ClassVar, Self, cast
+from typing import Any, ClassVar, Literal, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +31,7 @@ from nearkin.rows import Parts, Rows, Targets, concatenated
 from nearkin.rows.local import LocalIndex
 from nearkin.rows.targets import base_of, positions_among
 from nearkin.sources import in_memory, rows_of
-from nearkin.table import Table, TableLike, Target, as_table, build_table
+from nearkin.table import Frame, Table, TableLike, Target, as_table, build_table
 from nearkin.table.fields import require_rows
 
 
@@ -42,11 +42,11 @@ class _Predictor(Searcher):
 
     def __init__(
         self,
-        n_neighbors: int | str = "auto",
+        n_neighbors: int | Literal["auto"] = "auto",
         *,
         weights: Weighting = "auto",
         metric: Metric = "learned",
-        adjust: bool | str = "auto",
+        adjust: bool | Literal["auto"] = "auto",
         min_overlap: float = 0.5,
         n_jobs: int | None = None,
     ) -> None:
@@ -85,9 +85,10 @@ class _Predictor(Searcher):
         if self._adjusts(targets.count):
             validation, table = self._validation(targets), targets.sample(distance.schema_)[0]
             self._trend, trends = validation.trends(_field_values(distance, table))
-        if self._trend:
-            payload = rows.map(partial(_payload, distance), payload)
         build = partial(Voters, distance.plan_, not targets.count, self._trend)
+        if self._trend:
+            payload, (values, *trends) = rows.map(partial(_payload, distance), payload), trends
+            build = partial(build, trend_values=values if rows.in_memory and len(values) == len(rows) else None)
         self._index = rows.index(distance.encode, build, payload)
         self._adjusted, self._plain, self._calibration, self._is_tuned = voting, voting, None, False
         if given and not validation and self._shard and not targets.has_groups(distance.schema_):
@@ -261,7 +262,7 @@ class _Predictor(Searcher):
             raise NearkinError("The errors were measured under other parameters than are set now. Call fit again.")
         return self._calibration
 
-    def explain(self, rows: TableLike) -> TableLike:
+    def explain(self, rows: TableLike) -> Frame:
         """Return the votes behind each prediction, as a table with one line for each neighbour or set of equal ones.
 
         Its columns are `query` and `neighbor` (positions), `rank`, `distance`, `target`, `share` of the vote, and the
@@ -353,12 +354,12 @@ class KNeighborsClassifier(ClassifierMixin, _Predictor):
 
     def __init__(
         self,
-        n_neighbors: int | str = "auto",
+        n_neighbors: int | Literal["auto"] = "auto",
         *,
         weights: Weighting = "auto",
         metric: Metric = "learned",
-        adjust: bool | str = "auto",
-        class_weight: Mapping[Any, float] | str | None = None,
+        adjust: bool | Literal["auto"] = "auto",
+        class_weight: Mapping[Any, float] | Literal["balanced"] | None = None,
         min_overlap: float = 0.5,
         n_jobs: int | None = None,
     ) -> None:

@@ -1,7 +1,7 @@
 """What the neighbour estimators share, and the graph of neighbours."""
 
 import math
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,12 +16,13 @@ from nearkin.engine.runtime.threads import limited_to
 from nearkin.estimator import MetricEstimator
 from nearkin.messages import NearkinError, NearkinTypeError, Option, check_choice
 from nearkin.neighbors.filters import read_mask
-from nearkin.neighbors.questions import Nearest
+from nearkin.neighbors.questions import Listing, Nearest
 from nearkin.neighbors.shard import alive_in, index_rows
 from nearkin.rows import Parts, Rows, Search
 from nearkin.rows.local import LocalIndex
 from nearkin.sources import rows_of
 from nearkin.table import TableLike, as_table
+from nearkin.waiting import working_on
 
 Mode: TypeAlias = Literal["connectivity", "distance"]
 MODES = "connectivity", "distance"
@@ -51,7 +52,8 @@ class Searcher(MetricEstimator):
                 f"This method of {type(self).__name__} builds its result in memory, so neither the queries nor the "
                 "fitted rows can be on Dask. Use kneighbors, or compute() the table first."
             )
-        with limited_to(self.n_jobs):
+        count = 0 if not queries_in_memory else self.n_samples_fit_ if queries is None else len(queries)
+        with limited_to(self.n_jobs), working_on(count, "Searching", measured=isinstance(search, Listing)):
             if queries is not None and not queries_in_memory:
                 search.encode(queries.head)  # report an absent column now, not when the result is computed
             return self._index.search(queries, search)
@@ -102,6 +104,16 @@ class Searcher(MetricEstimator):
             raise NearkinError("That would remove every row. Add the new rows first, or fit again.")
         self._index = index
 
+    @overload
+    def kneighbors(
+        self,
+        X: TableLike | None = None,
+        n_neighbors: int | None = None,
+        return_distance: Literal[True] = True,
+        *,
+        where: Any = None,
+    ) -> tuple[Floats, Ints]: ...
+    @overload
     def kneighbors(
         self,
         X: TableLike | None = None,
@@ -109,7 +121,15 @@ class Searcher(MetricEstimator):
         return_distance: bool = True,
         *,
         where: Any = None,
-    ) -> Any:
+    ) -> tuple[Floats, Ints] | Ints: ...
+    def kneighbors(
+        self,
+        X: TableLike | None = None,
+        n_neighbors: int | None = None,
+        return_distance: bool = True,
+        *,
+        where: Any = None,
+    ) -> tuple[Floats, Ints] | Ints:
         """Return the distances and positions of each row's nearest fitted rows, ordered by distance, then position.
 
         Without X, each fitted row is searched against the others. Rows with nothing to compare come last, at NaN.

@@ -25,7 +25,7 @@ LANDMARKS = 600
 _SAMPLE = 40_000
 _BLOCK = 1024  # rows, whose design matrix stays in the cache
 _LOG_PENALTIES = -8.0, 9.0
-_MOST_RAISES = 10
+_MOST_RAISES, _HEAP_STEPS = 10, 3
 _LEAST_PROBABILITY = 1e-4
 
 
@@ -59,11 +59,11 @@ def evaluate(trends: Sequence[Trend], inputs: Floats) -> list[Floats]:
     basis, coefficients = trends[0].basis, np.vstack([trend.coefficients for trend in trends])
     scores = np.empty((len(inputs), len(coefficients)))
 
-    def work(block: slice) -> None:  # unlike BLAS, einsum gives a row the same bits in any block
-        scores[block] = np.einsum("rf,of->ro", basis(inputs[block]), coefficients)
+    def work(block: slice) -> None:
+        scores[block] = basis.scores(inputs[block], coefficients)
 
     with watching(None):
-        run_blocks(work, slices(len(inputs), _BLOCK))
+        run_blocks(work, slices(len(inputs), 2 * _BLOCK))
     return [trend.link(own) for trend, own in zip(trends, np.split(scores, len(trends), axis=1), strict=True)]
 
 
@@ -164,9 +164,15 @@ def fit_trends(
 
 
 def _likeliest_penalty(basis: Basis, whole: _Normal) -> Floats:
-    """Scale the prior by marginal likelihood."""
+    """Scale the prior by marginal likelihood, and then that of the heaps, which often have no effect of their own."""
     prior = np.pad(basis.prior_precision(), (0, 1))
     found = minimize_scalar(lambda x: whole.deviance(prior, x), bounds=_LOG_PENALTIES, options={"xatol": 0.7})
+    least = found.fun
+    for tried in range(1, _HEAP_STEPS * bool(len(basis.heaps)) + 1):
+        (other := prior.copy())[basis.heaps, basis.heaps] *= 10
+        if (deviance := whole.deviance(other, found.x) - tried * len(basis.heaps) * np.log(10)) >= least:
+            break
+        prior, least = other, deviance
     return np.asarray(prior * np.exp(found.x))
 
 

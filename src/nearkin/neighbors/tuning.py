@@ -23,6 +23,7 @@ _SMOOTHINGS = 0.03, 0.1, 0.3, 1.0
 _OTHER_ADJUSTMENTS = (1.0, 0.3), (1.0, 30.0), (0.5, 0.3), (0.5, 3.0), (0.1, 0.03)  # with the trend's own votes
 _FOLDS, _TRIED_ROWS = 5, 2000
 _ERROR_TOLERANCE = 1.02
+_LARGE, _LEAST_CUT, _CUT_TOLERANCE = 100_000, 31, 1.005  # rows, neighbours, and a ratio of errors
 
 
 def held_out_folds(features: Floats, target: Target, tried_rows: int) -> list[Ints]:
@@ -59,12 +60,12 @@ class Validation:
         return [k for k in _CANDIDATES if k <= max(1, len(self.features) // 2)]
 
     def trends(self, fields: Floats) -> tuple[Trend | None, list[Floats]]:
-        """Return the trend, and for each fold the values at all rows of one that was fitted without the fold."""
+        """Return the trend, and the values at all rows: its own, and for each fold those of one fitted without it."""
         if not (self.folds and len(fields) >= FEWEST_ROWS and isinstance(self.distance, LearnedDistance)):
             return None, []
         inputs = np.hstack([self.features, fields])
         trend, without_folds = fit_trends(self.distance, inputs, self.target, self.folds, LANDMARKS)
-        return trend, evaluate(without_folds, inputs)
+        return trend, evaluate([trend, *without_folds], inputs)
 
     def neighbors(self, k: int, trends: Sequence[Floats] = (), whole: Voters | None = None) -> Iterator[Neighbors]:
         """Search for each fold's rows among the others, under a distance that doesn't know the fold's targets."""
@@ -82,7 +83,7 @@ class Validation:
             )
             others = np.delete(np.arange(len(features)), rows)
             trend, payload = trends[at][others] if trends else None, self.target.payload[others]
-            rest = Voters(fair.plan_, numeric, trend, 0, features[others], payload)
+            rest = Voters(fair.plan_, numeric, None, 0, features[others], payload, trend_values=trend)
             for found in rest.voters_of(features[rows], k, self.min_overlap, with_variances=True):
                 found = found._replace(queries=rows[found.queries])
                 yield found.with_query_trends(trends[at]) if trends else found
@@ -106,6 +107,8 @@ def tune(
     best = plain
     if trends:
         best = _best_adjustment(plain, batches, target) if len(ks) > 1 else plain.adjusted(target, given_k=True)
+        if len(ks) > 1 and len(validation.features) >= _LARGE:
+            best = _fewest_that_do(best, ks, batches, target)
     return Tuned(best._replace(class_weights=class_weights), plain._replace(class_weights=class_weights), batches)
 
 
@@ -115,6 +118,13 @@ def _best_k(voting: Voting, candidates: Sequence[int], batches: Sequence[Neighbo
     if voting.weighting == "softmax":  # distant rows weigh little, and a larger k lowers the variance
         return voting._replace(k=candidates[np.flatnonzero(errors <= errors.min() * _ERROR_TOLERANCE)[-1]])
     return voting._replace(k=candidates[int(np.argmax(errors * NEARLY <= errors.min()))])
+
+
+def _fewest_that_do(voting: Voting, ks: Sequence[int], batches: Sequence[Neighbors], target: Target) -> Voting:
+    """Return the voting with the least k that is about as good. A long list costs a large table most of its time."""
+    choices = [voting._replace(k=k) for k in ks if _LEAST_CUT <= k < voting.k] + [voting]
+    errors = np.array([_loss(choice, batches, target, _squared_errors) for choice in choices])
+    return choices[int(np.argmax(errors <= errors[-1] * _CUT_TOLERANCE))]
 
 
 def _best_smoothing(voting: Voting, batches: Sequence[Neighbors], target: Target) -> Voting:

@@ -33,13 +33,14 @@ class Voters(IndexedRows):
         self,
         plan: Plan,
         numeric: bool,
-        trend: Trend | Floats | None,
+        trend: Trend | None,
         start: int,
         features: Floats,
         payload: NDArray[Any] | None,
         alive: Flags | None = None,
+        trend_values: Floats | None = None,
     ) -> None:
-        """Index the rows, given a trend or its values.
+        """Index the rows, given a trend, its values at these rows, or both.
 
         The payload is the rows' targets. With weights or a trend, it is the columns that `payload_of` makes.
         """
@@ -54,9 +55,10 @@ class Voters(IndexedRows):
         self.weights = ABSENT if self.row_weights is None else self.slot_means(weights, weighted=False)
         if self._distinct and numeric:  # relative to the first, so that the mean of equal targets is exact
             self.values += self.slot_means(targets - self.values[self._distinct.inverse])
-        if isinstance(trend, Trend):
-            self._fields, trend = payload[:, 2:], trend(np.hstack([features, payload[:, 2:]]))
-        self.trends = ABSENT if trend is None else np.column_stack(list(map(self.slot_means, trend.T)))
+        if trend:
+            self._fields = payload[:, 2:]
+            trend_values = trend(np.hstack([features, self._fields])) if trend_values is None else trend_values
+        self.trends = ABSENT if trend_values is None else np.column_stack(list(map(self.slot_means, trend_values.T)))
 
     def _joined_payload(self, shards: Sequence[Any]) -> NDArray[Any]:
         payloads = [shard.payload for shard in shards]

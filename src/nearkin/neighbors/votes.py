@@ -1,7 +1,7 @@
 """From neighbours to predictions. `engine/votes.py` has the rule for ties."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from nearkin.messages import NearkinError, check_choice
 from nearkin.neighbors.ties import Neighbors
 from nearkin.table import Target
 
-Weighting: TypeAlias = str | Callable[[Floats], Floats]
+Weighting: TypeAlias = Literal["auto", "uniform", "distance", "softmax"] | Callable[[Floats], Floats]
 
 _SMOOTHING = 0.1  # votes, unless they are chosen along with k
 _TREND_VOTES = 3.0

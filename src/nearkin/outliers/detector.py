@@ -1,6 +1,6 @@
 """The estimator."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from sklearn.base import OutlierMixin
@@ -21,7 +21,7 @@ from nearkin.outliers.blame import Blame, blames
 from nearkin.outliers.cells import Cells
 from nearkin.outliers.reference import CALIBRATED_ROWS, positions_in, reference_rows
 from nearkin.sources import rows_of
-from nearkin.table import Table, TableLike, as_table, tidy_table
+from nearkin.table import Frame, Table, TableLike, as_table, tidy_table
 
 _ROWS_AT_ONCE = 4096
 _REMOTENESS = 1.5  # what it counts beside the cells' surprise
@@ -49,10 +49,10 @@ class OutlierDetector(OutlierMixin, MetricEstimator):
 
     def __init__(
         self,
-        n_neighbors: int | str = "auto",
+        n_neighbors: int | Literal["auto"] = "auto",
         *,
         metric: Metric = "robust",
-        contamination: float | str = "auto",
+        contamination: float | Literal["auto"] = "auto",
         n_jobs: int | None = None,
     ) -> None:
         self.n_neighbors = n_neighbors
@@ -108,7 +108,7 @@ class OutlierDetector(OutlierMixin, MetricEstimator):
         """Return -1 for each outlier, and 1 for the other rows."""
         return np.where(self.decision_function(X) < 0, -1, 1)
 
-    def explain(self, X: TableLike, *, top: int = 3) -> TableLike:
+    def explain(self, X: TableLike, *, top: int = 3) -> Frame:
         """Return up to `top` cells of each row that don't fit it, the likeliest to be wrong first.
 
         The columns are `row` (its position in X), `column`, `value`, `usual`, `surprise`, and `reason`, such as

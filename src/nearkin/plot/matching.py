@@ -1,5 +1,7 @@
 """The balance of a matching."""
 
+from typing import Any, cast
+
 import narwhals.stable.v2 as nw
 import numpy as np
 from matplotlib.axes import Axes
@@ -23,7 +25,7 @@ def balance(matching: Matching, top: int = MOST_LINES, ax: Axes | None = None) -
 
     Of more than `top` lines, the imbalanced ones are shown, and then those that differed most before.
     """
-    table = nw.from_native(matching.balance, eager_only=True)
+    table = nw.from_native(cast(Any, matching.balance), eager_only=True)
     before, after = (table[name].to_numpy() for name in ("smd_before", "smd_after"))
     imbalanced, sizes = table["imbalanced"].to_numpy(), np.nan_to_num(np.abs(before))
     lines = np.lexsort([-sizes, -np.where(imbalanced, np.abs(after), 0)])[: check_count("top", top)]

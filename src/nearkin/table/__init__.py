@@ -3,7 +3,7 @@
 from nearkin.table.building import as_frame, build_table, tidy_table
 from nearkin.table.fields import Field, per_column
 from nearkin.table.filling import with_cells
-from nearkin.table.frames import Name, Table, TableLike, as_table
+from nearkin.table.frames import Frame, FrameLibrary, Name, Table, TableLike, as_table
 from nearkin.table.kinds import Cyclic, Interval, Kinds, Location
 from nearkin.table.schema import Schema
 from nearkin.table.stacking import stack
@@ -12,6 +12,8 @@ from nearkin.table.targets import Target, read_classes, read_groups, read_number
 __all__ = [
     "Cyclic",
     "Field",
+    "Frame",
+    "FrameLibrary",
     "Interval",
     "Kinds",
     "Location",

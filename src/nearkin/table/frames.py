@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
-from typing import Any, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -18,6 +18,7 @@ from nearkin.table.series import from_pandas, from_series, read_column
 
 TableLike: TypeAlias = Any  # a pandas, Polars or PyArrow frame, a NumPy array, a list of rows or a dict of columns
 Name: TypeAlias = Hashable
+FrameLibrary: TypeAlias = Literal["polars", "pandas", "pyarrow"]
 
 _CELLS_IN_CACHE = 1 << 15
 FRAMELESS = "numpy", "python"
@@ -25,6 +26,20 @@ ONE_DIMENSION = (
     "Expected a 2D table of rows and columns, but got {}. Reshape your data: "
     "[row] for a single row, or a one-column table for a single column."
 )
+
+
+class Frame(Protocol):
+    """A result with named columns: a pandas, Polars or PyArrow table, of the library that the caller used."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of rows and of columns."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, key: Any, /) -> Any: ...
+
+    def __getattr__(self, name: str, /) -> Any: ...
 
 
 class Table:

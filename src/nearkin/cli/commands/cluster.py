@@ -1,7 +1,7 @@
 """`nearkin cluster`."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -59,7 +59,7 @@ def run(
     for line in repr(traits).splitlines():
         say(line)
     if profiles:
-        write_table([traits.table], profiles)
+        write_table([cast(pl.DataFrame, traits.table)], profiles)
     centres = _centres(job, document, found) if centers or report else pl.DataFrame()
     if centers:
         numbers = pl.Series(free_name("cluster", document.cells.columns), range(len(centres)), pl.Int64)

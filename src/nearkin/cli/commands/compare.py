@@ -1,6 +1,7 @@
 """`nearkin compare`."""
 
 from pathlib import Path
+from typing import Literal
 
 from nearkin.cli.fitting import configured, kinds_in, targets
 from nearkin.cli.job import Job, write_report
@@ -13,7 +14,14 @@ from nearkin.messages import NearkinError
 
 
 def run(
-    job: Job, files: Texts, k: str | None, folds: int, repeats: int, score: Texts, task: str, report: Path | None
+    job: Job,
+    files: Texts,
+    k: str | None,
+    folds: int,
+    repeats: int,
+    score: Texts,
+    task: Literal["auto", "classification", "regression"],
+    report: Path | None,
 ) -> None:
     """Cross-validate the distances, and write their ranking."""
     job.require_target()

@@ -1,6 +1,6 @@
 """`nearkin describe`."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -61,7 +61,7 @@ def _shares(distance: Distance, document: Document, seed: int) -> dict[str, floa
         rng = np.random.default_rng(seed)
         first = rng.integers(rows, size=pairs)
         second = (first + rng.integers(1, rows, size=pairs)) % rows
-    parts = distance.explain(document.values[first], document.values[second])
+    parts = cast(pl.DataFrame, distance.explain(document.values[first], document.values[second]))
     sums = np.nansum(parts.to_numpy(), axis=0)
     return dict(zip(parts.columns, (sums / (sums.sum() or 1)).tolist(), strict=True))
 

@@ -11,6 +11,7 @@ from nearkin.cli.notes import say
 from nearkin.files import holds_types, write_table
 from nearkin.linkage import duplicates
 from nearkin.messages import NearkinError
+from nearkin.table import Frame
 
 _TOLD = 5
 
@@ -26,7 +27,7 @@ def run(job: Job, file: str, threshold: float | None, pairs: Path | None, drop: 
     job.tell_kinds(source, found.metric.schema_.kind_by_column)
     say(found.verdict)
 
-    def named(lines: pl.DataFrame, typed: bool) -> pl.DataFrame:
+    def named(lines: Frame, typed: bool) -> pl.DataFrame:
         return lines.with_columns(job.labels(source, typed)[lines[end]].alias(end) for end in ("first", "second"))
 
     farthest = named(found.pairs.sort("distance", descending=True, maintain_order=True).head(_TOLD), typed=False)

@@ -2,7 +2,7 @@
 
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
@@ -13,12 +13,12 @@ from nearkin.cli.notes import say
 from nearkin.cli.options import Texts
 from nearkin.cli.screen import show_table
 from nearkin.cli.source import Source
-from nearkin.cli.waiting import working
 from nearkin.distances import METRICS
 from nearkin.files import write_table
 from nearkin.matching import Matching, Study, match
 from nearkin.matching.measures import OWN_METRICS
 from nearkin.messages import NearkinError, check_choice
+from nearkin.waiting import working
 
 
 def run(
@@ -103,7 +103,7 @@ def _tell_balance(matching: Matching, path: Path | None) -> None:
 
 def _pairs(matching: Matching, case_labels: pl.Series, pool_labels: pl.Series) -> pl.DataFrame:
     """Return the pairs, and a line for each case that has none."""
-    lines = pl.concat([matching.pairs, matching.unmatched], how="diagonal_relaxed")
+    lines = pl.concat(cast(list[pl.DataFrame], [matching.pairs, matching.unmatched]), how="diagonal_relaxed")
     lines = lines.sort("case_row", maintain_order=True)
     matches = pool_labels.gather(lines["pool_row"])
     return lines.select(case=case_labels[lines["case_row"]], rank="rank", match=matches, distance="distance")

@@ -15,7 +15,6 @@ from nearkin.cli.job import Job
 from nearkin.cli.notes import counted, say
 from nearkin.cli.options import Texts
 from nearkin.cli.source import Source, finished
-from nearkin.cli.waiting import working
 from nearkin.distances import Distance
 from nearkin.messages import NearkinError
 from nearkin.neighbors.filters import Filters
@@ -24,6 +23,7 @@ from nearkin.neighbors.reasons import reasons
 from nearkin.neighbors.shard import index_rows, with_filters
 from nearkin.sources import rows_of
 from nearkin.table.building import free_name
+from nearkin.waiting import working
 
 
 def run(

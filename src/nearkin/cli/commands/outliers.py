@@ -1,6 +1,7 @@
 """`nearkin outliers`."""
 
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -11,8 +12,8 @@ from nearkin.cli.fitting import check_columns, fit_distance
 from nearkin.cli.job import Job
 from nearkin.cli.notes import counted, say
 from nearkin.cli.source import Source
-from nearkin.cli.waiting import working
 from nearkin.outliers import OutlierDetector
+from nearkin.waiting import working
 
 _TOLD = 10
 
@@ -27,7 +28,7 @@ def run(
     job.expect(len(judged), judged.cells.width + 3)
     distance, table = (detector.metric_, None) if model else fit_distance(job, fitted, "robust")
     check_columns(distance, judged)
-    share = "auto" if contamination is None else contamination
+    share: float | Literal["auto"] = "auto" if contamination is None else contamination
     with working("Scoring the rows", measured=False):
         detector = detector or OutlierDetector(metric=FrozenEstimator(distance), contamination=share).fit(table)
         scores = -detector.score_samples(judged.values) if query or model else detector.outlier_scores_

@@ -13,10 +13,10 @@ from nearkin.cli.job import Job
 from nearkin.cli.options import Texts
 from nearkin.cli.predictions import Predictions, class_weights, is_regression, make_predictor
 from nearkin.cli.source import Source
-from nearkin.cli.waiting import working
 from nearkin.files import check_output, holds_types, write_table
 from nearkin.messages import NearkinError, check_choice
 from nearkin.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from nearkin.waiting import working
 
 
 def run(

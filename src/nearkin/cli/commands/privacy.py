@@ -5,9 +5,9 @@ import polars as pl
 from nearkin.cli.fitting import make_distance
 from nearkin.cli.job import Job
 from nearkin.cli.notes import say
-from nearkin.cli.waiting import working
 from nearkin.matching import closest_records
 from nearkin.messages import NearkinError
+from nearkin.waiting import working
 
 
 def run(job: Job, synthetic_file: str, real_file: str, holdout: str | None) -> None:

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -49,7 +49,7 @@ class LearnedDistance(Distance):
     def __init__(
         self,
         *,
-        target: str = "auto",
+        target: Literal["auto", "classes", "numbers"] = "auto",
         kinds: Kinds = None,
         weights: Weights = None,
         n_steps: int = 70,

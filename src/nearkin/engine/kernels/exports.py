@@ -15,7 +15,7 @@ from nearkin.engine.kernels.clustering.prefilter import assign_float32, fill_flo
 from nearkin.engine.kernels.clustering.silhouette import fill_mean_distances
 from nearkin.engine.kernels.interp import interpolate
 from nearkin.engine.kernels.layout import transpose_rows
-from nearkin.engine.kernels.learning import add_gradient
+from nearkin.engine.kernels.learning import add_decayed, add_gradient
 from nearkin.engine.kernels.matching.assignment import fill_slots
 from nearkin.engine.kernels.matching.scan import scan_pool_block
 from nearkin.engine.kernels.pairwise import fill_matrix, fill_paired, mirror_matrix, register_doubles
@@ -37,6 +37,7 @@ from nearkin.engine.kernels.votes import (
 )
 
 __all__ = [
+    "add_decayed",
     "add_gradient",
     "assign_float32",
     "assign_nearest",

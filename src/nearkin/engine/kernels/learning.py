@@ -114,3 +114,16 @@ def _add_pair(plan: Plan, columns: Floats, a: int, b: int, slope: float, found: 
             push = slope * term.scale * ((difference > 0) - (difference < 0))
             found.features[feature, a] += push
             found.features[feature, b] -= push
+
+
+@kernel
+def add_decayed(distances: Floats2D, rate: float, coefficients: Floats2D, scores: Floats2D) -> None:
+    """Add to each row's scores its sums of `2 ** (rate * distance)` times the coefficients. Overwrite the distances."""
+    for row in range(len(distances)):
+        for start in range(0, distances.shape[1], WIDTH):
+            store(distances, row, start, exp2(load(distances, row, start) * rate))
+        for outcome in range(len(coefficients)):
+            total = splat(0.0)
+            for start in range(0, distances.shape[1], WIDTH):
+                total += load(distances, row, start) * load(coefficients, outcome, start)
+            scores[row, outcome] += reduce_add(total)
