@@ -81,3 +81,18 @@ def test_visits_are_no_copies_but_entries_from_two_sources_are():
     twice = pd.concat([table := customers(300, 0)[0], table])
     assert len(nk.duplicates(twice.assign(visit=np.repeat([1, 2], 300))).pairs) == 0
     assert len(nk.duplicates(twice.assign(source=np.repeat(["shop", "web"], 300))).pairs) == 300
+
+
+@pytest.mark.parametrize("rows", range(5, 9))
+def test_copies_in_a_handful_of_rows_are_not_put_down_to_chance(rows):
+    people = [
+        ("Maria Gonzalez", "12 Elm Street", "Leeds", "555-0142"),
+        ("John Smith", "7 Mill Lane", "Bristol", "202-7781"),
+        ("Maria Gonzales", "12 Elm St", "Leeds", "555-0142"),
+        ("Wei Chen", "301 Harbour Road", "Cardiff", "917-3306"),
+        ("Jon Smith", "7 Mill Lane", None, "202-7781"),
+        ("Amara Okafor", "45 Kings Way", "Dundee", "646-9920"),
+        ("Petra Novak", "9 Church Walk", "Exeter", "310-4458"),
+        ("Tom Baker", "88 Station Parade", "York", "781-6023"),
+    ]
+    assert nk.duplicates(people[:rows]).labels.tolist() == [0, 1, 0, 2, 1, 3, 4, 5][:rows]

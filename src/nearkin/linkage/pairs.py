@@ -68,7 +68,10 @@ class Chance(NamedTuple):
             return cls(np.empty(0), 0.0)
         known, others = np.split(rows, [min(len(rows) // 2, _PART)])
         rng, size = np.random.default_rng(0), min(_SAMPLE, 4 * len(others))
-        made_up = np.hstack([others[rng.integers(len(others), size=size), own] for own in columns])
+        # Each cell comes from another row. In a short table, a free draw would often put a copy together again.
+        steps = rng.permuted(np.tile(np.arange(len(columns)), (size, 1)), axis=1).T
+        donors = rng.permutation(len(others))[(rng.integers(len(others), size=size) + steps) % len(others)]
+        made_up = np.hstack([others[at, own] for at, own in zip(donors, columns, strict=True)])
         distances = Index(plan, known).nearest(made_up, _NEIGHBORS, radius=FARTHEST, min_overlap=_MIN_OVERLAP)[0]
         return cls(np.sort(distances[distances >= 0]), len(rows) ** 2 / 2 / size / len(known))
 
