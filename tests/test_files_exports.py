@@ -342,7 +342,9 @@ def test_frames_read_text_as_files_do(spell):
     with warnings.catch_warnings(action="ignore"):
         read = table(frame.write_csv().encode())
     ours, theirs = nk.Gower().fit(read), nk.Gower().fit(frame)
-    assert ours.kinds_["x"] == theirs.kinds_["x"] == ("nominal" if spell == "{2}" else "quantitative")
+    assert (
+        ours.kinds_["x"] == theirs.kinds_["x"] == {"{2}": "nominal", "{0:%H:%M}": "cyclic"}.get(spell, "quantitative")
+    )
     # The first row alone shows neither the order of day and month, nor that the clock passes 24 hours.
     np.testing.assert_allclose(theirs.pairwise(frame[1], frame), ours.pairwise(read[1], read))
 

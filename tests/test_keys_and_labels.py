@@ -111,7 +111,7 @@ def test_the_rarer_types_of_pandas(column, kind):
     table = pd.DataFrame({"c": column, "x": [0.0, 0.0, 1.0, 0.0] * 5})
     gower = nk.Gower(weights={"x": 0}).fit(table)
     assert gower.kinds_["c"] == kind
-    assert_array_equal(gower.pairwise(table)[0, :4], [0, np.nan, 1, 0])
+    assert_array_equal(gower.pairwise(table)[0, :4], [0, np.nan, 4 / 5 if kind == "interval" else 1, 0])
     filled = nk.KNNImputer(1, metric="gower").fit_transform(table)["c"]
     assert filled.dtype == table["c"].dtype
     assert filled[1] == filled[0]

@@ -5,7 +5,7 @@ from itertools import islice, takewhile, zip_longest
 
 import polars as pl
 
-from nearkin.files.content import Content, all_of
+from nearkin.files.content import Content
 from nearkin.files.encoding import as_utf8
 from nearkin.files.grid import Grid, check_width
 from nearkin.files.settings import Settings
@@ -20,7 +20,7 @@ _JAVA |= {".SSS": "%.f", "Z": "%z", "'Z'": "Z", "'": ""}
 
 def read_arff(name: str, content: Content, settings: Settings) -> Grid:
     """Return the table in an ARFF file."""
-    text = all_of(as_utf8(name, content, settings.encoding)).decode("utf-8-sig")
+    text = as_utf8(name, content, settings.encoding).decode("utf-8-sig")
     lines = ((number, line.strip()) for number, line in enumerate(text.split("\n"), 1) if line.strip()[:1] not in "%")
     kinds: dict[str, str] = {}
     for number, line in takewhile(lambda each: each[1].lower() != "@data", islice(lines, 1, None)):

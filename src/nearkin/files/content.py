@@ -6,14 +6,13 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 from nearkin.messages import NearkinError
 
 Source: TypeAlias = str | os.PathLike[str] | IO[bytes] | IO[str]
-Content: TypeAlias = bytes | Path  # a file stays a path, as Polars maps it faster than we could copy it
+Content: TypeAlias = bytes | Path  # a file stays a path, so that Parquet can be read in parts
 
 MOST_BYTES = 16 * 10**9
 
@@ -107,17 +106,6 @@ def start_of(content: Content) -> bytes:
     """Return enough of the first bytes to tell what the rest is like."""
     with opened(content) as file:
         return file.read(_START)
-
-
-def blocks_of(content: Content) -> Iterator[bytes]:
-    """Yield all bytes, in pieces that stay in the cache."""
-    with opened(content) as file:
-        yield from iter(lambda: file.read(_START), b"")
-
-
-def contains(content: Content, byte: bytes) -> bool:
-    """Tell whether the content has a byte."""
-    return any(byte in block for block in blocks_of(content))
 
 
 def size_of(content: Content) -> int:

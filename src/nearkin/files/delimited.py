@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import polars as pl
 
-from nearkin.files.content import Content, all_of, contains, opened, size_of
+from nearkin.files.content import Content
 from nearkin.files.encoding import as_utf8, not_text
 from nearkin.files.formulas import unguarded
 from nearkin.files.grid import Grid, check_width
@@ -32,7 +32,7 @@ Parsed: TypeAlias = tuple[pl.DataFrame, pl.DataFrame]  # the first row, and the 
 def read_delimited(name: str, content: Content, settings: Settings) -> Grid:
     """Return the table in a text file."""
     data, above = as_utf8(name, content, settings.encoding), settings.header or 0
-    with _opened(data) as file:
+    with io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", newline="") as file:
         start = "".join([*islice(file, above + 3), *file.readlines(_HEAD_CHARACTERS)[:HEAD_ROWS]])
     if start.count("\0") > len(start) // 20 + 5:
         raise not_text(name)
@@ -46,7 +46,7 @@ def read_delimited(name: str, content: Content, settings: Settings) -> Grid:
     check_width(name, max(widths))
     parsed = _with_decimals(data, start, separator, widths, settings)
     first, body = parsed or _parse(name, data, separator, widths, settings)
-    if contains(data, b"'"):
+    if b"'" in data:
         first, body = (pl.DataFrame(list(map(unguarded, part))) for part in (first, body))
     head = rows_of(first) + rows_of(body.head(min(len(widths) - 1, above + 2 + _HEAD_CELLS // body.width)))
     header = find_header(name, head, settings)
@@ -62,12 +62,8 @@ def read_delimited(name: str, content: Content, settings: Settings) -> Grid:
     return replace(grid, decimal="." if separator == "," else None, separator=separator, parsed=_mark(start, separator))
 
 
-def _opened(data: Content) -> io.TextIOWrapper:
-    return io.TextIOWrapper(opened(data), "utf-8-sig", newline="")
-
-
-def _text(data: Content) -> str:
-    return all_of(data).decode("utf-8-sig")
+def _text(data: bytes) -> str:
+    return data.decode("utf-8-sig")
 
 
 def _rows(text: str, quoted: str = _QUOTED) -> list[str]:
@@ -104,18 +100,18 @@ def _mark(start: str, separator: str) -> str:
     return "," if separator != "," and "." not in start else "."
 
 
-def _with_decimals(data: Content, start: str, separator: str, widths: list[int], settings: Settings) -> Parsed | None:
+def _with_decimals(data: bytes, start: str, separator: str, widths: list[int], settings: Settings) -> Parsed | None:
     """Parse the columns that start with decimals as such, which halves the time. Return None if any cell is no decimal.
 
     Whole numbers stay text, which shows a leading zero, and so does the first column, which may have notes and totals.
     """
-    if not settings.values_only or settings.header == 0 or size_of(data) < _LONG or widths[0] < max(2, *widths):
+    if not settings.values_only or settings.header == 0 or len(data) < _LONG or widths[0] < max(2, *widths):
         return None
     if (first_line := start.partition("\n")[0]).count('"') % 2:  # a name goes on in the next line
         return None
     mark, rows = _mark(start, separator), [row.split(separator) for row in _rows(start)[:_SAMPLED_ROWS]]
     decimals = [at and are_decimals(cells[1:], mark) for at, cells in enumerate(zip_longest(*rows))]
-    if not any(decimals) or (mark == "," and contains(data, b".")):  # Polars would take 1.234 for a decimal too
+    if not any(decimals) or (mark == "," and b"." in data):  # Polars would take 1.234 for a decimal too
         return None
     read = partial(pl.read_csv, has_header=False, separator=separator, glob=False)
     schema = {str(at): pl.Float64 if fits else pl.String for at, fits in enumerate(decimals)}
@@ -126,7 +122,7 @@ def _with_decimals(data: Content, start: str, separator: str, widths: list[int],
         return None
 
 
-def _parse(name: str, data: Content, separator: str, widths: list[int], settings: Settings) -> Parsed:
+def _parse(name: str, data: bytes, separator: str, widths: list[int], settings: Settings) -> Parsed:
     """Return all rows as text. Polars takes their width from the first, so a short one gets a full one above it."""
     added, width = int(widths[0] < max(2, *widths)), max(widths)
     source = f"0{separator * (width - 1)}\n{_text(data)}".encode() if added else data

@@ -1,40 +1,36 @@
 """Turn a text file into UTF-8, which is all that Polars reads."""
 
-import codecs
 import math
-from collections import deque
-from contextlib import suppress
 from typing import Any
 
 from charset_normalizer import from_bytes
 
-from nearkin.files.content import Content, all_of, blocks_of
+from nearkin.files.content import Content, all_of
 from nearkin.messages import NearkinError, Option, warn
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 # Cells have too little prose to tell the legacy encodings apart, so the text itself is not judged.
 _FIRST_THAT_FITS: dict[str, Any] = {"steps": 1, "chunk_size": 1, "threshold": math.inf, "preemptive_behaviour": False}
 
 
-def as_utf8(name: str, content: Content, encoding: str | None) -> Content:
-    """Return the content in UTF-8. A UTF-8 file is returned as its path, since a copy takes as long as parsing."""
+def as_utf8(name: str, content: Content, encoding: str | None) -> bytes:
+    """Return the content in UTF-8."""
+    data = all_of(content)
     if encoding:
         try:
-            return all_of(content).decode(encoding).encode()
+            return data.decode(encoding).encode()
         except (LookupError, UnicodeError) as error:
             raise NearkinError(f"{name} can't be read as {encoding!r}: {error}.") from None
-    with suppress(UnicodeError):
-        deque(codecs.iterdecode(blocks_of(content), "utf-8"), maxlen=0)
-        return content
-    data = all_of(content)
-    text = from_bytes(data, cp_isolation=["utf_16", "utf_32", "cp1252"], **_FIRST_THAT_FITS).best()
-    if text is None or not text.bom:
+    text = from_bytes(data, cp_isolation=_ENCODINGS, **_FIRST_THAT_FITS).best()
+    if text is None or text.encoding == "cp1252":
         _check_stray_bytes(name, data)
     if text is None:
         raise not_text(name)
-    if not text.bom:
+    if text.encoding == "cp1252":
         other = Option("encoding", "cp1251")
         warn(f"{name} is not UTF-8, and is read as Western European. For another script, use the likes of ", other, ".")
-    return str(text).encode()
+    return data if text.encoding == "utf_8" else str(text).encode()
 
 
 def not_text(name: str) -> NearkinError:

@@ -33,7 +33,7 @@ def read_table(
     text: Collection[str] = (),
     library: FrameLibrary = "polars",
 ) -> Frame:
-    """Read a text, Excel, Parquet, ARFF, SPSS, Stata or SAS file. Where it is ambiguous, an error names the option.
+    r"""Read a text, Excel, Parquet, ARFF, SPSS, Stata or SAS file. Where it is ambiguous, an error names the option.
 
     Args:
         source: A path, an open file, or "-" for standard input.
@@ -49,6 +49,12 @@ def read_table(
         keep: Texts that stay as they are, such as an "NA" that is no missing value.
         text: Columns to read as text, whatever they hold.
         library: The type of the result: "polars", "pandas" or "pyarrow".
+
+    Examples:
+        >>> from pathlib import Path
+        >>> _ = Path("shop.csv").write_text("zip;price\n01234;1,50\n10115;n/a")
+        >>> nk.read_table("shop.csv").rows()
+        [('01234', 1.5), ('10115', None)]
     """
     check_choice("library", library, ("polars", "pandas", "pyarrow"))
     codes: Sequence[Code] = _texts(missing)
