@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PLATFORMS := linux-x86_64 linux-aarch64 darwin-x86_64 darwin-aarch64 win32-x86_64
 
-.PHONY: demo test kernels lint bench wheels
+.PHONY: demo test kernels lint docs bench wheels
 
 demo: .venv/package.done
 	$(BIN)/python examples/demo.py
@@ -19,6 +19,9 @@ lint: .venv/test.done .venv/lint.done
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/docs.done
+	$(BIN)/zensical build --clean --strict
 
 # SDMetrics and recordlinkage come without their dependencies, as they would hold pandas back.
 bench: .venv/bench.done kernels

@@ -63,6 +63,21 @@ def more_real_tables():
     }
 
 
+def unprofiled_tables():
+    """The complete rows of tables that the engine was never profiled on. Keep it so."""
+    chosen = [
+        ("wooldridge", "census2000", ()),
+        ("modeldata", "hotel_rates", ("arrival_date",)),
+        ("Ecdat", "DoctorContacts", ()),
+        ("Ecdat", "VietNamI", ()),
+        ("COUNT", "rwm5yr", ("id",)),
+        ("mlmRev", "Chem97", ("student", "school")),
+        ("dplyr", "storms", ("name", "category", "tropicalstorm_force_diameter", "hurricane_force_diameter", "long")),
+        ("nycflights13", "weather", ("time_hour", "wind_gust", "year")),
+    ]
+    return {name: from_r(package, name, left_out).dropna() for package, name, left_out in chosen}
+
+
 def of_many_shapes():
     """Small and long, narrow and wide tables, as complete rows and a target of two classes."""
     chosen = [

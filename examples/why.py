@@ -7,10 +7,10 @@ import matplotlib.pyplot as plt
 
 DOCS = Path(__file__).parents[1] / "docs"
 TIME = r"([\d.]+) (m?s)"
-LINE = rf"^\| (\w+) \(([\d,]+) x \d+\), gower \| {TIME} \| {TIME} \(([^,]+),.*?\| ([\d.]+)x"
+LINE = rf"^\| (\w+) \(([\d,]+) x \d+\) \| {TIME} \| {TIME} \(([^)]+)\) \| ([\d.]+)x"
 
 lines = re.findall(LINE, (DOCS / "benchmarks.md").read_text("utf-8"), re.MULTILINE)
-figure, axes = plt.subplots(figsize=(8, 3.8), layout="constrained")
+figure, axes = plt.subplots(figsize=(8, 6), layout="constrained")
 for at, (_, _, ours, our_unit, theirs, their_unit, peer, ratio) in enumerate(lines):
     bars = [
         (ours, our_unit, -0.2, "#0b6fb8", f"nearkin, {float(ratio):.0f}x as fast"),
@@ -25,4 +25,4 @@ axes.set(
 )
 axes.invert_yaxis()
 axes.spines[["top", "right"]].set_visible(False)
-figure.savefig(DOCS / "speed.png", dpi=110)
+figure.savefig(DOCS / "pictures" / "speed.png", dpi=110)

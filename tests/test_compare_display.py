@@ -110,6 +110,6 @@ def test_progress_is_for_long_runs_in_a_terminal(terminal, patience, show, shown
     with progress.progress_bar("[/work]", 2, show=show) as advance:
         advance()
         deadline = time.monotonic() + (10 if shown else 0.05)
-        while not stream.getvalue() and time.monotonic() < deadline:
+        while "50%" not in stream.getvalue() and time.monotonic() < deadline:
             time.sleep(0.01)
     assert ("[/work]" in stream.getvalue() and "50%" in stream.getvalue()) if shown else not stream.getvalue()

@@ -43,7 +43,9 @@ def side_by_side(folder, commands, rounds=7):
 
 
 def run():
-    readme = re.search(r"```python\n(.*?)```", (Path(__file__).parents[2] / "README.md").read_text(), re.DOTALL)[1]
+    readme = "".join(
+        re.findall(r"```python\n(.*?)```", (Path(__file__).parents[2] / "README.md").read_text(), re.DOTALL)
+    )
     command = "-m nearkin {} --ignore y -o ours.csv".format
     races = [
         ("first search of 4,000 rows of adult", ["-c", OUR_SEARCH], {"scikit-learn": READ + THEIR_SEARCH}, 1.1),

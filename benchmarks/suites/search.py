@@ -40,7 +40,13 @@ def run():
             yield result
     yield from (result for result, _ in against_peers("uniform", tables.uniform(50_000, 10, 10), 12))
 
-    for which, some, target in [("adult, diamonds and flights", ratios[:6], 20), ("all real tables", ratios, 40)]:
+    unprofiled = []
+    for name, table in tables.unprofiled_tables().items():
+        for result, ratio in against_peers(name, table, 15):
+            unprofiled.append(ratio)
+            yield result
+
+    for which, some, target in [("profiled tables", ratios, 40), ("unprofiled tables", unprofiled, 45)]:
         mean = statistics.geometric_mean(some)
         yield {"geometric mean": which, "ratio": f"{mean:.1f}x", "target": verdict(mean, at_least=target)}
 

@@ -40,6 +40,11 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricEstimat
         stress_: The root of the squared differences between the two, over the squared distances. 0 is exact.
         explained_variance_ratio_: Each axis's share of the sum of the positive eigenvalues.
         metric_: The fitted distance.
+
+    Examples:
+        >>> birds = nk.datasets.load_penguins().drop("species", "island", "sex", "year")
+        >>> nk.Embedding(2).fit_transform(birds).shape
+        (344, 2)
     """
 
     def __init__(

@@ -35,6 +35,10 @@ def gower_matrix(
         weight: A weight for each column.
         cat_features: True or False for each column: whether it holds categories. By default, all do but those of
             numbers, dates and times.
+
+    Examples:
+        >>> nk.gower_matrix([[20, "a"], [30, "b"], [60, "a"]], cat_features=[False, True])[0]
+        array([0.   , 0.625, 0.5  ], dtype=float32)
     """
     plan, left, right = _encode(data_x, data_y, weight, cat_features)
     require_memory(
@@ -64,6 +68,11 @@ def gower_topn(
     """Return the "index" and the float32 "values" of the n rows of `data_y` nearest to the first row of `data_x`.
 
     Ties go to the earlier row, and a row with nothing to compare counts as 1. See `gower_matrix` for the options.
+
+    Examples:
+        >>> rows = [[20, "a"], [30, "b"], [60, "a"]]
+        >>> nk.gower_topn(rows[:1], rows, cat_features=[False, True], n=2)["index"]
+        array([0, 2])
     """
     plan, left, right = _encode(data_x, data_y, weight, cat_features)
     if not len(left):

@@ -43,7 +43,15 @@ class Message(Exception):
 
 
 class NearkinError(Message, ValueError):
-    """A mistake in the data or the options, as opposed to one in a program."""
+    """A mistake in the data or the options, as opposed to one in a program.
+
+    Examples:
+        >>> try:
+        ...     nk.Gower(weights={"height": 2}).fit({"age": [20, 30]})
+        ... except nk.NearkinError as error:
+        ...     print(error)
+        weights has the unknown column 'height'. Choose from 'age'.
+    """
 
 
 class NearkinTypeError(NearkinError, TypeError):
@@ -51,7 +59,13 @@ class NearkinTypeError(NearkinError, TypeError):
 
 
 class NearkinWarning(Message, UserWarning):
-    """Something about the data that the user should know, such as a column that was left out."""
+    """Something about the data that the user should know, such as a column that was left out.
+
+    Examples:
+        >>> import warnings
+        >>> with warnings.catch_warnings(action="ignore", category=nk.NearkinWarning):
+        ...     distance = nk.Gower().fit({"id": [1, 2, 3], "age": [20, 30, 60]})
+    """
 
 
 def listing(items: Iterable[object], spell: Callable[[object], str] = repr) -> str:

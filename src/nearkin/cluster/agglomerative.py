@@ -44,6 +44,11 @@ class AgglomerativeClustering(HierarchicalClusterer):
         linkage_matrix_: The hierarchy of all rows, in SciPy's form.
         exact_: False if it starts from small clusters, whose rows are then joined at a height of 0.
         metric_: The fitted distance.
+
+    Examples:
+        >>> table = {"age": [21, 23, 25, 61, 63, 68], "retired": ["no", "no", "no", "yes", "yes", "yes"]}
+        >>> nk.AgglomerativeClustering(2).fit(table).labels_
+        array([0, 0, 0, 1, 1, 1])
     """
 
     def __init__(

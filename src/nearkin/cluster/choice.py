@@ -51,6 +51,12 @@ class KChoice:
         verdict: A few sentences on what was found, and on any reason to doubt it.
         judged_rows: The positions of the rows on which the figures were measured.
         best_silhouettes: Their silhouettes for `best_k`.
+
+    Examples:
+        >>> birds = nk.datasets.load_penguins().drop("species", "island", "sex", "year")
+        >>> choice = nk.choose_k(birds, [2, 3, 4], random_state=0)
+        >>> choice.found, len(choice.best_model.labels_)
+        (True, 344)
     """
 
     ks: Ints
@@ -114,6 +120,11 @@ def choose_k(
         sample_size: The most rows that clusters are judged on, and that a half holds. None is no limit.
         random_state: The seed of the samples, and of the starts unless the estimator has its own.
         n_jobs: The number of threads, in place of the estimator's.
+
+    Examples:
+        >>> birds = nk.datasets.load_penguins().drop("species", "island", "sex", "year")
+        >>> nk.choose_k(birds, range(2, 6), random_state=0).best_k
+        2
     """
     ks, table = _read_ks(ks), as_table(X)
     seeding, sampling, *streams = generators(random_state, 2 + check_count("repeats", repeats))

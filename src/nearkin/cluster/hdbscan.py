@@ -29,6 +29,11 @@ class HDBSCAN(HierarchicalClusterer):
         n_clusters_: The number of clusters.
         linkage_matrix_: The hierarchy under mutual reachability, in SciPy's form.
         metric_: The fitted distance.
+
+    Examples:
+        >>> table = {"age": [21, 23, 25, 61, 63, 68], "retired": ["no", "no", "no", "yes", "yes", "yes"]}
+        >>> nk.HDBSCAN(min_cluster_size=3, metric="gower").fit(table).labels_
+        array([0, 0, 0, 1, 1, 1])
     """
 
     def __init__(

@@ -33,6 +33,11 @@ class KMeans(CentredClusterer):
         inertia_: The weighted sum of the p-th powers of the distances from the rows to their centres.
         n_iter_: How often the best start moved its centres.
         metric_: The fitted distance.
+
+    Examples:
+        >>> table = {"age": [21, 23, 25, 61, 63, 68], "retired": ["no", "no", "no", "yes", "yes", "yes"]}
+        >>> nk.KMeans(2, metric="gower", random_state=0).fit(table).labels_
+        array([1, 1, 1, 0, 0, 0])
     """
 
     _auto_starts = 10

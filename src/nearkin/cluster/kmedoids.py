@@ -54,6 +54,11 @@ class KMedoids(Clusterer):
         inertia_: The weighted sum of the distances from the rows to their medoids.
         n_iter_: The rounds of swaps that the result took.
         metric_: The fitted distance.
+
+    Examples:
+        >>> table = {"age": [21, 23, 25, 61, 63, 68], "retired": ["no", "no", "no", "yes", "yes", "yes"]}
+        >>> sorted(nk.KMedoids(2, metric="gower", random_state=0).fit(table).medoid_indices_.tolist())
+        [1, 4]
     """
 
     _auto_starts = 5

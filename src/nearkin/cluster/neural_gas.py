@@ -39,6 +39,11 @@ class NeuralGas(CentredClusterer):
         inertia_: The weighted sum of the p-th powers of the distances from the rows to their prototypes.
         n_iter_: The number of rows drawn, or of passes.
         metric_: The fitted distance.
+
+    Examples:
+        >>> table = {"age": [21, 23, 25, 61, 63, 68], "retired": ["no", "no", "no", "yes", "yes", "yes"]}
+        >>> nk.NeuralGas(2, random_state=0).fit(table).labels_
+        array([0, 0, 0, 1, 1, 1])
     """
 
     _auto_starts = 1

@@ -27,6 +27,11 @@ class Profiles:
         names: For each cluster, a few words that no other has, if its traits allow.
         descriptions: For each cluster, its strongest traits in words.
         table: All traits, a row each, with their cluster and its size.
+
+    Examples:
+        >>> table = {"age": [21, 23, 25, 61, 63, 68], "retired": ["no", "no", "no", "yes", "yes", "yes"]}
+        >>> nk.cluster_profiles(table, [0, 0, 0, 1, 1, 1]).sizes
+        {0: 3, 1: 3}
     """
 
     sizes: dict[Any, int]
@@ -82,6 +87,11 @@ def cluster_profiles(X: TableLike, labels: Any, *, kinds: Kinds = None, top: int
         labels: Each row's cluster, as numbers or names.
         kinds: The kind, or the list of levels, of some columns. The others' are inferred.
         top: The most traits in a description.
+
+    Examples:
+        >>> table = {"age": [21, 23, 25, 61, 63, 68], "retired": ["no", "no", "no", "yes", "yes", "yes"]}
+        >>> nk.cluster_profiles(table, [0, 0, 0, 1, 1, 1]).names
+        {0: 'lower age, retired is no', 1: 'higher age, retired is yes'}
     """
     check_count("top", top)
     table = as_table(X)

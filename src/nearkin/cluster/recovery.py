@@ -21,6 +21,12 @@ class Recovery(float):
         classes: The sorted classes.
         clusters: The sorted clusters.
         class_of: The class of each cluster that has one.
+
+    Examples:
+        >>> recovery = nk.class_recovery(["a", "a", "b", "b"], [1, 1, 0, 1])
+        >>> recovery.confusion
+        array([[0, 2],
+               [1, 1]])
     """
 
     confusion: Ints
@@ -47,6 +53,10 @@ def class_recovery(y: Any, labels: Any, *, method: Literal["matching", "purity"]
         labels: Each row's cluster.
         method: "matching" pairs clusters and classes one to one, as well as can be. With "purity", each cluster
             stands for its most frequent class.
+
+    Examples:
+        >>> float(nk.class_recovery(["a", "a", "b", "b"], [1, 1, 0, 1]))
+        0.75
     """
     from scipy.optimize import linear_sum_assignment  # slow to load, and only needed here
 

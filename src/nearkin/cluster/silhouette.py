@@ -28,6 +28,11 @@ def silhouette_samples(
         metric: A distance or its name. A fitted one, such as a model's `metric_`, is used as it is.
         y: The classes, for a distance that is fitted here and needs them.
         n_jobs: The number of threads. None is all cores that the process may use.
+
+    Examples:
+        >>> table = {"age": [21, 23, 25, 61, 63, 68], "retired": ["no", "no", "no", "yes", "yes", "yes"]}
+        >>> nk.silhouette_samples(table, [0, 0, 0, 1, 1, 1]).round(2)
+        array([0.97, 0.98, 0.97, 0.95, 0.96, 0.93])
     """
     with limited_to(n_jobs):
         plan, rows = _read(X, metric, y)
@@ -44,7 +49,13 @@ def silhouette_score(
     random_state: Any = None,
     n_jobs: int | None = None,
 ) -> float:
-    """Return the mean of `silhouette_samples`, or with a `sample_size` that within a random sample of the rows."""
+    """Return the mean of `silhouette_samples`, or with a `sample_size` that within a random sample of the rows.
+
+    Examples:
+        >>> table = {"age": [21, 23, 25, 61, 63, 68], "retired": ["no", "no", "no", "yes", "yes", "yes"]}
+        >>> round(nk.silhouette_score(table, [0, 0, 0, 1, 1, 1]), 2)
+        0.96
+    """
     with limited_to(n_jobs):
         plan, rows = _read(X, metric, y)
         codes = read_labels(labels, len(rows))[1]

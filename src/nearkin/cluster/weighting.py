@@ -20,6 +20,11 @@ def cluster_weights(X: TableLike, *, kinds: Kinds = None) -> dict[Name, float]:
     Args:
         X: The table to be clustered, without its classes.
         kinds: The kind, or the list of levels, of some columns. Give the distance the same.
+
+    Examples:
+        >>> birds = nk.datasets.load_penguins().drop("species", "island", "sex", "year")
+        >>> weights = nk.cluster_weights(birds)
+        >>> model = nk.KMeans(3, metric=nk.HEOM(1, scale="std", weights=weights)).fit(birds)
     """
     distance = ClusterDistance(kinds=kinds).fit(X)
     # A mismatch is 1 in HEOM, and two standardised numbers have a mean squared difference of 2.

@@ -45,6 +45,11 @@ def make_mixed(
         missing: The chance that a cell is missing.
         library: "polars", "pandas" or "pyarrow".
         random_state: A seed, for the same table each time.
+
+    Examples:
+        >>> X, y = nk.datasets.make_mixed(100, random_state=0)
+        >>> X.shape, len(y)
+        ((100, 6), 100)
     """
     counts = {"num": numeric, "cat": nominal, "noise_num": noise_numeric, "noise_cat": noise_nominal}
     if min(map(operator.index, counts.values())) < 0 or not any(counts.values()):

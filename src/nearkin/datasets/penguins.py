@@ -14,5 +14,9 @@ def load_penguins(library: FrameLibrary = "polars") -> Frame:
 
     Args:
         library: "polars", "pandas" or "pyarrow".
+
+    Examples:
+        >>> nk.datasets.load_penguins().shape
+        (344, 8)
     """
     return read_table(Path(__file__).with_name("penguins.csv"), library=library)

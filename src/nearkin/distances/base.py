@@ -57,6 +57,12 @@ class Distance(Parameters):
         schema_: The fitted columns.
         rules_: How each column of positive weight becomes features, in the order of the features.
         plan_: What the engine runs on those features.
+
+    Examples:
+        >>> table = {"age": [20, 30, 60], "ward": ["a", "b", "a"]}
+        >>> distance = nk.Gower().fit(table)
+        >>> distance.pairwise({"age": [40], "ward": ["a"]}, table)
+        array([[0.25 , 0.625, 0.25 ]])
     """
 
     needs_y: ClassVar[bool] = False

@@ -24,6 +24,11 @@ class Gower(Distance):
         kinds: The kind, or the list of levels, of some columns. The others' are inferred.
         weights: A mapping by column, a sequence, or "balanced".
         scale: What a difference is divided by, for all columns or as a mapping by column.
+
+    Examples:
+        >>> table = {"age": [20, 30, 60], "ward": ["a", "b", "a"]}
+        >>> nk.Gower().fit(table).condensed(table).round(2)
+        array([0.62, 0.5 , 0.88])
     """
 
     _averaged = True
@@ -71,6 +76,11 @@ class EstabrookRogers(Distance):
             range has. "paper" is two less; with `step=1` that is the setting of Lumijärvi et al. (2004).
         kinds: The kind, or the list of levels, of some columns. The others' are inferred.
         weights: A mapping by column, a sequence, or "balanced".
+
+    Examples:
+        >>> table = {"age": [20, 30, 60], "ward": ["a", "b", "a"]}
+        >>> nk.EstabrookRogers().fit(table).condensed(table).round(2)
+        array([0.82, 0.5 , 0.97])
     """
 
     _averaged = True

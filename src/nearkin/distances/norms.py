@@ -31,6 +31,11 @@ class HEOM(_Norm):
         kinds: The kind, or the list of levels, of some columns. The others' are inferred.
         weights: A mapping by column, a sequence, or "balanced".
         scale: What a difference is divided by, for all columns or as a mapping by column.
+
+    Examples:
+        >>> table = {"age": [20, 30, 60], "ward": ["a", "b", "a"]}
+        >>> nk.HEOM().fit(table).condensed(table).round(2)
+        array([1.03, 1.  , 1.25])
     """
 
     def __init__(self, p: float = 2, *, kinds: Kinds = None, weights: Weights = None, scale: Scale = "range") -> None:
@@ -54,6 +59,11 @@ class IchinoYaguchi(_Norm):
         kinds: The kind, or the list of levels, of some columns. The others' are inferred.
         weights: A mapping by column, a sequence, or "balanced".
         scale: What a difference is divided by, for all columns or as a mapping by column.
+
+    Examples:
+        >>> table = {"age": [20, 30, 60], "ward": ["a", "b", "a"]}
+        >>> nk.IchinoYaguchi().fit(table).condensed(table).round(2)
+        array([0.56, 1.  , 0.9 ])
     """
 
     _published_scale = "domain"
@@ -87,7 +97,13 @@ class IchinoYaguchi(_Norm):
 
 
 class Minkowski(_Norm):
-    """The p-norm of numeric differences, fractional p included. Takes the options of `HEOM`, but no missing values."""
+    """The p-norm of numeric differences, fractional p included. Takes the options of `HEOM`, but no missing values.
+
+    Examples:
+        >>> points = [[0, 0], [3, 4]]
+        >>> nk.Minkowski(p=1).fit(points).condensed(points)
+        array([7.])
+    """
 
     takes_missing = False
     _published_scale = None
@@ -115,6 +131,11 @@ class CodedEuclidean(Distance):
 
     The codes are a column's own numbers, or else the positions of its sorted labels. Takes `kinds`, `weights` and
     `scale` as `HEOM` does, but no missing values.
+
+    Examples:
+        >>> table = {"age": [20, 30, 60], "ward": ["a", "b", "a"]}
+        >>> nk.CodedEuclidean().fit(table).condensed(table).round(2)
+        array([0.45, 0.48, 0.56])
     """
 
     takes_missing = False

@@ -21,6 +21,11 @@ class RobustDistance(Distance):
     Args:
         kinds: The kind, or the list of levels, of some columns. The others' are inferred.
         weights: A weight for some columns, or "balanced". The others have 1.
+
+    Examples:
+        >>> table = {"age": [20, 30, 60], "ward": ["a", "b", "a"]}
+        >>> nk.RobustDistance().fit(table).condensed(table).round(2)
+        array([1.01, 0.65, 1.11])
     """
 
     _missing_diff = _MISSING

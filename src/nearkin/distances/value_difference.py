@@ -48,6 +48,11 @@ class HVDM(Distance):
         kinds: The kind, or the list of levels, of some columns. The others' are inferred.
         weights: A mapping by column, a sequence, or "balanced".
         scale: What a difference is divided by, for all columns or as a mapping by column.
+
+    Examples:
+        >>> table, ill = {"age": [20, 30, 55, 60], "ward": ["a", "b", "b", "c"]}, ["no", "no", "yes", "yes"]
+        >>> nk.HVDM().fit(table, ill).condensed(table).round(2)
+        array([0.72, 0.84, 1.51, 0.32, 0.81, 0.71])
     """
 
     needs_y = True
@@ -107,11 +112,23 @@ class _ProfilesThroughout(Distance):
 
 
 class DVDM(_ProfilesThroughout):
-    """The discretised value difference metric: a quantity has its bin's profile. Takes `kinds` and `weights`."""
+    """The discretised value difference metric: a quantity has its bin's profile. Takes `kinds` and `weights`.
+
+    Examples:
+        >>> table, ill = {"age": [20, 30, 55, 60], "ward": ["a", "b", "b", "c"]}, ["no", "no", "yes", "yes"]
+        >>> nk.DVDM().fit(table, ill).condensed(table).round(2)
+        array([0.71, 1.58, 2.  , 1.41, 1.58, 0.71])
+    """
 
 
 class IVDM(_ProfilesThroughout):
-    """The interpolated value difference metric: profiles between bin centres. Takes `kinds` and `weights`."""
+    """The interpolated value difference metric: profiles between bin centres. Takes `kinds` and `weights`.
+
+    Examples:
+        >>> table, ill = {"age": [20, 30, 55, 60], "ward": ["a", "b", "b", "c"]}, ["no", "no", "yes", "yes"]
+        >>> nk.IVDM().fit(table, ill).condensed(table).round(2)
+        array([0.87, 1.23, 1.58, 1.33, 1.32, 0.8 ])
+    """
 
     def _known_profiles(self, column: ColumnSummary, bins: EqualBins) -> tuple[Floats, Floats]:
         centres = bins.low + (np.arange(bins.count) + 0.5) * bins.width
@@ -119,7 +136,13 @@ class IVDM(_ProfilesThroughout):
 
 
 class WVDM(_ProfilesThroughout):
-    """The windowed value difference metric: profiles of a window round each value. Takes `kinds` and `weights`."""
+    """The windowed value difference metric: profiles of a window round each value. Takes `kinds` and `weights`.
+
+    Examples:
+        >>> table, ill = {"age": [20, 30, 55, 60], "ward": ["a", "b", "b", "c"]}, ["no", "no", "yes", "yes"]
+        >>> nk.WVDM().fit(table, ill).condensed(table).round(2)
+        array([0.71, 1.58, 2.  , 1.41, 1.58, 0.71])
+    """
 
     def _known_profiles(self, column: ColumnSummary, bins: EqualBins) -> tuple[Floats, Floats]:
         values = column.distinct[0]

@@ -16,7 +16,16 @@ from nearkin.report.terminal import terminal_table
 
 
 class Comparison(Results):
-    """What `compare` found. Print it, read its tables, or write a page with `to_html`."""
+    """What `compare` found. Print it, read its tables, or write a page with `to_html`.
+
+    Examples:
+        >>> penguins = nk.datasets.load_penguins()
+        >>> X, y = penguins.drop("species"), penguins["species"]
+        >>> result = nk.compare(X, y, metrics=["gower", "heom", "hvdm"], cv=3)
+        >>> result.best
+        'gower'
+        >>> page = result.to_html("report.html")
+    """
 
     @property
     def remarks(self) -> list[str]:

@@ -84,6 +84,12 @@ def compare(
         random_state: The seed of the folds.
         n_jobs: How many folds run at once, on threads unless `joblib.parallel_config` chooses another backend.
         progress: Whether a long run shows a bar, if it has a terminal or a notebook.
+
+    Examples:
+        >>> penguins = nk.datasets.load_penguins()
+        >>> X, y = penguins.drop("species"), penguins["species"]
+        >>> nk.compare(X, y, metrics=["gower", "hvdm"], cv=3).best
+        'gower'
     """
     check_choice("task", task, ["auto", "classification", "regression"])
     check_choice("correction", correction, CORRECTIONS)

@@ -41,6 +41,12 @@ def neighbor_counts(
 
     Returns:
         A table with a line for each `scale` ("raw" for None), `p` and `k`: the `count`, and its `share` of all.
+
+    Examples:
+        >>> penguins = nk.datasets.load_penguins()
+        >>> X, y = penguins.drop("species"), penguins["species"]
+        >>> nk.neighbor_counts(X, y, p=[1, 2], n_neighbors=3, scale="range")["count"].to_list()
+        [1010, 1014]
     """
     problem = read_problem(X, y, None, "classification", [])
     table, classes = problem.table, problem.targets
@@ -79,6 +85,10 @@ def relative_contrast(
     Returns:
         A table with a line for each number of `dimensions` and `p`: the median `contrast`, and the number of
         `queries` that have one. A query that coincides with a row has none.
+
+    Examples:
+        >>> nk.relative_contrast(p=2, dimensions=[2, 100])["contrast"].round(1).to_list()
+        [76.2, 0.4]
     """
     random = check_random_state(random_state)
     counts = [] if dimensions is None else [check_count("dimensions", d) for d in one_or_more("dimensions", dimensions)]

@@ -58,6 +58,12 @@ def recovery_by_norm(
     Returns:
         A table with a line for each `clusterer`, `scale`, `train_p` and `assign_p`: the mean `recovery` over the
         runs, and its 95% t interval from `low` to `high`.
+
+    Examples:
+        >>> penguins = nk.datasets.load_penguins()
+        >>> X, y = penguins.drop("species"), penguins["species"]
+        >>> nk.recovery_by_norm(X.drop("island", "sex"), y, p=[1, 2]).columns
+        ['clusterer', 'scale', 'train_p', 'assign_p', 'recovery', 'low', 'high']
     """
     problem = read_problem(X, y, None, "classification", [])
     table, classes = problem.table, problem.targets

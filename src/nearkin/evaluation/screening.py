@@ -43,6 +43,12 @@ def cramers_v(X: TableLike, y: Any, *, kinds: Kinds = None) -> Frame:
     Returns:
         A table with a line for each nominal or asymmetric `column`: its number of `values`, `cramers_v`, and the `p`
         of Pearson's chi-square test. Both are NaN for a constant column. Rows without a value or a class are left out.
+
+    Examples:
+        >>> penguins = nk.datasets.load_penguins()
+        >>> X, y = penguins.drop("species"), penguins["species"]
+        >>> nk.cramers_v(X, y).columns
+        ['column', 'values', 'cramers_v', 'p']
     """
     problem = read_problem(X, y, None, "classification", [])
     fields = [field for field in Schema.fit(problem.table, kinds).used if field.is_category]

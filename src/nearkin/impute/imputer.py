@@ -75,6 +75,11 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Searcher):
         fill_all: Whether to fill a category even where another column rules it out, as being alive rules out a cause
             of death.
         n_jobs: The number of threads. None is all cores that the process may use.
+
+    Examples:
+        >>> table = {"age": [21, 23, 61, 63], "retired": ["no", "no", "yes", None]}
+        >>> nk.KNNImputer(1, metric="gower").fit_transform(table)["retired"]
+        ['no', 'no', 'yes', 'yes']
     """
 
     def __init__(

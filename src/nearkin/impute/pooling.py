@@ -13,7 +13,13 @@ from nearkin.report.page import notebook_view
 
 @dataclass(frozen=True)
 class Pooled:
-    """An estimate with its standard error and confidence interval: numbers, or arrays with one for each parameter."""
+    """An estimate with its standard error and confidence interval: numbers, or arrays with one for each parameter.
+
+    Examples:
+        >>> pooled = nk.pool([4.9, 5.0, 5.1], [0.04, 0.04, 0.04])
+        >>> print(f"{pooled.low:.1f} to {pooled.high:.1f}")
+        4.5 to 5.5
+    """
 
     estimate: Any
     error: Any
@@ -35,6 +41,11 @@ def pool(estimates: Any, variances: Any, *, confidence: float = 0.95, df: float 
         variances: The squares of their standard errors.
         confidence: The level of the interval.
         df: The degrees of freedom that a complete table would have, for small ones (Barnard and Rubin, 1999).
+
+    Examples:
+        >>> pooled = nk.pool([4.9, 5.0, 5.1], [0.04, 0.04, 0.04])
+        >>> print(f"{pooled.estimate:.2f} ± {pooled.error:.2f}")
+        5.00 ± 0.23
     """
     check_share("confidence", confidence)
     check_positive("df", df, infinity=True)

@@ -41,6 +41,11 @@ class Duplicates:
         threshold: The greatest distance of such a pair. It is NaN if none could be chosen.
         verdict: A sentence or two on what was found.
         metric: The fitted distance.
+
+    Examples:
+        >>> people = {"name": ["Maria Gonzalez", "John Smith", "Maria Gonzales"]}
+        >>> nk.duplicates(people, threshold=0.4).first_rows
+        array([0, 1])
     """
 
     labels: Ints

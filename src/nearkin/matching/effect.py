@@ -38,6 +38,12 @@ class Effect:
         bias: How much of the estimate a regression on the covariates puts down to the imbalance that is left. The
             interval is widened to hold the estimate without it too. It is 0 for a match on the propensity score, which
             leaves only chance imbalance, and where it is too small to matter.
+
+    Examples:
+        >>> trial = {"age": [50, 60, 70, 30, 51, 59, 69], "drug": [1, 1, 1, 0, 0, 0, 0], "days": [5, 8, 9, 2, 7, 9, 12]}
+        >>> study = nk.match(trial, treatment="drug", outcome="days")
+        >>> round(study.effect().estimate, 1)
+        -2.0
     """
 
     outcome: str

@@ -79,6 +79,11 @@ def match(  # type: ignore[misc]
             is no match for it.
         random_state: Picks among tied rows, and among equal cases that compete for them.
         n_jobs: The number of threads. None is all cores that the process may use.
+
+    Examples:
+        >>> cases, pool = {"age": [50, 60]}, {"age": [30, 59, 51]}
+        >>> nk.match(cases, pool).pairs["pool_row"].to_list()
+        [2, 1]
     """
     check_choice("method", method, METHODS)
     if (pool is None) == (treatment is None):

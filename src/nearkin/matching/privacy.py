@@ -43,6 +43,11 @@ class ClosestRecords:
         chance: The real table's share of all real rows, which is the share of the untied rows that it would get if
             the synthesiser had learned nothing particular to it.
         metric: The fitted distance.
+
+    Examples:
+        >>> real, synthetic = {"age": [21, 35, 47, 62]}, {"age": [35, 54]}
+        >>> nk.closest_records(synthetic, real).records["copy"].to_list()
+        [True, False]
     """
 
     records: Frame
@@ -86,6 +91,11 @@ def closest_records(
         min_overlap: Where a distance skips missing values, a record that has under this share of a synthetic row's
             observed weight is not compared with it.
         n_jobs: The number of threads. None is all cores that the process may use.
+
+    Examples:
+        >>> real, synthetic = {"age": [21, 35, 47, 62]}, {"age": [35, 54]}
+        >>> nk.closest_records(synthetic, real).copies
+        1
     """
     synthetic, real = filled_table("synthetic", synthetic), filled_table("real", real)
     min_overlap, real_ids = check_overlap(min_overlap), None if id is None else position_of("id", id, real)

@@ -33,6 +33,11 @@ class Matching:
         verdict: How many were matched, what is still out of balance, and who went unmatched, in words.
         kinds: The kind of each column.
         metric: The fitted distance. That of "propensity" takes scores, and that of "mahalanobis" whitened rows.
+
+    Examples:
+        >>> cases, pool = {"age": [50, 60]}, {"age": [30, 59, 51]}
+        >>> nk.match(cases, pool).pool_weights
+        array([0., 1., 1.])
     """
 
     pairs: Frame
@@ -76,6 +81,12 @@ class Study(Matching):
         data: The matched rows' own columns, and their `row`, `set` and `weight`. A set is a case and then its controls,
             which share a weight of 1. A control is listed for each set that it is in.
         scores: Each row's propensity score, if the metric or a caliper was on it.
+
+    Examples:
+        >>> trial = {"age": [50, 60, 70, 30, 51, 59, 69], "drug": [1, 1, 1, 0, 0, 0, 0], "days": [5, 8, 9, 2, 7, 9, 12]}
+        >>> study = nk.match(trial, treatment="drug", outcome="days")
+        >>> study.data["row"].to_list()
+        [0, 4, 1, 5, 2, 6]
     """
 
     data: Frame

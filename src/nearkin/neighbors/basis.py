@@ -10,7 +10,8 @@ from nearkin.engine import pairwise
 from nearkin.engine.learning import decayed_sums
 from nearkin.table import Field
 
-# These constants come from experiments on the benchmark's tuning tables.
+# These constants come from experiments on the benchmark's tuning tables. A prior for each column, other widths of the
+# kernel, a logistic trend and a distance learned on the residuals gained next to nothing there.
 _MOST_ADDITIVE = 800  # functions, which the columns share
 _RAMPS, _MOST_LABELS = 8, 100
 _ADDITIVE_VARIANCE = 0.1  # of a coefficient, beside the kernel's variance of 1

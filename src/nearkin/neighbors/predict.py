@@ -347,6 +347,12 @@ class KNeighborsClassifier(ClassifierMixin, _Predictor):
         metric_: The fitted distance.
         n_neighbors_: The number of rows that vote.
         weighting_: `weights`, with "auto" resolved.
+
+    Examples:
+        >>> penguins = nk.datasets.load_penguins()
+        >>> X, y = penguins.drop("species"), penguins["species"]
+        >>> nk.KNeighborsClassifier().fit(X, y).predict(X[[0, 200]]).tolist()
+        ['Adelie', 'Gentoo']
     """
 
     _holds = "classes"
@@ -402,6 +408,11 @@ class KNeighborsRegressor(RegressorMixin, _Predictor):
     """Predict a number as the weighted mean of the nearest rows' adjusted targets.
 
     It takes the classifier's options, but for `class_weight`.
+
+    Examples:
+        >>> homes, prices = {"rooms": [2, 3, 5], "garden": [False, False, True]}, [200, 260, 500]
+        >>> nk.KNeighborsRegressor(2, metric="gower").fit(homes, prices).predict({"rooms": 3, "garden": False})
+        array([230.])
     """
 
     _holds = "numbers"

@@ -166,6 +166,11 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, S
 
     As in scikit-learn, a fitted row counts as its own neighbour, so the "distance" mode stores one more than
     `n_neighbors`. The other options are those of `NearestNeighbors`.
+
+    Examples:
+        >>> table = {"age": [21, 23, 25, 61, 63, 68], "retired": ["no", "no", "no", "yes", "yes", "yes"]}
+        >>> nk.KNeighborsTransformer(n_neighbors=2).fit_transform(table).shape
+        (6, 6)
     """
 
     def __init__(

@@ -45,6 +45,13 @@ class OutlierDetector(OutlierMixin, MetricEstimator):
         threshold_: The score above which a row is an outlier.
         offset_: Minus that, as in scikit-learn.
         metric_: The fitted distance.
+
+    Examples:
+        >>> penguins = nk.datasets.load_penguins()
+        >>> heavy = penguins[:1].with_columns(body_mass_g=37500)
+        >>> model = nk.OutlierDetector().fit(penguins)
+        >>> model.predict(heavy), model.explain(heavy)["column"][0]
+        (array([-1]), 'body_mass_g')
     """
 
     def __init__(

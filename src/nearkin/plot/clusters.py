@@ -22,7 +22,12 @@ _ANNOTATED = 400  # cells
 
 
 def silhouettes(values: Any, labels: Any, *, ax: Axes | None = None) -> Axes:
-    """Draw the result of `silhouette_samples`, sorted within each cluster, and its mean."""
+    """Draw the result of `silhouette_samples`, sorted within each cluster, and its mean.
+
+    Examples:
+        >>> penguins = nk.datasets.load_penguins()
+        >>> ax = nk.plot.silhouettes(nk.silhouette_samples(penguins, penguins["species"]), penguins["species"])
+    """
     values = np.asarray(values, np.float64)
     clusters, codes = read_labels(labels, len(values))
     ax, start, middles = axes_or_new(ax, (7, 5)), 0.0, []
@@ -45,7 +50,11 @@ def silhouettes(values: Any, labels: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def k_choice(choice: KChoice, *, ax: Axes | None = None) -> Axes:
-    """Draw the result of `choose_k`: the silhouette and the stability against the number of clusters."""
+    """Draw the result of `choose_k`: the silhouette and the stability against the number of clusters.
+
+    Examples:
+        >>> ax = nk.plot.k_choice(nk.choose_k(nk.datasets.load_penguins(), [2, 3, 4]))
+    """
     ax = axes_or_new(ax, (7, 4))
     if choice.found:
         ax.axvline(choice.best_k, color=GREY, alpha=0.25, linewidth=14, label=f"best: k = {choice.best_k}")
@@ -60,7 +69,11 @@ def k_choice(choice: KChoice, *, ax: Axes | None = None) -> Axes:
 
 
 def confusion(recovery: Recovery, *, ax: Axes | None = None) -> Axes:
-    """Draw the result of `class_recovery`, with the clusters in the order of their classes and the matches framed."""
+    """Draw the result of `class_recovery`, with the clusters in the order of their classes and the matches framed.
+
+    Examples:
+        >>> ax = nk.plot.confusion(nk.class_recovery(["a", "a", "b", "b"], [1, 1, 0, 1]))
+    """
     classes, clusters = recovery.classes.tolist(), recovery.clusters.tolist()
     places = {name: place for place, name in enumerate(classes)}
     matches = np.array([places.get(recovery.class_of.get(cluster), len(classes)) for cluster in clusters])
@@ -77,7 +90,12 @@ def confusion(recovery: Recovery, *, ax: Axes | None = None) -> Axes:
 
 
 def profiles(found: Profiles, *, top: int = 15, ax: Axes | None = None) -> Axes:
-    """Draw the result of `cluster_profiles`: how far each cluster stands out in the `top` most telling columns."""
+    """Draw the result of `cluster_profiles`: how far each cluster stands out in the `top` most telling columns.
+
+    Examples:
+        >>> penguins = nk.datasets.load_penguins()
+        >>> ax = nk.plot.profiles(nk.cluster_profiles(penguins, penguins["species"]))
+    """
     traits = [{trait.column: trait for trait in own} for own in found.traits.values()]
     strength = {name: max(abs(own[name].effect) for own in traits if name in own) for own in traits for name in own}
     if not strength:

@@ -49,7 +49,14 @@ def _is_far_off(baseline: float, others: NDArray[Any]) -> bool:
 
 
 def ranking(comparison: Compared, ax: Axes | None = None) -> Axes:
-    """Draw each distance's mean score with its interval, the best at the top."""
+    """Draw each distance's mean score with its interval, the best at the top.
+
+    Examples:
+        >>> penguins = nk.datasets.load_penguins()
+        >>> X, y = penguins.drop("species"), penguins["species"]
+        >>> result = nk.compare(X, y, metrics=["gower", "heom", "hvdm"], cv=3)
+        >>> ax = nk.plot.ranking(result)
+    """
     names, means, low, high = _columns(comparison.summary, "metric", comparison.score, "low", "high")
     ax = axes_or_new(ax, (8, 1 + 0.28 * len(names)))
     rows, colors = np.arange(len(names)), [ORANGE, *[BLUE] * (len(names) - 2), GREY]
@@ -93,6 +100,12 @@ def critical_difference(comparison: Compared, ax: Axes | None = None) -> Axes:
 
     Across tables, the axis is the mean rank and a bar spans at most Nemenyi's critical difference. On one table, it
     is the mean score, and a bar joins distances of which no two differ by the corrected t-test.
+
+    Examples:
+        >>> penguins = nk.datasets.load_penguins()
+        >>> X, y = penguins.drop("species"), penguins["species"]
+        >>> result = nk.compare(X, y, metrics=["gower", "heom", "hvdm"], cv=3)
+        >>> ax = nk.plot.critical_difference(result)
     """
     (names, places, differing), test = _places(comparison), comparison.friedman
     ax = axes_or_new(ax, (8, 1.7 + 0.2 * len(names)))
@@ -136,7 +149,14 @@ def _name_places(ax: Axes, names: list[str], places: NDArray[Any], top: float) -
 
 
 def score_by_k(comparison: Compared, ax: Axes | None = None) -> Axes:
-    """Draw each distance's mean score against the number of neighbours."""
+    """Draw each distance's mean score against the number of neighbours.
+
+    Examples:
+        >>> penguins = nk.datasets.load_penguins()
+        >>> X, y = penguins.drop("species"), penguins["species"]
+        >>> result = nk.compare(X, y, metrics=["gower", "heom", "hvdm"], cv=3)
+        >>> ax = nk.plot.score_by_k(result)
+    """
     names, ks, means = _columns(comparison.by_k, "metric", "k", comparison.score)
     if not all(isinstance(k, int) for k in ks.tolist()):
         raise NearkinError("This comparison fixed no number of neighbours. Give `n_neighbors`.")
@@ -164,7 +184,14 @@ def score_by_k(comparison: Compared, ax: Axes | None = None) -> Axes:
 
 
 def recall_by_class(comparison: Compared, ax: Axes | None = None, *, table: str | None = None) -> Axes:
-    """Draw a grid of each distance's recall of each class, or of the 15 largest. `table` chooses among several."""
+    """Draw a grid of each distance's recall of each class, or of the 15 largest. `table` chooses among several.
+
+    Examples:
+        >>> penguins = nk.datasets.load_penguins()
+        >>> X, y = penguins.drop("species"), penguins["species"]
+        >>> result = nk.compare(X, y, metrics=["gower", "heom", "hvdm"], cv=3)
+        >>> ax = nk.plot.recall_by_class(result)
+    """
     tables, *columns = _columns(comparison.recalls, "table", "metric", "class", "rows", "recall")
     if not len(tables):
         raise NearkinError("This comparison predicted no classes, so it has no recall.")

@@ -16,7 +16,12 @@ _IN_LEGEND = 20
 
 
 def map(points: Any, labels: Any = None, *, ax: Axes | None = None) -> Axes:
-    """Draw the first two of the coordinates from an `Embedding`, with a colour for each label. Noise, -1, is grey."""
+    """Draw the first two of the coordinates from an `Embedding`, with a colour for each label. Noise, -1, is grey.
+
+    Examples:
+        >>> penguins = nk.datasets.load_penguins()
+        >>> ax = nk.plot.map(nk.Embedding().fit_transform(penguins), penguins["species"])
+    """
     points = np.asarray(points)
     if points.ndim != 2 or points.shape[1] < 2 or points.dtype.kind not in "fiu":
         raise NearkinError("A map needs two numbers for each row. Get them from Embedding().fit_transform(table).")
@@ -40,6 +45,9 @@ def dendrogram(hierarchy: Any, labels: Any = None, *, leaves: int = 30, ax: Axes
             a few rows are left out.
         leaves: The most branches. Each is labelled with its number of rows.
         ax: The axes to draw on.
+
+    Examples:
+        >>> ax = nk.plot.dendrogram(nk.AgglomerativeClustering(3).fit(nk.datasets.load_penguins()))
     """
     from scipy.cluster.hierarchy import is_valid_linkage  # slow to load
 

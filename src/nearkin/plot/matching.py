@@ -24,6 +24,11 @@ def balance(matching: Matching, top: int = MOST_LINES, ax: Axes | None = None) -
     """Draw the Love plot: each line's standardised difference before and after matching.
 
     Of more than `top` lines, the imbalanced ones are shown, and then those that differed most before.
+
+    Examples:
+        >>> trial = {"age": [50, 60, 70, 30, 51, 59, 69], "drug": [1, 1, 1, 0, 0, 0, 0], "days": [5, 8, 9, 2, 7, 9, 12]}
+        >>> study = nk.match(trial, treatment="drug", outcome="days")
+        >>> ax = nk.plot.balance(study)
     """
     table = nw.from_native(cast(Any, matching.balance), eager_only=True)
     before, after = (table[name].to_numpy() for name in ("smd_before", "smd_after"))

@@ -11,7 +11,11 @@ from nearkin.plot.axes import axes_or_new
 
 
 def unit_circles(p: Iterable[float] = (0.3, 0.5, 1, 2, 4, math.inf), ax: Axes | None = None) -> Axes:
-    """Draw the points at distance 1 from the origin under each Minkowski norm."""
+    """Draw the points at distance 1 from the origin under each Minkowski norm.
+
+    Examples:
+        >>> ax = nk.plot.unit_circles()
+    """
     angles = np.linspace(0, 2 * math.pi, 721)
     directions = np.column_stack([np.cos(angles), np.sin(angles)]).round(12)  # a small p magnifies what isn't quite 0
     ax = axes_or_new(ax, (6, 4.8))

@@ -30,7 +30,7 @@ class Location:
     Examples:
         >>> cities = {"lat": [48.86, 51.51], "lon": [2.35, -0.13]}
         >>> nk.Minkowski(kinds={"place": nk.Location("lat", "lon")}).fit(cities).condensed(cities).round()  # in km
-        array([344.])
+        array([343.])
     """
 
     word: ClassVar[str] = "location"

@@ -30,6 +30,12 @@ class ClusterDistance(Distance):
 
     Attributes:
         weights_: Each column's share of the mean squared distance. They add up to 1.
+
+    Examples:
+        >>> birds = nk.datasets.load_penguins().drop("species", "island", "sex", "year")
+        >>> weights = nk.ClusterDistance().fit(birds).weights_
+        >>> max(weights, key=weights.get)
+        'flipper_length_mm'
     """
 
     _spread_kinds = COMPOUND_KINDS

@@ -40,6 +40,13 @@ class LearnedDistance(Distance):
     Attributes:
         weights_: The learned weight of each column: what it adds to the distance between two fitted rows, on average.
         fields_: The columns that it was learned from, including those whose weight came out as 0.
+
+    Examples:
+        >>> penguins = nk.datasets.load_penguins()
+        >>> X, y = penguins.drop("species"), penguins["species"]
+        >>> weights = nk.LearnedDistance().fit(X, y).weights_
+        >>> max(weights, key=weights.get)
+        'island'
     """
 
     needs_y = True
