@@ -67,7 +67,7 @@ def answers(model, queries):
     results |= {name: getattr(model, name) for name in ("labels_", "cluster_centers_") if hasattr(model, name)}
     tables = {name: pd.DataFrame(own.toarray() if hasattr(own, "toarray") else own) for name, own in results.items()}
     return {
-        name: [own if isinstance(own, float) else str(own) for own in table.to_numpy(object).ravel()]
+        name: [own if isinstance(own, float) else str(own) for own in table.to_numpy(object, na_value=np.nan).ravel()]
         for name, table in tables.items()
     }
 
