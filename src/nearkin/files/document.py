@@ -72,6 +72,10 @@ class Document:
             return values.cast(pl.Datetime("us", zone)) if values.dtype == pl.Datetime else values
         return self.spelled(values, typed=False) if values.dtype == pl.Boolean else values
 
+    def worded_values(self) -> pl.DataFrame:
+        """Return the table with each column `worded`."""
+        return self.values.with_columns(map(self.worded, self.values))
+
     def with_values(self, rows: pl.Series, values: pl.Series, typed: bool, like: "Document") -> pl.Series:
         """Return `own` column with new values in some rows. A category that it lacks is spelled as in another file."""
         own, new = self.own(values.name, typed), self.spelled(values, typed)

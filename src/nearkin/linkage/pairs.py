@@ -40,7 +40,9 @@ def near_pairs(plan: Plan, rows: Floats, radius: float, advance: Callable[[float
     A part is only asked about its own rows and the earlier ones, which halves the work.
     """
     keys, distances = [np.empty(0, np.int64)], [np.empty(0)]
-    for part in slices(len(rows), _PART):
+    parts = list(slices(len(rows), _PART))
+    searches = len(parts) * (len(parts) + 1) // 2
+    for part in parts:
         index = Index(plan, rows[part])
         for block in slices(part.stop, _PART):
             own = np.arange(block.start, block.stop) - part.start
@@ -50,7 +52,7 @@ def near_pairs(plan: Plan, rows: Floats, radius: float, advance: Callable[[float
             ends = np.sort([own[np.nonzero(positions >= 0)[0]], positions[positions >= 0]], axis=0) + part.start
             keys.append(ends[0] * len(rows) + ends[1])
             distances.append(found[positions >= 0])
-            advance(1 / ((parts := -(-len(rows) // _PART)) * (parts + 1) / 2))
+            advance(1 / searches)
     distinct, at = np.unique(np.concatenate(keys), return_index=True)
     return Pairs(*np.divmod(distinct, len(rows)), np.concatenate(distances)[at])
 

@@ -119,9 +119,11 @@ def _linked(
     filled = np.einsum("ij,j->i", ~np.isnan(features), plan.terms["weight"])
     rows = np.flatnonzero((filled >= _LEAST_FILLED * np.median(filled)) & (filled > 0))
     # In the order of their hashes, equal rows come together, and nothing depends on the order of the table.
-    rows = rows[np.argsort(row_hashes(np.nan_to_num(features[rows], nan=-1)), kind="stable")]
+    comparable = np.nan_to_num(features[rows], nan=-1)
+    order = np.argsort(row_hashes(comparable), kind="stable")
+    rows = rows[order]
     is_first = np.ones(len(rows), np.bool_)
-    is_first[1:] = (np.diff(np.nan_to_num(features[rows], nan=-1), axis=0) != 0).any(axis=1)
+    is_first[1:] = (np.diff(comparable[order], axis=0) != 0).any(axis=1)
     distinct = rows[is_first]
     equal = Pairs(distinct[np.cumsum(is_first) - 1], rows, np.zeros(len(rows))).only(np.flatnonzero(~is_first))
 

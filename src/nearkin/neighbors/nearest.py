@@ -152,8 +152,8 @@ class NearestNeighbors(Searcher):
         records, (queries, ranks, rows, distances) = self._require_records(), self._pairs(table, n_neighbors, where)
         theirs, ours = records.take(rows), records.take(queries) if table is None else self._cells(table, queries)
         asked = _features_at(index, queries) if table is None else self.metric_.encode(table)[queries]
-        features = (own[:, : len(self.metric_.plan_.terms)] for own in (_features_at(index, rows), asked))
-        why = reasons(self.metric_, (next(features), next(features)), (theirs, ours))
+        width = len(self.metric_.plan_.terms)  # the filters' keys come after
+        why = reasons(self.metric_, (_features_at(index, rows)[:, :width], asked[:, :width]), (theirs, ours))
         columns = {"query": ours.get(self.id, queries), "rank": ranks + 1, "neighbor": theirs.get(self.id, rows)}
         columns["distance"] = distances
         for name, cells in theirs.items():

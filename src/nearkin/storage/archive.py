@@ -26,8 +26,10 @@ _LONGEST_HEADER, _ALWAYS_READ, _MOST_COMPRESSED = 1 << 16, 1 << 26, 100  # bytes
 _MEMORY_PER_BYTE = 5  # with the index that is built from the rows
 
 # What a file that is cut or altered can raise as it is read.
-_DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, ValueError, TypeError, LookupError, AttributeError, ArithmeticError
-_ZIP_DAMAGE = *_DAMAGE, RuntimeError, AssertionError, OSError
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
+    *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError, AssertionError),
+)
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -74,7 +76,7 @@ def load(path: str | os.PathLike[str]) -> Any:
                 return decode(json.loads(archive.read(_MODEL)), lambda number: _array(archive, number))
         except _Refusal as error:
             raise NearkinError(*error.args) from None
-        except _ZIP_DAMAGE as error:
+        except _DAMAGE as error:
             raise NearkinError(f"{path} is damaged, or is no model that nearkin has saved ({error}).") from error
 
 

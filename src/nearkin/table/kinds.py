@@ -95,6 +95,5 @@ def plain_kind(kind: Kind) -> str | Sequence[Any]:
         return "quantitative"
     if not isinstance(kind, str):
         return kind
-    return {"set": Inferred("nominal"), "text": Inferred("nominal"), "cyclic": "quantitative"}.get(
-        kind, "ordinal" if kind == "interval" else kind
-    )
+    plain = {"set": Inferred("nominal"), "text": Inferred("nominal"), "cyclic": "quantitative", "interval": "ordinal"}
+    return plain.get(kind, kind)

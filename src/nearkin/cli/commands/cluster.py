@@ -92,7 +92,7 @@ def _check_options(method: str, given: dict[str, Any]) -> list[int]:
 
 
 def _profiles(job: Job, document: Source, found: Clustering) -> Profiles:
-    table = document.values.with_columns(map(document.worded, document.values))
+    table = document.worded_values()
     return cluster_profiles(table, found.labels, kinds=found.distance.schema_.kinds() | kinds_in(job, document))
 
 
@@ -103,6 +103,7 @@ def _centres(job: Job, document: Source, found: Clustering) -> pl.DataFrame:
         medoid = KMedoids(1, metric=FrozenEstimator(found.distance), n_init=1, random_state=job.options.seed)
         members = (np.flatnonzero(found.labels == cluster) for cluster in range(found.count))
         rows = [int(own[medoid.fit(document.values[own]).medoid_indices_[0]]) for own in members]
-        used = [name for name in document.values.columns if name in {field.name for field in found.distance.columns_}]
+        compared = {field.name for field in found.distance.columns_}
+        used = [name for name in document.values.columns if name in compared]
         centres = document.values.select(document.values[name] for name in used)[np.array(rows, np.int64)]
     return pl.DataFrame(list(map(document.worded, centres)))

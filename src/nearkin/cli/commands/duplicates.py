@@ -22,7 +22,7 @@ def run(job: Job, file: str, threshold: float | None, pairs: Path | None, drop: 
         raise NearkinError("This command has a distance of its own. It takes --weight, and the columns' kinds.")
     (source,) = job.read(file, tables=[pairs])
     job.expect(len(source), source.cells.width + 2)
-    table = source.values.with_columns(map(source.worded, source.values))
+    table = source.worded_values()
     found = duplicates(table, threshold=threshold, kinds=kinds_in(job, source), weights=job.weights)
     job.tell_kinds(source, found.metric.schema_.kind_by_column)
     say(found.verdict)

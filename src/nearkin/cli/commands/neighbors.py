@@ -87,7 +87,7 @@ def _save(job: Job, distance: Distance, fitted: Source, k: int, conditions: dict
     from sklearn.frozen import FrozenEstimator
 
     search = nearkin.NearestNeighbors(k, metric=FrozenEstimator(distance), id=job.options.id, **conditions)
-    job.save(search.fit(fitted.values.with_columns(map(fitted.worded, fitted.values))), path)
+    job.save(search.fit(fitted.worded_values()), path)
 
 
 def _ask_saved(job: Job, search: Any, file: str, k: int | None, show: bool) -> None:
