@@ -402,7 +402,7 @@ def test_letters_among_the_numbers_of_an_identifier_are_no_slip():
         ],
     ],
 )
-def test_decimals_that_are_parsed_at_once_are_read_as_their_text_would_be(monkeypatch, separator, mark, last):
+def test_plain_numbers_are_cast_to_what_the_general_reader_finds(monkeypatch, separator, mark, last):
     data = ("name|x|n\n" + f"a|0{mark}25|1\nb||2\nc|1{mark}25|3\n" * 100 + last + "\n").replace("|", separator).encode()
 
     def outcome():
@@ -413,6 +413,6 @@ def test_decimals_that_are_parsed_at_once_are_read_as_their_text_would_be(monkey
                 return str(error)
         return found.schema, found.rows(), [str(warning.message) for warning in told]
 
-    as_text = outcome()
-    monkeypatch.setattr("nearkin.files.delimited._LONG", 0)
-    assert outcome() == as_text
+    cast = outcome()
+    monkeypatch.setattr("nearkin.files.values.read_plain", lambda *_: None)
+    assert outcome() == cast

@@ -2,11 +2,11 @@
 
 import io
 import re
+from codecs import BOM_UTF8
 from collections import Counter
 from dataclasses import replace
 from functools import partial
-from itertools import islice, zip_longest
-from typing import TypeAlias
+from itertools import islice
 
 import polars as pl
 
@@ -14,19 +14,15 @@ from nearkin.files.content import Content
 from nearkin.files.encoding import as_utf8, not_text
 from nearkin.files.formulas import unguarded
 from nearkin.files.grid import Grid, check_width
-from nearkin.files.header import HEAD_ROWS, find_header, rows_of
+from nearkin.files.header import HEAD_ROWS, find_header
 from nearkin.files.layout import lay_out, too_wide
-from nearkin.files.plain import are_decimals
 from nearkin.files.settings import Settings
 from nearkin.messages import NearkinError
 
 _SEPARATORS = "\t;,|"  # in order of preference: commas are the likeliest to stand inside cells
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;]*(?=[\r\n])', re.IGNORECASE)
 _QUOTED = r'"(?<!\w")[^"]*+"(?:"[^"]*+")*+'  # after a letter or a digit, the mark stands for inches
-_HEAD_CELLS, _HEAD_CHARACTERS, _SAMPLED_ROWS = 2000, 1 << 16, 9
-_LONG = 1 << 18  # bytes
-
-Parsed: TypeAlias = tuple[pl.DataFrame, pl.DataFrame]  # the first row, and the others
+_HEAD_CELLS, _HEAD_CHARACTERS = 2000, 1 << 16
 
 
 def read_delimited(name: str, content: Content, settings: Settings) -> Grid:
@@ -44,11 +40,9 @@ def read_delimited(name: str, content: Content, settings: Settings) -> Grid:
         data, start = _unpadded(_text(data), separator).encode(), _unpadded(start, separator)
     widths = [row.count(separator) + 1 for row in _rows(start)]
     check_width(name, max(widths))
-    parsed = _with_decimals(data, start, separator, widths, settings)
-    first, body = parsed or _parse(name, data, separator, widths, settings)
-    if b"'" in data:
-        first, body = (pl.DataFrame(list(map(unguarded, part))) for part in (first, body))
-    head = rows_of(first) + rows_of(body.head(min(len(widths) - 1, above + 2 + _HEAD_CELLS // body.width)))
+    cells = _parse(name, data, separator, widths, settings)
+    cells = pl.DataFrame(list(map(unguarded, cells))) if b"'" in data else cells
+    head = cells.head(min(len(widths), above + 3 + _HEAD_CELLS // cells.width)).rows()
     header = find_header(name, head, settings)
     names = head[header - 1][: widths[header - 1]] if header else ()
     one_more = header and set(widths[header:]) - {1} == {len(names) + 1} and len(names) > 1
@@ -58,8 +52,8 @@ def read_delimited(name: str, content: Content, settings: Settings) -> Grid:
     def empty_lines() -> list[int]:
         return [number for number, row in enumerate(_rows(_text(data)), 1) if not row.strip(" ")]
 
-    grid = lay_out(name, names, body[header - 1 :] if header else first.vstack(body), header, settings, empty_lines)
-    return replace(grid, decimal="." if separator == "," else None, separator=separator, parsed=_mark(start, separator))
+    grid = lay_out(name, names, cells[header:], header, settings, empty_lines)
+    return replace(grid, decimal="." if separator == "," else None, separator=separator)
 
 
 def _text(data: bytes) -> str:
@@ -95,50 +89,23 @@ def _unpadded(text: str, separator: str) -> str:
     return parts.sub(lambda found: found[1] or ("\n" if found[2] else separator), text.strip(" "))
 
 
-def _mark(start: str, separator: str) -> str:
-    """Return the only decimal mark that numbers may be parsed with at once."""
-    return "," if separator != "," and "." not in start else "."
-
-
-def _with_decimals(data: bytes, start: str, separator: str, widths: list[int], settings: Settings) -> Parsed | None:
-    """Parse the columns that start with decimals as such, which halves the time. Return None if any cell is no decimal.
-
-    Whole numbers stay text, which shows a leading zero, and so does the first column, which may have notes and totals.
-    """
-    if not settings.values_only or settings.header == 0 or len(data) < _LONG or widths[0] < max(2, *widths):
-        return None
-    if (first_line := start.partition("\n")[0]).count('"') % 2:  # a name goes on in the next line
-        return None
-    mark, rows = _mark(start, separator), [row.split(separator) for row in _rows(start)[:_SAMPLED_ROWS]]
-    decimals = [at and are_decimals(cells[1:], mark) for at, cells in enumerate(zip_longest(*rows))]
-    if not any(decimals) or (mark == "," and b"." in data):  # Polars would take 1.234 for a decimal too
-        return None
-    read = partial(pl.read_csv, has_header=False, separator=separator, glob=False)
-    schema = {str(at): pl.Float64 if fits else pl.String for at, fits in enumerate(decimals)}
-    try:
-        first = read(first_line.encode(), infer_schema=False)
-        return first, read(data, skip_rows=1, schema=schema, decimal_comma=mark == ",")
-    except pl.exceptions.PolarsError:
-        return None
-
-
-def _parse(name: str, data: bytes, separator: str, widths: list[int], settings: Settings) -> Parsed:
+def _parse(name: str, data: bytes, separator: str, widths: list[int], settings: Settings) -> pl.DataFrame:
     """Return all rows as text. Polars takes their width from the first, so a short one gets a full one above it."""
     added, width = int(widths[0] < max(2, *widths)), max(widths)
     source = f"0{separator * (width - 1)}\n{_text(data)}".encode() if added else data
-    read = partial(pl.read_csv, source, has_header=False, separator=separator, infer_schema=False, glob=False)
+    inside = f"[^{re.escape(separator)}\r\n]"
+    quote = '"' if b'"' in data and re.search(f'"(?<!{inside}")'.encode(), data.removeprefix(BOM_UTF8)) else None
+    read = partial(pl.read_csv, source, has_header=False, separator=separator, quote_char=quote, infer_schema=False)
     try:
-        return (cells := read())[added : added + 1], cells[added + 1 :]
-    except pl.exceptions.PolarsError:  # which names no row, and also comes for what is harmless
-        text, inside = _text(data), f"[^{re.escape(separator)}\r\n]"
-    has_quoted_cells = re.search(f'"(?<!{inside}")', text)
-    for number, row in enumerate(_rows(text, f"(?<!{inside}){_QUOTED}(?!{inside})"), 1):
-        if has_quoted_cells and '"' in row:
+        return read()[added:]
+    except pl.exceptions.PolarsError:  # which names no row
+        rows = _rows(_text(data), f"(?<!{inside}){_QUOTED}(?!{inside})")
+    for number, row in enumerate(rows, 1):
+        if quote and quote in row:
             raise NearkinError(
                 f"Row {number} of {name} has a quotation mark that doesn't enclose a whole cell. "
                 "Close the quote, or put the cell in quotes and double the marks inside it."
             )
         if "".join(row.split(separator)[width:]).strip() and number not in settings.skip_rows:
             raise too_wide(name, number, width, settings)
-    cells = read(quote_char='"' if has_quoted_cells else None, truncate_ragged_lines=True)
-    return cells[added : added + 1], cells[added + 1 :]
+    return read(truncate_ragged_lines=True)[added:]  # the surplus cells are empty, as Excel leaves them in some rows

@@ -20,7 +20,6 @@ class Grid:
     rows: pl.Series  # where each row is in the file, from 1
     decimal: str | None = "."  # the mark to assume; a file with semicolons or tabs may have either
     separator: str = ""
-    parsed: str = "."  # the decimal mark of the columns that are floats already
     typed: bool = False  # the file declares its columns' types, so its text is meant as text
     index: Sequence[str] = ()  # columns that the file stores as the names of its rows
     stored: Mapping[str, pl.Series] = field(default_factory=dict)  # the codes behind the columns that are labelled

@@ -22,13 +22,6 @@ _UNIT = re.compile(r"[-+]+|[$€£¥%]|°[CF]?|[(\[]\D[^,]*[)\]]")
 _NO_ITEM = {"Response", "Open-Ended Response"}  # what SurveyMonkey has below a question without items
 
 
-def rows_of(cells: pl.DataFrame) -> list[Row]:
-    """Return the rows as text, also where decimals are parsed already."""
-    if not any(dtype.is_float() for dtype in cells.dtypes):
-        return list(cells.rows())
-    return [tuple(cell if cell is None else str(cell) for cell in row) for row in cells.rows()]
-
-
 def filled(row: Row) -> list[str]:
     """Return the texts of the cells that have any."""
     return [text for cell in row if cell and (text := cell.strip())]

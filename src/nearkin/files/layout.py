@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from nearkin.files.grid import Grid, check_width
-from nearkin.files.header import Row, filled, read_header, rows_of
+from nearkin.files.header import Row, filled, read_header
 from nearkin.files.numbers import read_numbers
 from nearkin.files.settings import Settings
 from nearkin.messages import NearkinError, Option, listing, warn
@@ -34,7 +34,7 @@ def lay_out(
     grid = grid.without([row - header - 1 for row in settings.skip_rows if row > header])
     blank = _blank_rows(grid.cells)
     table = grid.without(blank)
-    titles, extra, what = read_header([names, *rows_of(table.cells.head(3))]) if header else ([], 0, "")
+    titles, extra, what = read_header([names, *table.cells.head(3).rows()]) if header else ([], 0, "")
     if extra:
         header = table.rows[extra - 1]
         warn(f"The header of {name} goes on to row {header}, with {what}.")
@@ -82,14 +82,14 @@ def _named(grid: Grid, given: list[str], settings: Settings) -> Grid:
 
 
 def _blank(cells: pl.Series) -> pl.Series:
-    return (cells.str.strip_chars() == "").fill_null(True) if cells.dtype == pl.String else cells.is_null()
+    return (cells.str.strip_chars() == "").fill_null(True)
 
 
 def _blank_rows(cells: pl.DataFrame) -> list[int]:
     fullest = cells.to_series()
     fullest = min(cells, key=pl.Series.null_count) if fullest.has_nulls() else fullest
     # A blank cell sorts before "!", which is quicker to test than to strip each cell.
-    if not fullest.has_nulls() and (fullest.dtype != pl.String or not (fullest < "!").any()):
+    if not fullest.has_nulls() and not (fullest < "!").any():
         return []
     rows = _blank(fullest).arg_true()
     for column in cells:
@@ -103,7 +103,7 @@ def _without_notes(grid: Grid) -> Grid:
     if height and (grid.cells[-1, 0] or "").strip() == "```":
         return grid.without([height - 1])
     while grid.cells.width > 2 and start > max(1, height - _MOST_NOTES):
-        if " " not in (grid.cells[start - 1, 0] or "").strip() or filled(rows_of(grid.cells[start - 1])[0][1:]):
+        if " " not in (grid.cells[start - 1, 0] or "").strip() or filled(grid.cells.row(start - 1)[1:]):
             break
         start -= 1
     while start < height and grid.rows[start] == grid.rows[start - 1] + 1:
@@ -117,7 +117,7 @@ def _without_totals(grid: Grid, settings: Settings) -> Grid:
     """Drop the rows that are called totals, if each has a number that is the sum of other rows."""
     labels = grid.cells.to_series()
     if labels.has_nulls():
-        labels = pl.select(pl.coalesce(grid.cells[:, :3].select(pl.col(pl.String)))).to_series()
+        labels = pl.select(pl.coalesce(grid.cells[:, :3])).to_series()
     if not (called := labels.str.contains(_TOTAL)).any():
         return grid
     if labels.str.strip_chars().str.to_lowercase().last() == "grand total":  # as Excel puts it below "North Total"
@@ -127,7 +127,7 @@ def _without_totals(grid: Grid, settings: Settings) -> Grid:
         return grid
     words, rows = sorted({labels[at].strip() for at in totals}), grid.rows.gather(totals).to_list()
     sums = np.zeros(len(totals), bool)
-    numeric = [column.cast(str).str.strip_chars() for column in grid.cells if re.search(r"\d", str(column[totals[-1]]))]
+    numeric = [column.str.strip_chars() for column in grid.cells if re.search(r"\d", str(column[totals[-1]]))]
     for readings in read_numbers(numeric) if numeric else ():
         for numbers in readings.values():
             sums |= _are_sums(numbers.cast(float).fill_null(0).to_numpy(writable=True), totals)

@@ -12,6 +12,7 @@ _PARTS = (
     r"(?<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?<exponent>[eE][-+]?[0-9]+)?"
     rf"(?<after> ?(?:%|{_SYMBOL}|°[CF]?)| \pL[\pL/0-9]{{0,7}})?(?<close>[-)]?)$"
 )
+_INFINITE = r"(?i)^[-+]?inf(inity)?$"
 _PLAIN = pl.first().str.normalize("NFKC").str.replace_many(["−", "–", "’"], ["-", "-", "'"])
 
 LIKE_A_NUMBER = _PLAIN.str.contains(_PARTS)  # in some column, whatever its decimal mark and unit
@@ -22,7 +23,8 @@ def read_numbers(columns: Sequence[pl.Series]) -> Iterator[dict[str, pl.Series]]
 
     A currency or a unit is dropped if the column has only one. Only a currency may be absent from some cells.
     """
-    parts = stacked(columns).lazy().select(_PLAIN.str.extract_groups(_PARTS).struct.unnest(), OWNER).fill_null("")
+    parts = stacked(columns).lazy().select(_PLAIN.str.extract_groups(_PARTS).struct.unnest(), OWNER, "text")
+    parts = parts.fill_null("")
     signs, units = pl.concat_str("sign", "inner", "close"), pl.col("before") + pl.col("after").str.strip_chars()
     found, unit = signs.is_in(["", "+", "-", "()"]) & (pl.col("digits") != ""), pl.col("unit")
     parts = parts.with_columns(
@@ -44,4 +46,5 @@ def _spelled(decimal: str, thousands: str) -> pl.Expr:
     grouped = rf"[1-9]\d{{0,2}}(?:[{thousands}' ]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"  # the second is India's
     fits = pl.col("fits") & pl.col("digits").str.contains(rf"^(?:\d*|{grouped})(?:[{decimal}]\d*)?$")
     digits = pl.col("digits").str.replace_many([thousands, "'", " ", decimal], ["", "", "", "."])
-    return pl.when(fits).then(pl.concat_str("minus", digits, "exponent")).alias(decimal)
+    infinite = pl.when(pl.col("text").str.contains(_INFINITE)).then("text")
+    return infinite.when(fits).then(pl.concat_str("minus", digits, "exponent")).alias(decimal)

@@ -4,14 +4,14 @@ What doesn't fit is left to `read_columns`, whose result would be the same.
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from datetime import date
 from functools import partial
 from typing import TypeAlias
 
 import polars as pl
 
-from nearkin.files.columns import CHOICES, Reading
+from nearkin.files.columns import Reading
 from nearkin.files.settings import Settings
 from nearkin.spellings import MISSING_QUANTITIES
 
@@ -22,8 +22,6 @@ _SAMPLE = 4  # cells
 _MISSING = MISSING_QUANTITIES - {"none"}
 _CLEAR = r"[.,](\d\d?|\d{4,})\b|(^-?0|\d{4})[.,]|\de"  # a number whose mark can't stand between thousands
 _HAS_CLEAR = re.compile(_CLEAR, re.MULTILINE).search
-_ARE_CHOICES = re.compile(rf"(?:{CHOICES.strip('^$')}\n)*").fullmatch
-_DECIMALS = {".": r"-?(?:\d+(?:\.\d+)?(?:e[-+]?\d+)?|inf)", ",": r"-?\d+(?:,\d+)?(?:e[-+]?\d+)?"}
 
 
 def _whole(texts: pl.Series) -> pl.Series:
@@ -31,14 +29,14 @@ def _whole(texts: pl.Series) -> pl.Series:
     return numbers.set(padded, None) if padded.any() else numbers
 
 
-def as_floats(cells: pl.Series) -> pl.Series:
+def _floats(cells: pl.Series) -> pl.Series:
     """Return floats, with null for NaN and for text that is no plain decimal."""
     numbers = cells.cast(pl.Float64, strict=False)
     return numbers.fill_nan(None) if (total := numbers.sum()) != total else numbers
 
 
 def _commas(texts: pl.Series) -> pl.Series:
-    numbers, points = as_floats(texts.str.replace(",", ".", literal=True)), texts.str.contains(".", literal=True)
+    numbers, points = _floats(texts.str.replace(",", ".", literal=True)), texts.str.contains(".", literal=True)
     return numbers.set(points, None) if points.any() else numbers
 
 
@@ -54,18 +52,12 @@ def _moments(between: str, end: str) -> Form:
 
 _FORMS: list[Form] = [
     (r"-?\d+", "numbers", "", _whole),
-    (_DECIMALS["."], "numbers", ".", as_floats),
-    (_DECIMALS[","], "numbers", ",", _commas),
+    (r"-?(?:\d+(?:\.\d+)?(?:e[-+]?\d+)?|inf)", "numbers", ".", _floats),
+    (r"-?\d+(?:,\d+)?(?:e[-+]?\d+)?", "numbers", ",", _commas),
     (r"\d{4}-\d\d-\d\d", "dates", "", partial(_dates, "%Y-%m-%d", pl.Date())),
     *(_moments(between, end) for between in " T" for end in ("", "Z")),
 ]
 _FITS = {cell: re.compile(f"(?:{cell}\n)*").fullmatch for cell, *_ in _FORMS}
-
-
-def are_decimals(cells: Iterable[str | None], mark: str) -> bool:
-    """Tell whether a column's first cells are plain decimals, whose mark can't be meant in another way."""
-    head = "".join([f"{cell}\n" for cell in cells if cell])
-    return bool(_FITS[_DECIMALS[mark]](head) and _HAS_CLEAR(head) and not (mark == "," and _ARE_CHOICES(head)))
 
 
 def read_plain(texts: pl.Series, settings: Settings) -> Reading | None:

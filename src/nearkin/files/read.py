@@ -1,7 +1,6 @@
 """Tell a file's format from its first bytes, and read it."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, Literal, cast
 
 import polars as pl
@@ -62,7 +61,7 @@ def read_table(
         codes = [(name, code) for name, some in missing.items() for code in _texts(some)]
     keep, text = _texts(keep), _texts(text)
     settings = Settings(sheet, encoding, separator, header, skip_rows, decimal, dates, codes, keep, text, latest_year)
-    document = read_alike([source], [replace(settings, values_only=not (codes or keep or text))])[0]
+    document = read_alike([source], [settings])[0]
     values, index = document.values, list(document.index)
     for name in text:
         check_choice("column", name, values.columns)

@@ -26,7 +26,6 @@ class Settings:
     latest_year: int | None = None
     unused: Collection[str] = ()  # columns that are left as text, without a word, if they are ambiguous
     codes: Collection[str] = ()  # columns of text in which 1.0 is the code 1
-    values_only: bool = False  # the cells' text isn't needed, so decimals may be parsed at once
     file: int = 0  # the position among a command's files, by which a message tells them apart
 
     def __post_init__(self) -> None:

@@ -12,12 +12,12 @@ from nearkin.files.codes import MissingCodes
 from nearkin.files.columns import CHOICES, Reading, ascend, read_columns
 from nearkin.files.conventions import Part, by_file, settle
 from nearkin.files.grid import Grid
-from nearkin.files.plain import as_floats, read_plain
+from nearkin.files.plain import read_plain
 from nearkin.files.settings import Settings
 from nearkin.messages import NearkinError, Option, listing, warn
 from nearkin.spellings import MISSING, missing_among
 
-_BATCH = 100_000  # cells
+_BATCH, _THREADED = 100_000, 5000  # cells, and rows
 _TEXTS = pl.String, pl.Categorical, pl.Enum
 
 
@@ -29,21 +29,12 @@ def read_values(grids: Sequence[Grid], each: Sequence[Settings]) -> list[tuple[p
     tables = [
         {cells.name: codes.removed_from(cells, grid.stored.get(cells.name)) for cells in grid.cells} for grid in grids
     ]
-    names, parsed = dict[str, None](), [set[str]() for _ in grids]
-    for grid, table, marks in zip(grids, tables, parsed, strict=True):
-        for name, cells in () if grid.typed else table.items():
-            if cells.dtype == pl.String:
-                names[name] = None
-            else:
-                table[name] = as_floats(cells)
-                marks.add(grid.parsed)
+    names = {name: None for grid in grids if not grid.typed for name in grid.cells.columns}
     columns = {name: {file: table[name] for file, table in enumerate(tables) if name in table} for name in names}
     texts = {name: _joined(list(column.values())) for name, column in columns.items()}
     readings = _read(list(texts.values()), settings)
     used = {name: cells for name, cells in texts.items() if name not in settings.unused}
-    readings |= _with_na_as_a_code(texts, readings, settings) | _with_choices(
-        used, readings, grids[0], parsed[0], settings
-    )
+    readings |= _with_na_as_a_code(texts, readings, settings) | _with_choices(used, readings, grids[0], settings)
     _report_folded(readings)
     parts: list[Part] = []
     for name, column in columns.items():
@@ -53,8 +44,8 @@ def read_values(grids: Sequence[Grid], each: Sequence[Settings]) -> list[tuple[p
             parts += by_file(column, readings[name], grids, settings)
     # The conventions of which each file has a clear case.
     shown = [
-        {key for part in parts if part.file == file and len(part.values) == 1 for key in part.values} | marks
-        for file, marks in enumerate(parsed)
+        {key for part in parts if part.file == file and len(part.values) == 1 for key in part.values}
+        for file in range(len(grids))
     ]
     for part in parts:
         with _unless_unused(name := part.cells.name, settings):
@@ -85,10 +76,11 @@ def _unless_unused(name: str, settings: Settings) -> AbstractContextManager[None
 
 def _read(columns: Sequence[pl.Series], settings: Settings) -> dict[str, Reading]:
     """Read columns in batches, which threads share if they are long. Short ones mostly hold the GIL."""
-    size = max(1, _BATCH // max([1, *map(len, columns)]))
+    rows = max([1, *map(len, columns)])
+    size = max(1, _BATCH // rows)
     batches = [columns[start : start + size] for start in range(0, len(columns), size)]
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        found = (pool.map if size == 1 else map)(partial(_read_batch, settings=settings), batches)
+        found = (pool.map if rows >= _THREADED else map)(partial(_read_batch, settings=settings), batches)
         return {name: reading for readings in found for name, reading in readings.items()}
 
 
@@ -120,7 +112,7 @@ def _with_na_as_a_code(
 
 
 def _with_choices(
-    texts: dict[str, pl.Series], readings: dict[str, Reading], grid: Grid, parsed: set[str], settings: Settings
+    texts: dict[str, pl.Series], readings: dict[str, Reading], grid: Grid, settings: Settings
 ) -> dict[str, Reading]:
     """Read again the columns in which 1,2 stands for two ticked boxes, as the file has no decimal commas."""
     if not any("," in reading.values for reading in readings.values()):
@@ -131,7 +123,7 @@ def _with_choices(
         cells = texts[name].filter(readings[name].values[","].is_not_null())
         if cells.head().str.contains(CHOICES).all() and cells.str.contains(CHOICES).all():
             pairs[name] = cells
-    shown = {settings.decimal} if settings.decimal else parsed | {marks[name] for name in marks if name not in pairs}
+    shown = {settings.decimal} if settings.decimal else {marks[name] for name in marks if name not in pairs}
     if not pairs or "," in {*shown, grid.decimal} or ("." not in shown and grid.separator == ";"):
         return {}
     if not (names := [name for name, cells in pairs.items() if "." in shown or ascend(cells.unique())]):
