@@ -130,3 +130,13 @@ def test_duplicates(shell):
     assert "01 and 03: name Maria Gonzalez vs Maria Gonzales" in said
     assert Path("pairs.csv").read_text().splitlines()[1].startswith("01,03,")
     assert [line["key"] for line in shell("duplicates people.csv --id key --drop")[0]] == ["01", "02", "04"]
+
+
+@pytest.mark.parametrize("output", ["out.csv", "out.xlsx", "out.parquet"])
+def test_a_file_without_duplicates(shell, output):
+    Path("people.csv").write_text("key,name,age\n01,Maria Gonzalez,31\n02,John Smith,58\n04,Wei Chen,44\n")
+    shell(f"duplicates people.csv --id key --pairs pairs.csv -o {output}")
+    written = nk.read_table(output)
+    assert written["record"].to_list() == [0, 1, 2]
+    assert written["duplicate_of"].is_null().all()
+    assert Path("pairs.csv").read_text() == "first,second,distance,differences\n"

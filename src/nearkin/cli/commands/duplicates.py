@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from nearkin.cli.fitting import kinds_in
@@ -39,6 +38,5 @@ def run(job: Job, file: str, threshold: float | None, pairs: Path | None, drop: 
         write_table([named(found.pairs, holds_types(pairs))], pairs)
     if drop:
         return job.write(job.with_columns(source)[found.first_rows])
-    firsts = found.first_rows[found.labels]
-    originals = job.labels(source)[pl.Series(firsts).scatter(np.flatnonzero(firsts == np.arange(len(firsts))), None)]
+    originals = job.labels(source).gather(pl.Series(found.first_rows[found.labels]).scatter(found.first_rows, None))
     job.write(job.with_columns(source, pl.Series("record", found.labels), originals.alias("duplicate_of")))
