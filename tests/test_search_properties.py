@@ -58,6 +58,18 @@ def test_search_is_the_sorted_matrix(case, seed, rows, width, missing_share, k):
 
 
 @each_distance
+@pytest.mark.parametrize(("queries", "k", "missing_share"), [(1, 3, 0), (5, 40, 0.2), (16, 700, 0.1)])
+def test_a_few_queries_are_searched_by_branch(monkeypatch, case, queries, k, missing_share):
+    monkeypatch.setattr("nearkin.engine.search.tree_index._SPLIT_FROM", 0)
+    monkeypatch.setattr("nearkin.engine.search.tree_index._TRIED_ALONE", 400)
+    fitted, classes, asked, settings = case.sample(k, 900, queries, 7, missing_share)
+    search = nk.NearestNeighbors(k, metric=case.make(**settings), n_jobs=3).fit(fitted, classes)
+    expected = reference.ranking(searchable(search, fitted, asked, settings["weights"]))
+    for found, ranked in zip(search.kneighbors(asked), expected, strict=True):
+        assert_array_equal(found, ranked[:, :k])
+
+
+@each_distance
 def test_search_finds_the_references_distances(case):
     fitted, classes, queries, settings = case.sample(7, 90, 12, 7, 0.1)
     found, _ = (

@@ -8,6 +8,7 @@ from nearkin.arrays import Floats1D, Ints1D
 from nearkin.engine.runtime.layout import WIDTH
 
 IN_REGISTERS = WIDTH
+RADIX = 1 << 11  # at most
 NO_ROW = 2**62  # the position in a slot that is still empty
 
 
@@ -17,15 +18,16 @@ def capacity(k: int) -> int:
 
 
 class Sorter(NamedTuple):
-    """The working memory of a bucket sort."""
+    """The working memory of a radix sort."""
 
     distances: Floats1D
     positions: Ints1D
-    buckets: Ints1D  # of each pair
-    ends: Ints1D  # of each bucket
+    words: Ints1D
+    spare: Ints1D
+    starts: Ints1D  # of the words with each digit
 
     @classmethod
     def empty(cls, k: int) -> Self:
         """Allocate the memory for a list of the k best."""
-        room = np.empty((4, capacity(k) + 1), np.int64)
-        return cls(room[0].view(np.float64), room[1], room[2], room[3])
+        room = np.empty((5, capacity(k) + 3), np.int64)
+        return cls(room[0].view(np.float64), *room[1:])

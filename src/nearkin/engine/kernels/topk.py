@@ -10,12 +10,13 @@ from typing import TypeAlias
 from nearkin.arrays import Floats, Ints
 from nearkin.engine.compile.decorators import inlined, step
 from nearkin.engine.kernels.simd.f64 import Lanes, vmax, vmin, where
-from nearkin.engine.kernels.simd.scalar import nonneg
+from nearkin.engine.kernels.simd.scalar import lowest_bit, nonneg
 from nearkin.engine.kernels.simd.sorted import interleaved_lane, lex_greater, shift_in
-from nearkin.engine.topk import IN_REGISTERS, Sorter
+from nearkin.engine.topk import IN_REGISTERS, RADIX, Sorter
 
 Positions: TypeAlias = Ints | Floats
-_FEW = 8
+_FEW, _BLOCK = 8, 64
+_KEY_SHIFT = 36  # a word has a key above the place of its pair
 
 
 @inlined
@@ -71,8 +72,11 @@ def finalize(distances: Floats, positions: Positions, count: int, k: int) -> Non
 
 
 @step
-def bucket_sort(distances: Floats, positions: Ints, count: int, k: int, sorter: Sorter) -> None:
-    """Do as `finalize`, in about linear time unless many distances are equal."""
+def radix_sort(distances: Floats, positions: Ints, count: int, k: int, sorter: Sorter) -> None:
+    """Do as `finalize`, in linear time and without unpredictable branches, unless many distances are about equal.
+
+    Distances are rounded to keys of two digits, each with about as many values as there are pairs.
+    """
     low, high, in_order = distances[0], distances[0], True
     for at in range(1, count):
         low, high = min(low, distances[at]), max(high, distances[at])
@@ -82,25 +86,62 @@ def bucket_sort(distances: Floats, positions: Ints, count: int, k: int, sorter: 
     if count <= 2 * _FEW or not 1e-300 < high - low < math.inf:
         finalize(distances, positions, count, k)
         return
-    ends, scale = sorter.ends, 1 / (high - low)
-    ends[: count + 1] = 0
+    bits = 3
+    while 2 << bits <= min(count, RADIX):
+        bits += 1
+    scale, words, spare = ((1 << 2 * bits) - 1) / (high - low), sorter.words, sorter.spare
     for at in range(count):
-        share = (distances[at] - low) * scale
-        sorter.buckets[at] = bucket = nonneg(int(share * share * (count - 1)))  # far rows are the commoner
+        words[at] = int((distances[at] - low) * scale) << _KEY_SHIFT | at
         sorter.distances[at], sorter.positions[at] = distances[at], positions[at]
-        ends[bucket + 1] += 1
-    for bucket in range(count):
-        ends[bucket + 1] += ends[bucket]
+    padded = (count + 3) // 4 * 4
+    words[count:padded] = -1
+    _sort_by_digit(words[:padded], spare, _KEY_SHIFT, sorter.starts[: 1 << bits])
+    _sort_by_digit(spare[:padded], words, _KEY_SHIFT + bits, sorter.starts[: 1 << bits])
     for at in range(count):
-        bucket = nonneg(sorter.buckets[at])
-        slot = nonneg(ends[bucket])
-        distances[slot], positions[slot], ends[bucket] = sorter.distances[at], sorter.positions[at], slot + 1
-    start = bucket = 0
-    while start < min(count, k):
-        if ends[bucket] - start > 2 * _FEW:
-            _sort(distances[start:], positions[start:], ends[bucket] - start)
-        start, bucket = nonneg(ends[bucket]), nonneg(bucket + 1)
-    _insertion_sort(distances, positions, 0, start)
+        source = words[at] & (1 << _KEY_SHIFT) - 1
+        distances[at], positions[at] = sorter.distances[source], sorter.positions[source]
+    _sort_equal_keys(distances, positions, words[:count], min(count, k))
+
+
+@inlined
+def _sort_by_digit(words: Ints, out: Ints, shift: int, starts: Ints) -> None:
+    """Do one pass of a stable counting sort. Words go in fours, so that no load waits for the address of a store."""
+    starts[:], total = 0, 0
+    for at in range(0, len(words), 4):
+        _take_slots(words, nonneg(at), shift, starts)
+    for digit in range(len(starts)):
+        starts[digit], total = total, total + starts[digit]
+    for at in range(0, len(words), 4):
+        a, b, c, d = words[nonneg(at)], words[nonneg(at + 1)], words[nonneg(at + 2)], words[nonneg(at + 3)]
+        first, second, third, fourth = _take_slots(words, nonneg(at), shift, starts)
+        out[first], out[second], out[third], out[fourth] = a, b, c, d
+
+
+@inlined
+def _take_slots(words: Ints, at: int, shift: int, starts: Ints) -> tuple[int, int, int, int]:
+    a, b, c, d = words[at] >> shift, words[at + 1] >> shift, words[at + 2] >> shift, words[at + 3] >> shift
+    return _take_slot(starts, a), _take_slot(starts, b), _take_slot(starts, c), _take_slot(starts, d)
+
+
+@inlined
+def _take_slot(starts: Ints, key: int) -> int:
+    digit = nonneg(key & len(starts) - 1)
+    starts[digit] += 1
+    return nonneg(starts[digit] - 1)
+
+
+@step
+def _sort_equal_keys(distances: Floats, positions: Ints, words: Ints, wanted: int) -> None:
+    start = 0
+    while start < wanted:
+        stop = nonneg(start + 1)
+        while stop < len(words) and (words[stop] ^ words[start]) >> _KEY_SHIFT == 0:
+            stop += 1
+        if stop - start > 2 * _FEW:
+            _sort(distances[start:], positions[start:], stop - start)
+        else:
+            _insertion_sort(distances, positions, start, stop)
+        start = stop
 
 
 @inlined
@@ -125,12 +166,17 @@ def _partition(distances: Floats, positions: Positions, start: int, stop: int) -
     pivot, pivot_position = distances[middle], positions[middle]
     distances[middle], positions[middle] = distances[stop - 1], positions[stop - 1]
     low = start
-    for at in range(start, stop - 1):  # swapping every time is quicker than an unpredictable branch
-        i, low = nonneg(at), nonneg(low)
-        distance, position = distances[i], positions[i]
-        distances[i], positions[i] = distances[low], positions[low]
-        distances[low], positions[low] = distance, position
-        low += precedes(distance, position, pivot, pivot_position)
+    for first in range(start, stop - 1, _BLOCK):  # comparing apart from moving leaves no unpredictable branch
+        better = 0
+        for at in range(min(_BLOCK, stop - 1 - first)):
+            better |= (
+                precedes(distances[nonneg(first + at)], positions[nonneg(first + at)], pivot, pivot_position) << at
+            )
+        while better:
+            at, low, better = nonneg(first + lowest_bit(better)), nonneg(low), better & (better - 1)
+            distances[at], distances[low] = distances[low], distances[at]
+            positions[at], positions[low] = positions[low], positions[at]
+            low += 1
     distances[stop - 1], positions[stop - 1] = distances[low], positions[low]
     distances[low], positions[low] = pivot, pivot_position
     return low

@@ -61,7 +61,7 @@ def quantize_rows(plan: Plan, tree: Tree, count: int) -> Int16Rows:
     if not count or not plan.is_capped_euclidean or len(columns) < _WIDE:
         return _NO_INT16_ROWS
     sample, terms = sample_of(columns, count), plan.terms
-    lows, highs, middles = sample.min(axis=1), sample.max(axis=1), np.median(sample, axis=1)
+    lows, highs, middles = sample.min(axis=1), sample.max(axis=1), np.median(sample[:, ::8], axis=1)
     with np.errstate(all="ignore"):
         capped = np.fmin(terms["scale"], terms["cap"] / (highs - lows))
         scales = np.where(highs > lows, capped * np.sqrt(terms["weight"]), 0.0)

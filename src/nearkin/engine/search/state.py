@@ -27,9 +27,12 @@ class Request(NamedTuple):
     radius: float
     min_overlap: float
     own: Ints1D  # the row that each query leaves out of its list; may be empty
+    has_missing: bool  # among the rows or the queries
     exact_bounds: bool  # the plan's `has_exact_bounds`
     prefiltered: bool
-    abandoned: Flags1D  # set by another thread to stop the search
+    abandoned: Flags1D  # set by another thread to stop the search, or by the search when its budget is spent
+    budget: int = 2**62  # the rows that a packet may visit, over all its queries
+    root: int = 0  # the node to search
 
 
 class QueryPacket(NamedTuple):

@@ -50,26 +50,26 @@ def build_tree(plan: Plan, rows: Floats, cells: Floats = NO_CELLS) -> Tree:
 
     threaded = rows.size > _VALUES_PER_THREAD
     top = split_rows(plan, rows, cells, order, (0, count, 0), max(LEAF_SIZE, count // 3) if threaded else LEAF_SIZE)
-    parts, branches, size = [top], [], len(top)
+    parts, spans, size = [top], [], len(top)
     tips = np.flatnonzero((top["left"] == 0) & (top["stop"] - top["start"] > LEAF_SIZE))
     tips = tips[np.argsort(top["start"][tips] - top["stop"][tips])]  # the largest first
     for tip, branch in zip(tips, run_blocks(grow_branch, tips.tolist()), strict=True):
         branch["left"][branch["left"] > 0] += size - 1
         top[tip] = branch[0]
         parts.append(branch[1:])
-        branches.append((size, size := size + len(branch) - 1))
+        spans.append((size, size := size + len(branch) - 1))
     nodes = np.concatenate([part.view(np.int64) for part in parts]).view(NODE)
 
     boxes, has_missing = np.empty((size, width, 2)), np.empty((size, width), np.bool_)
     tree = Tree(rows, positions, by_column(rows, order), nodes, int(nodes["depth"].max()), boxes, has_missing)
-    run_blocks(lambda branch: kernels.fit_boxes(plan, tree, *branch), branches)
+    run_blocks(lambda span: kernels.fit_boxes(plan, tree, *span), spans)
     kernels.fit_boxes(plan, tree, 0, len(top))
     return tree
 
 
-def home_leaves(tree: Tree, queries: Floats, cells: Floats = NO_CELLS) -> Ints:
-    """Return the leaf in which each query would have been put."""
-    leaves = np.zeros(len(queries), np.int64)
+def home_leaves(tree: Tree, queries: Floats, cells: Floats = NO_CELLS, root: int = 0) -> Ints:
+    """Return the leaf under a node in which each query would have been put."""
+    leaves = np.full(len(queries), root, np.int64)
     run_blocks(
         lambda rows: kernels.find_home_leaves(tree.nodes, queries[rows], cells[rows], leaves[rows]),
         slices(len(leaves), 1 << 14),
@@ -82,6 +82,17 @@ def own_leaves(tree: Tree) -> Ints:
     leaves = np.flatnonzero(tree.nodes["left"] == 0)
     leaves = leaves[np.argsort(tree.nodes["start"][leaves])]
     return np.repeat(leaves, tree.nodes["stop"][leaves] - tree.nodes["start"][leaves])
+
+
+def branches(tree: Tree, count: int) -> list[int]:
+    """Return up to so many nodes of about one size, which share out the rows."""
+    nodes, found = tree.nodes, [0]
+    while len(found) < count:
+        largest = max(found, key=lambda at: nodes["stop"][at] - nodes["start"][at])
+        if not (left := int(nodes["left"][largest])):
+            break
+        found = [*(at for at in found if at != largest), left, left + 1]
+    return found
 
 
 def node_groups(tree: Tree, groups: Floats) -> Floats:

@@ -51,7 +51,7 @@ def search_block(
                 lane += 1
                 if state.request.k > IN_REGISTERS:
                     best, listed, count = packet.best[lane], packet.best_positions[lane], packet.best_count[lane]
-                    topk.bucket_sort(best, listed, count, state.request.k, packet.sorter)
+                    topk.radix_sort(best, listed, count, state.request.k, packet.sorter)
             if not len(lists.counts):
                 _write(state, nonneg(lane), member, found[member], positions[member])
             elif used + packet.best_count[lane] > len(lists.distances):

@@ -9,7 +9,7 @@ from nearkin.engine.compile.decorators import inlined, step
 from nearkin.engine.kernels import topk
 from nearkin.engine.kernels.search.filters import penalty_of
 from nearkin.engine.kernels.simd.f64 import Lanes, load, load_run, movemask, store, store_run, vabs, vmax, vmin, where
-from nearkin.engine.kernels.simd.scalar import lowest_bit, nonneg
+from nearkin.engine.kernels.simd.scalar import lowest_bit, nonneg, popcount
 from nearkin.engine.kernels.simd.sorted import lex_greater
 from nearkin.engine.kernels.terms import add_terms, exact_distances, shared_weight, to_power
 from nearkin.engine.plan import HUGE, SLACK, TINY, Plan
@@ -137,6 +137,10 @@ def _allowed_hits(state: SearchState, lane: int, order: Ints, hits: int) -> int:
 @step
 def _push_hits(packet: QueryPacket, lane: int, k: int, order: Ints, hits: int) -> None:
     best, positions, count = packet.best[lane], packet.best_positions[lane], packet.best_count[lane]
+    if count // k == (count + popcount(hits)) // k:  # the list's bound stays as it is
+        while hits:
+            hit, hits, count = lowest_bit(hits), hits & (hits - 1), nonneg(count + 1)
+            best[nonneg(count - 1)], positions[nonneg(count - 1)] = packet.found[lane, hit], order[hit]
     while hits:
         hit, hits = lowest_bit(hits), hits & (hits - 1)
         count = topk.push_buffered(best, positions, nonneg(count), nonneg(k), packet.found[lane, hit], order[hit])

@@ -40,7 +40,7 @@ def search_packet(state: SearchState, size: int, prefiltered: bool, guess: float
     while top:
         _search_tree(state, active, top, visited * popcount(active))
         active, guess = _fell_short(state, active) if guess < state.request.radius else 0, math.inf
-        state.packet.stack[0, 0], state.packet.stack[0, 1], top = 0, active, int(active != 0)
+        state.packet.stack[0, 0], state.packet.stack[0, 1], top = state.request.root, active, int(active != 0)
     return bool(4 * popcount(unsure) > 3 * size)
 
 
@@ -78,7 +78,7 @@ def start_packet(state: SearchState, size: int, prefiltered: bool, radius: float
 def _stack_shared_path(state: SearchState, active: int, size: int) -> tuple[int, int]:
     """Descend to the homes' lowest common ancestor, stacking the siblings on the path. Return it, and their number."""
     nodes, stack, homes = state.tree.nodes, state.packet.stack, state.packet.home
-    at, top, first, last = 0, 0, int(homes[0]), int(homes[nonneg(size - 1)])
+    at, top, first, last = nonneg(state.request.root), 0, int(homes[0]), int(homes[nonneg(size - 1)])
     while not rows_to_measure(state, at):  # mostly the last packet's path, so branch prediction works well
         left = nonneg(nodes[at].left)
         if last < nodes[left].stop:
@@ -130,7 +130,7 @@ def _search_tree(state: SearchState, active: int, top: int, visited: int) -> Non
     largest, passed = largest_scan(state), 0  # rows, over all queries
     words = len(state.bins.slices) // WORD_BITS  # which make a box dear and loose, and add nothing to a scan
     share = _SCAN_SHARE * (1 + words)
-    while top and not state.request.abandoned[0]:
+    while top and not state.request.abandoned[0] and visited <= state.request.budget:
         top = nonneg(top - 1)
         at = nonneg(stack[top, 0])
         node, lanes = tree.nodes[at], lanes_allowed_into(state, at, stack[top, 1])
@@ -152,6 +152,8 @@ def _search_tree(state: SearchState, active: int, top: int, visited: int) -> Non
             stack[top, 1] = stack[top + 1, 1] = lanes
             top += 2
 
+    if top:
+        state.request.abandoned[0] = True
     measure_waiting(state)
 
 

@@ -106,6 +106,6 @@ def _start_again(state: SearchState, lanes: int, top: int) -> int:
     stack = state.packet.stack
     for slot in range(top):
         stack[slot, 1] &= ~lanes
-    stack[top, 0], stack[top, 1] = 0, lanes
+    stack[top, 0], stack[top, 1] = state.request.root, lanes
     reset_topk(state, lanes)
     return top + 1
