@@ -28,13 +28,25 @@ def encoded(table, hot=0.5):
 LINES = """
 rows, ranks = np.indices(d[:, 1:].shape).reshape(2, -1)
 lines = {"query": rows, "rank": ranks + 1, "neighbor": i[:, 1:].ravel(), "distance": d[:, 1:].ravel() / t.shape[1]}
-pd.DataFrame(lines).to_csv("peer.csv", index=False)
 """
 SEARCH = 't = pd.read_csv("all.csv").drop(columns="y"); x = encoded(t)\n'
-NEIGHBORS = {
-    "faiss": SEARCH + "import faiss; x = np.float32(x); d, i = faiss.knn(x, x, 11, metric=faiss.METRIC_L1)" + LINES,
-    "SciPy": SEARCH + "from scipy.spatial import KDTree; d, i = KDTree(x).query(x, 11, p=1, workers=-1)" + LINES,
+SHOW = """
+lines = pd.DataFrame(lines); theirs, ours = (t.iloc[lines[end]].astype(str).to_numpy() for end in ("neighbor", "query"))
+apart = np.column_stack([
+    abs(v[lines["neighbor"]] - v[lines["query"]]) / np.ptp(v) if v.dtype.kind in "if" else theirs[:, c] != ours[:, c]
+    for c, v in enumerate(t[name].to_numpy() for name in t)
+])
+top, at = np.argsort(-apart)[:, :3].T, np.arange(len(lines))
+why = [t.columns.to_numpy()[c] + " " + theirs[at, c] + " vs " + ours[at, c] for c in top]
+lines[t.columns], lines["why"] = theirs, why[0] + "; " + why[1] + "; " + why[2]
+"""
+WRITE = 'pd.DataFrame(lines).to_csv("peer.csv", index=False)'
+SEARCHES = {
+    "faiss": "import faiss; x = np.float32(x); d, i = faiss.knn(x, x, 11, metric=faiss.METRIC_L1)",
+    "SciPy": "from scipy.spatial import KDTree; d, i = KDTree(x).query(x, 11, p=1, workers=-1)",
 }
+NEIGHBORS = {peer: SEARCH + search + LINES + WRITE for peer, search in SEARCHES.items()}
+SHOWN = {peer: SEARCH + search + LINES + SHOW + WRITE for peer, search in SEARCHES.items()}
 MATRIX = """
 from scipy.spatial.distance import pdist, squareform
 t = pd.read_csv("some.csv").drop(columns="y")
@@ -115,6 +127,7 @@ def same_accuracy(ours, theirs):
 
 COMMANDS = {
     "neighbors all.csv -k 10 --ignore y": (NEIGHBORS, same_distances),
+    "neighbors all.csv -k 10 --ignore y --show": (SHOWN, same_distances),
     "matrix some.csv --ignore y": ({"SciPy": MATRIX}, same_matrix),
     "predict most.csv --query few.csv --target y --metric gower -k 5": ({"faiss": VOTE + PREDICT}, same_votes),
     "impute incomplete.csv --metric gower --no-check": ({"scikit-learn": IMPUTE}, alike_and_complete),
@@ -122,6 +135,15 @@ COMMANDS = {
     "match few.csv most.csv --ignore y": ({"SciPy": MATCH}, same_total),
     "compare all.csv --target y --metric gower -k 3": ({"faiss": VOTE + COMPARE}, same_accuracy),
 }
+WITHOUT_PEERS = (
+    "duplicates all.csv",
+    "neighbors most.csv --ignore y --save search.nk",
+    "neighbors few.csv --model search.nk",
+    "predict most.csv --query few.csv --target y --save predictor.nk",
+    "predict few.csv --model predictor.nk",
+    "outliers most.csv --save detector.nk",
+    "outliers few.csv --model detector.nk",
+)
 
 
 def write_files(folder, name):
@@ -153,7 +175,13 @@ def time_commands(folder, name):
             theirs[peer] = process(folder, "-c", PRELUDE + script, budget=2)
             assert agree(*(pl.read_csv(folder / file, infer_schema_length=None) for file in ("ours.csv", "peer.csv")))
         rows = " and ".join(f"{sizes[word]:,}" for word in words if word in sizes)
-        yield race(f"`{command}`, {rows} rows of {name}", ours, theirs)
+        yield race(f"`{command}{' --show' * ('--show' in words)}`, {rows} rows of {name}", ours, theirs)
+
+
+def time_without_peers(folder, name):
+    for line in WITHOUT_PEERS:
+        time = process(folder, "-m", "nearkin", *line.split(), "-o", "ours.csv")
+        yield {"without a peer": f"`{line}` on {name}", "nearkin": seconds(time), "target": ""}
 
 
 def time_reading(folder):
@@ -188,6 +216,7 @@ def run():
         folder = Path(name)
         for table in ("penguins", "adult"):
             yield from time_commands(folder, table)
+            yield from time_without_peers(folder, table)
         for line, most in {"--help": 0.3, "predict --help": 0.3, "describe all.csv --target y": None}.items():
             time = process(folder, "-m", "nearkin", *line.split())
             yield {"without a peer": f"`{line}`", "nearkin": seconds(time), "target": verdict(time, None, most, " s")}
