@@ -98,6 +98,14 @@ def test_the_parts_of_a_folder_get_one_type():
     assert nk.read_table(parts)["size"].dtype == pl.Enum(["S", "M", "L"])
 
 
+@pytest.mark.parametrize("second", [["M", "S"], ["S", "L"]])
+def test_an_order_that_the_parts_dont_settle_is_not_guessed(second):
+    parts = folder(*({"size": pd.Categorical(levels, levels, ordered=True)} for levels in (["S", "M"], second)))
+    with pytest.warns(nk.NearkinWarning, match="one order for the levels of column 'size'"):
+        sizes = nk.read_table(parts)["size"]
+    assert (sizes.dtype, sizes.to_list()) == (pl.Categorical, ["S", "M", *second])
+
+
 def test_a_column_may_be_added_later_but_tables_are_not_mixed():
     with pytest.warns(nk.NearkinWarning, match="0.parquet lacks 'b'"):
         assert nk.read_table(folder({"a": [1]}, {"a": [2], "b": ["x"]})).rows() == [(1, None), (2, "x")]

@@ -11,7 +11,7 @@ from nearkin.distances import Metric
 from nearkin.distances.conventions import all_or_nothing
 from nearkin.engine import pairwise
 from nearkin.engine.clustering.canonical import Canonical
-from nearkin.engine.clustering.points import INCOMPARABLE
+from nearkin.engine.clustering.points import fill_incomparable
 from nearkin.engine.runtime.blas import single_threaded_blas
 from nearkin.engine.runtime.layout import by_column
 from nearkin.engine.runtime.threads import limited_to, run_blocks, slices
@@ -94,7 +94,7 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricEstimat
 
     def _find_axes(self, weights: Floats) -> None:
         """Scale the landmarks classically, each as often as its weight says."""
-        squares = _comparable(pairwise.matrix(self.metric_.plan_, self._landmarks, self._landmarks)) ** 2
+        squares = fill_incomparable(pairwise.matrix(self.metric_.plan_, self._landmarks, self._landmarks)) ** 2
         means, roots = squares @ weights, np.sqrt(weights)
         products = (means + means[:, None] - squares - means @ weights) / 2
         with single_threaded_blas():
@@ -116,7 +116,7 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricEstimat
         columns, out = by_column(self._landmarks), np.empty((len(rows), len(self._origin)))
 
         def work(block: slice) -> None:
-            distances = _comparable(pairwise.against(plan, rows[block], columns, count))
+            distances = fill_incomparable(pairwise.against(plan, rows[block], columns, count))
             out[block] = np.square(distances, out=distances) @ self._axes - self._origin
 
         with single_threaded_blas():
@@ -127,13 +127,8 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricEstimat
         drawn = np.random.default_rng(0).choice(len(rows), 2 * _JUDGED_PAIRS, p=sizes / sizes.sum())
         ids, pairs = np.unique(drawn, return_inverse=True)
         rows, (a, b) = rows[ids], pairs.reshape(2, -1)
-        points, true = self._place(rows), _comparable(pairwise.paired(self.metric_.plan_, rows[a], rows[b]))
+        points, true = self._place(rows), fill_incomparable(pairwise.paired(self.metric_.plan_, rows[a], rows[b]))
         true, shown = true[a != b], np.linalg.norm(points[a] - points[b], axis=1)[a != b]
         self.stress_ = float(np.linalg.norm(shown - true) / np.linalg.norm(true)) if true.any() else 0.0
         varied = len(true) and np.ptp(true) and np.ptp(shown)
         self.correlation_ = float(np.corrcoef(true, shown)[0, 1]) if varied else 1 - self.stress_
-
-
-def _comparable(distances: Floats) -> Floats:
-    distances[np.isnan(distances)] = INCOMPARABLE
-    return distances

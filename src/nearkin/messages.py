@@ -75,6 +75,16 @@ def listing(items: Iterable[object], spell: Callable[[object], str] = repr) -> s
     return ", ".join(spelled[:_LISTED]) + more
 
 
+def plural(noun: str, count: int) -> str:
+    """Return a noun in the form that suits a count."""
+    return noun + "s" * (count != 1)
+
+
+def counted(count: int, noun: str) -> str:
+    """Return the likes of "1 row" and "2,000 rows"."""
+    return f"{count:,} {plural(noun, count)}"
+
+
 def suggestion(given: object, choices: Iterable[object]) -> str:
     """Return a sentence with the choice that was probably meant, or else with all of them."""
     by_text = {str(choice).lower(): choice for choice in choices}

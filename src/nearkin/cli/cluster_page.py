@@ -10,13 +10,13 @@ from nearkin import plot
 from nearkin.arrays import Floats, Ints
 from nearkin.cli.clusterings import Clustering
 from nearkin.cli.job import Job
-from nearkin.cli.notes import counted
 from nearkin.cli.source import Source
 from nearkin.cluster import Profiles, silhouette_samples
 from nearkin.cluster.silhouette import sampled
 from nearkin.cluster.traits import percent
 from nearkin.cluster.verdict import separation_in_words
 from nearkin.embedding import Embedding
+from nearkin.messages import counted
 from nearkin.plot.axes import cluster_color
 from nearkin.report import Card, Dot, Page
 from nearkin.report.cells import shown_value
@@ -134,9 +134,9 @@ def _add_map(page: Page, job: Job, document: Source, found: Clustering, headings
 def _add_columns(page: Page, job: Job, found: Clustering) -> None:
     page.heading("The columns that counted")
     weights, kinds = found.distance.weights_, found.distance.schema_.kind_by_column
-    counted = {field.name for field in found.distance.columns_}
+    used = {field.name for field in found.distance.columns_}
     shares = {name: weight / sum(weights.values()) for name, weight in weights.items() if weight}
     page.text("Each column's share of the weight in the distance between two rows.")
     page.bars((str(name), shares[name], percent(shares[name])) for name in sorted(shares, key=lambda n: -shares[n]))
-    if unused := [f"{name} ({job.role(str(name), kinds[name])})" for name in kinds if name not in counted]:
+    if unused := [f"{name} ({job.role(str(name), kinds[name])})" for name in kinds if name not in used]:
         page.text(f"Not used: {', '.join(unused)}.")

@@ -7,11 +7,12 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 
 from nearkin.arrays import Floats, Ints
-from nearkin.cli.notes import counted, say
+from nearkin.cli.notes import say
 from nearkin.cluster import HDBSCAN, AgglomerativeClustering, KChoice, KMeans, KMedoids, NeuralGas, choose_k
 from nearkin.cluster.agglomerative import Linkage
 from nearkin.cluster.weighting import weights_in_words
 from nearkin.distances import Distance
+from nearkin.messages import counted
 from nearkin.table import Table
 from nearkin.waiting import working
 

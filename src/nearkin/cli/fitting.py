@@ -6,11 +6,11 @@ from typing import Any
 import polars as pl
 
 from nearkin.cli.job import Job
-from nearkin.cli.notes import counted, say
+from nearkin.cli.notes import say
 from nearkin.cli.source import Source, nan_as_null
 from nearkin.distances import Distance, make_metric
 from nearkin.files import Document
-from nearkin.messages import NearkinError, suggestion
+from nearkin.messages import NearkinError, counted, suggestion
 from nearkin.table.kinds import Pair
 from nearkin.waiting import working
 
@@ -56,11 +56,15 @@ def kinds_in(job: Job, document: Document) -> dict[str, Any]:
     return kinds
 
 
+def _no_targets(column: str, file: str) -> NearkinError:
+    return NearkinError(f"Column {column!r} of {file} is empty, so there is nothing to learn from.")
+
+
 def targets(job: Job, document: Document) -> pl.Series:
     """Return the target column, with null for its missing values."""
     column = nan_as_null(job.column(document, str(job.options.target)))
     if column.is_null().all():
-        raise NearkinError(f"Column {column.name!r} of {document.name} is empty, so there is nothing to learn from.")
+        raise _no_targets(column.name, document.name)
     return column
 
 
@@ -68,7 +72,7 @@ def with_target(job: Job, source: Source) -> Source:
     """Return the rows that have a target."""
     name = job.column(source, str(job.options.target)).name
     if not len(known := source.having(name)):
-        raise NearkinError(f"Column {name!r} of {source.name} is empty, so there is nothing to learn from.")
+        raise _no_targets(name, source.name)
     if len(known) < len(source):
         say(f"Learning from the {counted(len(known), 'row')} with a value in {name!r}.")
     return known

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias
 import polars as pl
 
 from nearkin.cli.columns import declared_kinds, declared_levels, declared_weights
-from nearkin.cli.notes import counted, say
+from nearkin.cli.notes import say
 from nearkin.cli.options import OF_THE_DISTANCE, Shared
 from nearkin.cli.parsing import mentioned, rows_by_file
 from nearkin.cli.source import Source
@@ -25,7 +25,7 @@ from nearkin.files import (
     write_csv,
     write_table,
 )
-from nearkin.messages import NearkinError, Option, listing, suggestion
+from nearkin.messages import NearkinError, Option, counted, listing, suggestion
 from nearkin.table.building import free_name
 from nearkin.table.compounds import named_like_locations
 from nearkin.table.kinds import Group

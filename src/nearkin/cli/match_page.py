@@ -6,10 +6,9 @@ from typing import Any
 import polars as pl
 
 from nearkin import plot
-from nearkin.cli.notes import counted
 from nearkin.files import Document
 from nearkin.matching import Effect, Matching, Study
-from nearkin.messages import listing
+from nearkin.messages import counted, listing
 from nearkin.plot.matching import MOST_LINES, balance_size
 from nearkin.report import Page
 

@@ -65,8 +65,3 @@ def _kind_option(column: str, kind: Any) -> tuple[str, str]:
 
 def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
-
-
-def counted(count: int, noun: str) -> str:
-    """Return the likes of "1 row" and "2,000 rows"."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"

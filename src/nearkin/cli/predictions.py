@@ -9,13 +9,13 @@ import polars as pl
 from nearkin.arrays import Flags, Floats
 from nearkin.cli.fitting import make_distance, measured_by, neighbour_count
 from nearkin.cli.job import Job
-from nearkin.cli.notes import counted, say
+from nearkin.cli.notes import say
 from nearkin.cli.options import Texts
 from nearkin.cli.parsing import is_number
 from nearkin.cli.scoreboard import Scoreboard
 from nearkin.cli.source import Source, finished, nan_as_null
 from nearkin.files import Document
-from nearkin.messages import NearkinError, listing
+from nearkin.messages import NearkinError, counted, listing
 from nearkin.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from nearkin.table.series import read_column
 from nearkin.table.targets import holds_numbers

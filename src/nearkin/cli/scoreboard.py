@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.arrays import Flags, Floats, Ints
-from nearkin.cli.notes import counted
+from nearkin.messages import counted
 
 _LEAST_PROBABILITY = 1e-15
 

@@ -4,7 +4,8 @@ import polars as pl
 from rich.cells import cell_len
 from rich.console import Console
 
-from nearkin.cli.notes import ROWS_ON_SCREEN, counted, printable, say
+from nearkin.cli.notes import ROWS_ON_SCREEN, printable, say
+from nearkin.messages import counted
 from nearkin.report.cells import shown_columns
 from nearkin.report.terminal import terminal_table
 

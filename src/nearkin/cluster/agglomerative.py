@@ -17,7 +17,7 @@ from nearkin.engine.clustering.spanning import spanning_tree
 from nearkin.engine.plan import Plan
 from nearkin.engine.runtime.memory import free_bytes
 from nearkin.engine.search.index import Index
-from nearkin.messages import Option, check_choice, warn
+from nearkin.messages import Option, check_choice, plural, warn
 from nearkin.table import TableLike
 
 _SMALL_CLUSTERS = 5000
@@ -92,8 +92,8 @@ class AgglomerativeClustering(HierarchicalClusterer):
                 Option("n_clusters", n_clusters),
                 " is too many: the hierarchy starts from only ",
                 Option("n_samples", len(self._sizes)),
-                " distinct row" if self.exact_ else " small cluster",
-                f"{'s' * (len(self._sizes) > 1)}. Ask for fewer clusters.",
+                plural(" distinct row" if self.exact_ else " small cluster", len(self._sizes)),
+                ". Ask for fewer clusters.",
             )
         return numbered_by_size(cut(self._of_leaves, n_clusters), self._sizes)[self._leaves]
 

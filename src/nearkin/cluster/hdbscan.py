@@ -8,7 +8,7 @@ from nearkin.distances import Metric
 from nearkin.distances.conventions import all_or_nothing
 from nearkin.engine.clustering.density import condense, select
 from nearkin.engine.clustering.spanning import spanning_tree
-from nearkin.messages import NearkinError, Option, check_choice
+from nearkin.messages import NearkinError, Option, check_choice, plural
 from nearkin.table import TableLike
 
 
@@ -64,7 +64,7 @@ class HDBSCAN(HierarchicalClusterer):
                 Option(name, min_samples),
                 " needs more rows: the table has only ",
                 Option("n_samples", rows),
-                f" row{'s' * (rows > 1)}.",
+                f" {plural('row', rows)}.",
             )
         tree, cores = spanning_tree(self.metric_.plan_, distinct.rows, distinct.sizes, min_samples)
         self.linkage_matrix_ = hierarchy_of_all(distinct, tree, cores)

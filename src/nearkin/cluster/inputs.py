@@ -4,31 +4,20 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.frozen import FrozenEstimator
 
 from nearkin.arrays import Floats, Ints
 from nearkin.checks import draw_seed
-from nearkin.distances import Distance, Metric
+from nearkin.distances import Distance, Metric, frozen_distance
 from nearkin.messages import NearkinError, NearkinTypeError
-from nearkin.table import read_classes
-from nearkin.table.targets import read_beside
+from nearkin.table import read_classes, targets
 
 
 def read_weights(sample_weight: Any, rows: int) -> Floats:
-    """Return a weight for each row."""
-    if sample_weight is None:
-        return np.ones(rows)
-    try:
-        weights = np.array(np.asarray(sample_weight), np.float64)
-    except (TypeError, ValueError):
-        raise NearkinError("sample_weight must hold numbers, and no missing values.") from None
-    if weights.shape not in ((), (rows,)):
-        raise NearkinError(f"sample_weight needs one number for each of {rows:,} rows, but has shape {weights.shape}.")
-    weights = np.full(rows, weights)
-    if len(wrong := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
-        raise NearkinError(
-            f"sample_weight must be finite and not negative, but is {weights[wrong[0]]} in row {wrong[0]}."
-        )
+    """Return a weight for each row, given one for each or one for all."""
+    if sample_weight is None or np.isscalar(sample_weight):
+        weights = np.full(rows, targets.read_weights([1 if sample_weight is None else sample_weight], 1)[0])
+    else:
+        weights = targets.read_weights(sample_weight, rows)
     if rows and not weights.any():
         raise NearkinError("sample_weight is zero in every row, which leaves nothing to cluster.")
     return weights
@@ -38,7 +27,7 @@ def read_labels(labels: Any, rows: int, what: str = "labels") -> tuple[NDArray[A
     """Return the sorted distinct labels, and each row's position among them."""
     if labels is None or isinstance(labels, str):
         raise NearkinError(f"`{what}` must have a value for each row, but is {labels!r}.")
-    column = read_beside(f"`{what}`", labels, rows).as_labels()
+    column = targets.read_beside(f"`{what}`", labels, rows).as_labels()
     if len(missing := np.flatnonzero(column.codes < 0)):
         raise NearkinError(f"`{what}` has a missing value in row {missing[0]}. Leave out the rows that have none.")
     if fractions := [label for label in column.used() if isinstance(label, float)]:
@@ -55,7 +44,7 @@ def generators(random_state: Any, count: int) -> list[np.random.Generator]:
 
 def as_fitted(metric: Metric) -> Distance | None:
     """Return the distance if it is fitted already, frozen or not."""
-    distance = metric.estimator if isinstance(metric, FrozenEstimator) else metric
+    distance = frozen_distance(metric) or metric
     return distance if isinstance(distance, Distance) and hasattr(distance, "plan_") else None
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from nearkin.checks import check_count
 from nearkin.cluster.inputs import read_labels
 from nearkin.cluster.traits import Trait, column_traits, percent
+from nearkin.messages import counted
 from nearkin.report import Page
 from nearkin.table import Frame, Kinds, Schema, TableLike, as_table, tidy_table
 
@@ -48,7 +49,7 @@ class Profiles:
         rows = sum(self.sizes.values())
         return "\n".join(
             f"{'In no cluster' if cluster == -1 else f'Cluster {cluster}'} "
-            f"({size:,} row{'s' * (size > 1)}, {percent(size / rows)}): {self.descriptions[cluster]}"
+            f"({counted(size, 'row')}, {percent(size / rows)}): {self.descriptions[cluster]}"
             for cluster, size in self.sizes.items()
         )
 

@@ -9,7 +9,7 @@ from nearkin.arrays import Floats
 from nearkin.checks import check_positive
 from nearkin.distances.scales import reciprocal
 from nearkin.engine import pairwise
-from nearkin.engine.distinct import row_hashes
+from nearkin.engine.distinct import normalized_bits, row_hashes
 from nearkin.engine.plan import ARC, CYCLIC, INTERVAL, JACCARD, Plan, Term, joint_terms
 from nearkin.engine.search.index import Index
 from nearkin.features.summary import ColumnSummary, Observed, Rule
@@ -85,8 +85,7 @@ def _diameter(points: Floats) -> float:
 
 def mean_joint_term(plan: Plan, values: Floats) -> float:
     """Return the mean term over pairs of rows, from a sample that doesn't depend on their order."""
-    values = np.where(np.isnan(values), np.nan, values)  # one spelling of NaN
-    sample = values[np.argsort(row_hashes(values))[:: len(values) // _SAMPLE + 1]]
+    sample = values[np.argsort(row_hashes(normalized_bits(values)))[:: len(values) // _SAMPLE + 1]]
     diffs = pairwise.condensed(plan, sample)
     diffs = diffs[~np.isnan(diffs)]
     return float((diffs ** (plan.p if plan.p < math.inf else 1.0)).sum() / max(len(diffs), 1))

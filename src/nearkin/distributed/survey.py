@@ -4,11 +4,10 @@ Each column is reduced to a *digest*: a short column of which `Schema.fit` makes
 once, with its count. The digest of several partitions is that of their digests, stacked.
 """
 
-import graphlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import chain, pairwise
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +18,7 @@ from nearkin.distributed.partitions import Partitions, table_of
 from nearkin.messages import NearkinError, Option
 from nearkin.spellings import MISSING
 from nearkin.table import Kinds, Name, Schema, Table, per_column, stack
-from nearkin.table.columns import Column, Labels, Numbers
+from nearkin.table.columns import Column, Labels, Numbers, merged_order
 from nearkin.table.compounds import named_like_locations
 from nearkin.table.fields import as_numbers, require_rows
 from nearkin.table.infer import settle_kinds, without_missing_words
@@ -89,18 +88,10 @@ def _on_common_levels(name: Name, columns: list[Column]) -> list[Column]:
     orders = {tuple(column.labels) for column in columns if isinstance(column, Labels) and column.ordered}
     if len(orders) < 2:
         return columns
-    sorter = graphlib.TopologicalSorter[Any]({level: () for order in orders for level in order})
-    steps = {step for order in orders for step in pairwise(order)}
-    for lower, higher in steps:
-        sorter.add(higher, lower)
-    try:
-        levels = list(sorter.static_order())
-    except graphlib.CycleError:
-        levels = []
-    if not levels or not steps.issuperset(pairwise(levels)):
+    if (levels := merged_order(orders)) is None:
         raise NearkinError(
             f"The partitions don't agree on one order for the levels of column {name!r}. List them from low to high, "
-            f"as in ",
+            "as in ",
             Option("kinds", {name: ["low", "high"]}),
             ".",
         )

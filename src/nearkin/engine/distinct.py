@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.arrays import Ints
+from nearkin.arrays import Floats, Ints
 
 _FEW_ROWS = 512  # among which ties are cheap anyway
 _LEAST_COPIES = 0.5  # that the average row must have, besides itself, for deduplication to pay
@@ -39,6 +39,24 @@ def row_hashes(*columns: NDArray[Any]) -> NDArray[np.uint64]:
         hashes += np.einsum("ij,j->i", own, multipliers[: own.shape[1]], dtype=np.uint64)
         multipliers = multipliers[own.shape[1] :]
     return hashes
+
+
+def normalized_bits(values: Floats) -> Floats:
+    """Return a copy in which equal values have equal bits, as there are two zeros and many NaNs."""
+    return np.where(np.isnan(values), np.nan, values + 0.0)
+
+
+def first_equal(rows: Floats, among: Floats) -> Ints:
+    """Return for each row the position of the first of some others that is equal to it, or -1."""
+    rows, among = normalized_bits(rows), normalized_bits(among)
+    hashes, firsts = np.unique(row_hashes(among), return_index=True)
+    found = firsts[np.searchsorted(hashes, row_hashes(rows)).clip(max=len(firsts) - 1)]
+    return np.where((_bits(rows) == _bits(among[found])).all(axis=1), found, -1)
+
+
+def ranks_among_equals(ordered: Ints) -> Ints:
+    """Return for each of some sorted values how many equal ones come before it."""
+    return np.arange(len(ordered)) - np.searchsorted(ordered, ordered)
 
 
 def _repeats_often(rows: NDArray[Any]) -> bool:

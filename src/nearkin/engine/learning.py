@@ -11,7 +11,6 @@ import numpy as np
 
 from nearkin.arrays import Floats, Floats1D, Floats2D, Ints
 from nearkin.engine import pairwise
-from nearkin.engine.pairwise import against
 from nearkin.engine.plan import Plan
 from nearkin.engine.runtime.layout import WIDTH
 from nearkin.engine.runtime.library import kernels
@@ -43,7 +42,7 @@ def loss_gradient(plan: Plan, sample: Sample, anchors: Ints, moving: int, draws:
 
     def work(block: slice) -> Gradient:
         rows = np.ascontiguousarray(sample.columns[:, anchors[block]].T)
-        distances = against(plan, rows, sample.columns, sample.rows)
+        distances = pairwise.against(plan, rows, sample.columns, sample.rows)
         found = Gradient(np.zeros(1), np.zeros(len(plan.terms)), np.zeros((moving, sample.columns.shape[1])))
         kernels.add_gradient(plan, sample, anchors[block], distances, draws[block], np.empty((2, sample.rows)), found)
         return found

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from nearkin.evaluation.ranking import Ranking
+from nearkin.messages import counted
 from nearkin.report.cells import shown_number
 
 
@@ -11,7 +12,7 @@ def verdict(ranking: Ranking, score: str, k: int | None) -> str:
     """Return a few sentences on the best distance, and on whether its lead is more than chance."""
     best = ranking.distances[0]
     count, (low, high) = len(ranking.samples[best]), ranking.interval(best)
-    setting = "" if k is None else f" with {k} neighbour{'s' * (k != 1)}"
+    setting = "" if k is None else f" with {counted(k, 'neighbour')}"
     value = shown_number(ranking.means[best])
     if math.isnan(low):
         return f"The best {score}{setting} is that of {best}, {value}. One fold is too few to test any difference."

@@ -1,11 +1,10 @@
 """Read Parquet files and folders with all that they declare: partitions, an index, orders of levels and zones."""
 
-import graphlib
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from json import JSONDecodeError
 from pathlib import Path
 from typing import Any
@@ -22,6 +21,7 @@ from nearkin.files.grid import Grid, check_width
 from nearkin.files.settings import Settings
 from nearkin.files.values import read_values
 from nearkin.messages import NearkinError, listing, warn
+from nearkin.table.columns import merged_order
 
 _ROW_NUMBERS = "__index_level_", "__null_dask_index__"
 _NO_PARTITION, _POSITION = "__HIVE_DEFAULT_PARTITION__", "__position_in_file__"
@@ -164,14 +164,11 @@ def _common_type(name: str, column: str, stored: list[pl.DataType]) -> pl.DataTy
     raise NearkinError(f"Column {column!r} is {types[0]} in one file of {name}, and {types[1]} in another.")
 
 
-def _levels(column: str, orders: list[list[str]]) -> pl.Enum:
-    sorter = graphlib.TopologicalSorter[str]({level: () for order in orders for level in order})
-    for lower, higher in dict.fromkeys(step for order in orders for step in pairwise(order)):
-        sorter.add(higher, lower)
-    try:
-        return pl.Enum(list(sorter.static_order()))
-    except graphlib.CycleError:
-        raise NearkinError(f"The levels of column {column!r} are stored in two orders. Write them alike.") from None
+def _levels(column: str, orders: list[list[str]]) -> pl.DataType:
+    if (levels := merged_order(orders)) is not None:
+        return pl.Enum(levels)
+    warn(f"The stored parts don't settle one order for the levels of column {column!r}, so it is read without one.")
+    return pl.Categorical()
 
 
 def _as_polars(table: Any) -> dict[str, pl.Series]:

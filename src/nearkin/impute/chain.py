@@ -8,7 +8,7 @@ import numpy as np
 from nearkin.arrays import Floats, Ints
 from nearkin.distances.learned.profiles import evidence, outcomes
 from nearkin.distances.learned.rules import coarse_codes
-from nearkin.engine.distinct import row_hashes
+from nearkin.engine.distinct import normalized_bits, row_hashes
 from nearkin.features.summary import Observed
 from nearkin.impute.column_models import ColumnModel, Settings, column_model
 from nearkin.impute.fillers import Filler
@@ -45,7 +45,7 @@ class Chain:
     @cached_property
     def _order(self) -> Ints:
         """A random order of the rows that depends on their contents alone."""
-        values = np.where(np.isnan(self._values), np.nan, self._values + 0.0)  # one spelling of NaN and of zero
+        values = normalized_bits(self._values)
         return np.argsort(row_hashes(values))[np.random.default_rng(0).permutation(len(values))]
 
     @cached_property

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.arrays import Flags, Floats, Ints
-from nearkin.engine.distinct import row_hashes
+from nearkin.engine.distinct import first_equal
 from nearkin.spellings import truth_of
 from nearkin.table import Field, Schema, Table
 from nearkin.table.columns import Column, Labels, Numbers, from_quantity, to_quantity
@@ -65,12 +65,12 @@ def find_originals(synthetic: Table, real: Table, schema: Schema, fields: list[F
         [_coarse(values, fields[at].unit) if at in measured else values for at, values in enumerate(columns)]
         for columns in (ours, theirs)
     )
-    rows = _first_equal(coarse_ours, coarse_theirs)
+    rows = first_equal(np.column_stack(coarse_ours), np.column_stack(coarse_theirs))
     near = np.flatnonzero(rows >= 0)
     near = near[np.any([own[near] != other[rows[near]] for own, other in zip(ours, theirs, strict=True)], axis=0)]
     if not len(near):
         return rows
-    equal = _first_equal([values[near] for values in ours], theirs)
+    equal = first_equal(np.column_stack([values[near] for values in ours]), np.column_stack(theirs))
     rows[near[equal >= 0]], near = equal[equal >= 0], near[equal < 0]
     for at in measured:
         same = _one_is_rounded(ours[at][near], theirs[at][rows[near]], fields[at].unit)
@@ -94,18 +94,3 @@ def _one_is_rounded(a: Floats, b: Floats, unit: str) -> Flags:
     slack = _AS_TEXT * np.abs(a) * ((a % 1 > 0) | (b % 1 > 0) | (np.abs(a) >= 1e15))
     rounded = [np.abs(value - stored) <= slack for value in (a, b) for stored in (coarse, printed)]
     return np.asarray(~(np.abs(a - b) > slack) | np.any(rounded, axis=0))
-
-
-def _first_equal(columns: list[Floats], among: list[Floats]) -> Ints:
-    """Return for each row the first of some others that is equal to it, or -1."""
-    ours, theirs = _spelled_alike(columns), _spelled_alike(among)
-    hashes, firsts = np.unique(row_hashes(theirs), return_index=True)
-    rows = firsts[np.searchsorted(hashes, row_hashes(ours)).clip(max=len(firsts) - 1)]
-    return np.where((ours.view(np.int64) == theirs[rows].view(np.int64)).all(axis=1), rows, -1)
-
-
-def _spelled_alike(columns: list[Floats]) -> Floats:
-    """Return rows with one spelling for zero and one for a missing value."""
-    values = np.column_stack(columns) + 0.0
-    values[np.isnan(values)] = np.nan
-    return values

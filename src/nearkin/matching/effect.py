@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from nearkin.arrays import Flags, Floats, Ints
-from nearkin.checks import check_positive
+from nearkin.checks import check_share
 from nearkin.matching.balance import Balance
 from nearkin.matching.binary import affirmed
 from nearkin.messages import NearkinError, listing, warn
@@ -87,8 +87,7 @@ def effect_of(name: Name, column: Column, members: Members, covariates: Balance 
 
     The error is that of a weighted regression on the treatment, clustered two ways (Cameron, Gelbach and Miller).
     """
-    if check_positive("coverage", coverage) >= 1:
-        raise NearkinError(f"coverage is a share below 1, such as 0.95, not {coverage!r}.")
+    check_share("coverage", coverage)
     outcome, values = _read_outcome(name, column)
     known = ~np.isnan(values)
     sides = 2 * members.sets + members.is_case

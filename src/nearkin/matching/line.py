@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.arrays import Flags, Floats, Ints
+from nearkin.engine.distinct import ranks_among_equals
 from nearkin.engine.plan import SCALED, SLACK
 from nearkin.matching.candidates import Candidates
 
@@ -51,7 +52,7 @@ def match_on_line(candidates: Candidates, k: int) -> Ints:
     starts, stops = _windows(candidates, cases, rows)
 
     def deal(slots: Ints, to_rows: Ints) -> None:
-        chosen[cases.positions[slots], np.arange(len(slots)) - np.searchsorted(slots, slots)] = to_rows
+        chosen[cases.positions[slots], ranks_among_equals(slots)] = to_rows
 
     for turns in range(1, k + 1):
         if not (crowded := _crowded(starts, stops, turns)).any():

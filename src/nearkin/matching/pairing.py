@@ -7,6 +7,7 @@ import numpy as np
 from nearkin.arrays import Floats, Ints
 from nearkin.checks import as_list, check_count, check_overlap, draw_seed
 from nearkin.engine import pairwise
+from nearkin.engine.distinct import ranks_among_equals
 from nearkin.engine.runtime.memory import require_memory
 from nearkin.engine.runtime.threads import limited_to
 from nearkin.matching.arms import Arms, from_one_table, from_two_tables
@@ -120,7 +121,7 @@ def _pairs(arms: Arms, found: Assignment, distances: Floats, lots: Floats) -> Co
     order = np.lexsort([lots, distances, found.pairs.cases])
     cases, controls = found.pairs.cases[order], found.pairs.rows[order]
     pairs = _named(arms, case=cases, pool=controls)
-    return pairs | {"rank": np.arange(len(cases)) - np.searchsorted(cases, cases) + 1, "distance": distances[order]}
+    return pairs | {"rank": ranks_among_equals(cases) + 1, "distance": distances[order]}
 
 
 def _named(arms: Arms, **places: Ints) -> Columns:

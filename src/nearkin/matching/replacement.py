@@ -14,6 +14,7 @@ import numpy as np
 from numpy.random import Generator
 
 from nearkin.arrays import Flags, Floats, Ints
+from nearkin.engine.distinct import ranks_among_equals
 from nearkin.matching.candidates import Candidates
 
 _MOST_LISTED = 1 << 21  # stacks, over all cases: with more ties than this, a random part of the pool stands for it
@@ -143,5 +144,5 @@ def _even_picks(counts: Ints, nearer: Ints, group: Ints, k: int, rng: Generator)
 def _ranks(labels: Ints) -> Ints:
     """Return how often each label has come before."""
     order, ranks = np.argsort(labels, kind="stable"), np.empty_like(labels)
-    ranks[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
+    ranks[order] = ranks_among_equals(labels[order])
     return ranks

@@ -9,7 +9,7 @@ from nearkin.matching.arms import Arms
 from nearkin.matching.balance import MOST_SMD, Balance, Columns, imbalances
 from nearkin.matching.inputs import ids_of
 from nearkin.matching.matcher import Assignment
-from nearkin.messages import Option, listing, warn
+from nearkin.messages import Option, counted, listing, warn
 
 _MOST_RATIO = 2.0  # of variances, either way
 _MOST_KS = 0.1
@@ -30,7 +30,7 @@ def verdict_of(arms: Arms, found: Assignment, unmatched: Ints, lines: Balance, b
     """Say how many were matched, what is still out of balance, and who went unmatched."""
     matched, weights = len(found.matched), found.pool_weights[found.pool_weights > 0]
     who = f" ({arms.design.treatment!r} is {arms.design.treated!r})" if arms.design else ""
-    start = f"Matched {matched:,} of {arms.size:,} case{'s' * (arms.size > 1)}{who}"
+    start = f"Matched {matched:,} of {counted(arms.size, 'case')}{who}"
     if not matched:
         return f"{start}: no control is within the limits of any."
     worth = matched**2 / np.square(weights).sum()

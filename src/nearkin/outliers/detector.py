@@ -11,6 +11,7 @@ from nearkin.distances import Metric
 from nearkin.distances.conventions import all_or_nothing, check_fitted
 from nearkin.engine.clustering.canonical import Canonical
 from nearkin.engine.clustering.points import INCOMPARABLE
+from nearkin.engine.distinct import first_equal
 from nearkin.engine.runtime.layout import by_row
 from nearkin.engine.runtime.threads import limited_to, run_blocks, slices
 from nearkin.engine.search.filters import Allowed
@@ -19,7 +20,7 @@ from nearkin.estimator import MetricEstimator
 from nearkin.messages import NearkinError, Option
 from nearkin.outliers.blame import Blame, blames
 from nearkin.outliers.cells import Cells
-from nearkin.outliers.reference import CALIBRATED_ROWS, positions_in, reference_rows
+from nearkin.outliers.reference import CALIBRATED_ROWS, reference_rows
 from nearkin.sources import rows_of
 from nearkin.table import Frame, Table, TableLike, as_table, tidy_table
 
@@ -132,7 +133,7 @@ class OutlierDetector(OutlierMixin, MetricEstimator):
         with limited_to(self.n_jobs):
             values = self._values(table := as_table(X))
             fields = dict(zip(self.metric_.schema_.locate(table, self._fields), self._fields, strict=True))
-            return blames(self._cells, table, fields, values, positions_in(self._reference, values), top)
+            return blames(self._cells, table, fields, values, first_equal(values, self._reference), top)
 
     def _neighbor_count(self, rows: int) -> int:
         if self.n_neighbors == "auto":
@@ -147,7 +148,7 @@ class OutlierDetector(OutlierMixin, MetricEstimator):
         return np.nan_to_num(distances, nan=INCOMPARABLE).mean(axis=1)
 
     def _scores(self, values: Floats, features: Floats) -> Floats:
-        own, scores = positions_in(self._reference, values), np.empty(len(values))
+        own, scores = first_equal(values, self._reference), np.empty(len(values))  # no row vouches for itself
 
         def work(block: slice) -> None:
             surprise = np.logaddexp.reduce(self._cells.judge(values[block], own[block]).surprises, axis=1)

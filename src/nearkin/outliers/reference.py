@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Ints
 from nearkin.engine.clustering.canonical import Canonical
-from nearkin.engine.distinct import row_hashes
 
 CALIBRATED_ROWS = 4000  # the first reference rows, from which it is learned what is ordinary
 _MOST_ROWS = 20_000
@@ -25,11 +24,3 @@ def reference_rows(distinct: Canonical) -> Ints:
             expected *= counts[codes] / len(sizes)
         sizes = np.clip(np.round(_BEYOND_CHANCE * expected), 1, sizes).astype(np.int64)
     return np.random.default_rng(0).permutation(np.repeat(np.arange(len(sizes)), sizes))[:_MOST_ROWS]
-
-
-def positions_in(reference: Floats, rows: Floats) -> Ints:
-    """Return where the reference has each row, or -1. A row must not vouch for itself."""
-    hashes, firsts = np.unique(row_hashes(reference), return_index=True)
-    wanted = row_hashes(rows)
-    at = np.searchsorted(hashes, wanted).clip(max=len(hashes) - 1)
-    return np.where(hashes[at] == wanted, firsts[at], -1)

@@ -1,13 +1,14 @@
 """One column's contents, in a form that doesn't show which library stored them."""
 
 import datetime as dt
+import graphlib
 import math
 import numbers
 import re
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from itertools import compress
+from itertools import compress, pairwise
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
@@ -133,10 +134,11 @@ def from_array(array: NDArray[Any]) -> Column:
 
 def from_objects(cells: Iterable[Any]) -> Labels:
     """Read Python objects of any type."""
-    positions: dict[Hashable, int] = {}
-    hashable = (_Listed(cell) if isinstance(cell, _LISTS) else cell for cell in cells)
-    codes = np.array([positions.setdefault(cell, len(positions)) for cell in hashable], np.int64)
-    return Labels.of(codes, positions)
+    cells = list(cells)
+    if any(issubclass(own, _LISTS) for own in set(map(type, cells))):
+        cells = [_Listed(cell) if isinstance(cell, _LISTS) else cell for cell in cells]
+    positions = {cell: at for at, cell in enumerate(dict.fromkeys(cells))}
+    return Labels.of(np.fromiter(map(positions.__getitem__, cells), np.int64, len(cells)), positions)
 
 
 class _Listed(tuple[Any, ...]):
@@ -227,3 +229,17 @@ def sort_labels(labels: Iterable[Any]) -> list[Any]:
         return sorted(labels)
     except TypeError:
         return sorted(labels, key=lambda x: ("", x) if isinstance(x, numbers.Real) else (type(x).__name__, str(x)))
+
+
+def merged_order(orders: Iterable[Sequence[Any]]) -> list[Any] | None:
+    """Return the order of all levels that some partial orders imply, or None if they clash or leave it open."""
+    orders = list(orders)
+    steps = {step for order in orders for step in pairwise(order)}
+    sorter = graphlib.TopologicalSorter[Any]({level: () for order in orders for level in order})
+    for lower, higher in steps:
+        sorter.add(higher, lower)
+    try:
+        levels = list(sorter.static_order())
+    except graphlib.CycleError:
+        return None
+    return levels if steps.issuperset(pairwise(levels)) else None

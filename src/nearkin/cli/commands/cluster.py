@@ -10,12 +10,12 @@ from sklearn.frozen import FrozenEstimator
 from nearkin.cli.clusterings import CENTRED, Clustering, by_centres, by_density, by_hierarchy
 from nearkin.cli.fitting import check_columns, fit_distance, kinds_in
 from nearkin.cli.job import Job, write_report
-from nearkin.cli.notes import counted, say
+from nearkin.cli.notes import say
 from nearkin.cli.parsing import whole_numbers
 from nearkin.cli.source import Source
 from nearkin.cluster import KMedoids, Profiles, cluster_profiles
 from nearkin.files import write_table
-from nearkin.messages import NearkinError, Option, check_choice
+from nearkin.messages import NearkinError, Option, check_choice, counted
 from nearkin.table.building import free_name
 
 _METHODS_OF = {

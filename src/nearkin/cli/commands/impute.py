@@ -9,11 +9,11 @@ from sklearn.frozen import FrozenEstimator
 from nearkin.cli.columns import listed_columns
 from nearkin.cli.fitting import check_columns, fit_distance, kinds_in, neighbour_count
 from nearkin.cli.job import Job
-from nearkin.cli.notes import counted, say
+from nearkin.cli.notes import say
 from nearkin.cli.options import Texts
 from nearkin.cli.source import Source, nan_as_null
 from nearkin.impute import KNNImputer
-from nearkin.messages import NearkinError, listing
+from nearkin.messages import NearkinError, counted, listing
 from nearkin.table.building import free_name
 
 

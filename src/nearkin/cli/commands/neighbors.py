@@ -12,11 +12,11 @@ import nearkin
 from nearkin.cli.columns import calipers, check_column, listed_columns
 from nearkin.cli.fitting import check_columns, fit_distance, measured_by, neighbour_count
 from nearkin.cli.job import Job
-from nearkin.cli.notes import counted, say
+from nearkin.cli.notes import say
 from nearkin.cli.options import Texts
 from nearkin.cli.source import Source, finished
 from nearkin.distances import Distance
-from nearkin.messages import NearkinError
+from nearkin.messages import NearkinError, counted
 from nearkin.neighbors.filters import Filters
 from nearkin.neighbors.questions import MIN_OVERLAP, Nearest
 from nearkin.neighbors.reasons import reasons

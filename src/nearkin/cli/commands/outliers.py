@@ -10,8 +10,9 @@ from sklearn.frozen import FrozenEstimator
 from nearkin.arrays import Ints
 from nearkin.cli.fitting import check_columns, fit_distance
 from nearkin.cli.job import Job
-from nearkin.cli.notes import counted, say
+from nearkin.cli.notes import say
 from nearkin.cli.source import Source
+from nearkin.messages import counted
 from nearkin.outliers import OutlierDetector
 from nearkin.waiting import working
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from nearkin.arrays import Flags, Floats, Floats1D, Ints, Ints1D
 from nearkin.engine import pairwise
-from nearkin.engine.clustering.points import INCOMPARABLE, TERMS_PER_BLOCK
+from nearkin.engine.clustering.points import TERMS_PER_BLOCK, fill_incomparable
 from nearkin.engine.plan import Plan
 from nearkin.engine.runtime.library import kernels
 from nearkin.engine.runtime.threads import slices
@@ -61,8 +61,7 @@ def agglomerate(plan: Plan, rows: Floats, sizes: Ints, method: str) -> Edges:
     # Missing values can set a row apart from its own copies. Ward's distance is between the centres of such clouds.
     spreads = distances_to_self(plan, rows) ** 2 * (1 - 1 / sizes) / 2
     for row in range(count):
-        later = chain.distances[offsets[row] + row + 1 : offsets[row] + count]
-        later[np.isnan(later)] = INCOMPARABLE
+        later = fill_incomparable(chain.distances[offsets[row] + row + 1 : offsets[row] + count])
         if method == "ward" and sizes.sum() > count:
             squares = np.maximum(later**2 - spreads[row] - spreads[row + 1 :], 0)
             later[:] = np.sqrt(squares * 2 * sizes[row] * sizes[row + 1 :] / (sizes[row] + sizes[row + 1 :]))
@@ -74,8 +73,7 @@ def agglomerate(plan: Plan, rows: Floats, sizes: Ints, method: str) -> Edges:
 
 def distances_to_self(plan: Plan, rows: Floats) -> Floats:
     """Return each row's distance to a copy of itself. No other row is nearer."""
-    found = pairwise.paired(plan, rows, rows)
-    return np.where(np.isnan(found), INCOMPARABLE, found)
+    return fill_incomparable(pairwise.paired(plan, rows, rows))
 
 
 def parents_in(matrix: Floats) -> Ints:

@@ -12,6 +12,7 @@ import numpy as np
 from nearkin.arrays import Flags, Floats, Floats1D, Floats2D, Ints, Ints1D
 from nearkin.engine.clustering.lloyd import Clustering
 from nearkin.engine.clustering.seeds import Space, restarts, sample_rows
+from nearkin.engine.distinct import ranks_among_equals
 from nearkin.engine.runtime.library import kernels
 from nearkin.engine.runtime.threads import run_blocks, slices
 
@@ -127,4 +128,4 @@ def _first_of_each(groups: Ints, keys: Floats, count: int) -> Ints:
     groups, keys = groups[order], keys[order]
     new = np.append(True, (keys[1:] != keys[:-1]) | (groups[1:] != groups[:-1]))
     order, groups = order[new], groups[new]
-    return order[np.arange(len(order)) - np.searchsorted(groups, groups) < count]
+    return order[ranks_among_equals(groups) < count]

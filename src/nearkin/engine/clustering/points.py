@@ -19,6 +19,12 @@ INCOMPARABLE = 1.0  # what a pair with nothing to compare counts as
 TERMS_PER_BLOCK = 1 << 23
 
 
+def fill_incomparable(distances: Floats) -> Floats:
+    """Replace missing distances in place, and return the array."""
+    distances[np.isnan(distances)] = INCOMPARABLE
+    return distances
+
+
 class Assignment(NamedTuple):
     """Each row's nearest centre, and for how long that is certain (after Hamerly, 2010).
 

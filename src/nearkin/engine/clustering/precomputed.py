@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
-from nearkin.engine.clustering.points import INCOMPARABLE
+from nearkin.engine.clustering.points import fill_incomparable
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,11 @@ class Precomputed:
     @cached_property
     def floors(self) -> Floats:
         """Each row's distance to itself."""
-        return counted(self.matrix.diagonal())
+        return filled_copy(self.matrix.diagonal())
 
     def from_rows(self, ids: Ints) -> Floats:
         """Return the distances from some of the rows, as centres, to all rows."""
-        return counted(self.matrix.take(ids, axis=1).T)
+        return filled_copy(self.matrix.take(ids, axis=1).T)
 
     from_centres = from_rows
 
@@ -47,15 +47,13 @@ class Precomputed:
 
     def to_own(self, centres: Ints, labels: Ints) -> Floats:
         """Return the distance from each row to the centre that its label names."""
-        return counted(self.matrix[np.arange(len(self)), centres[labels]])
+        return filled_copy(self.matrix[np.arange(len(self)), centres[labels]])
 
     def nearest(self, centres: Ints) -> Ints:
         """Return the position of each row's nearest centre."""
         return self.from_centres(centres).argmin(axis=0)
 
 
-def counted(found: Floats) -> Floats:
+def filled_copy(found: Floats) -> Floats:
     """Return a copy of given distances as clustering counts them."""
-    found = np.array(found, np.float64, order="C")
-    found[np.isnan(found)] = INCOMPARABLE
-    return found
+    return fill_incomparable(np.array(found, np.float64, order="C"))

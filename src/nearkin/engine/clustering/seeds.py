@@ -8,7 +8,7 @@ import numpy as np
 from nearkin.arrays import Floats, Ints
 from nearkin.engine.clustering.points import Points
 from nearkin.engine.clustering.precomputed import Precomputed
-from nearkin.messages import NearkinError, Option
+from nearkin.messages import NearkinError, Option, counted
 
 Space: TypeAlias = Points | Precomputed
 
@@ -74,10 +74,9 @@ def restarts(space: Space, labels: Ints, clusters: int, found: Floats) -> dict[i
         rows[cluster] = row
         found = np.minimum(found, space.from_rows(np.array([row]))[0])
     if empty and not rows:
-        distinct = clusters - len(empty)
         raise TooFewRowsError(
             Option("n_clusters", clusters),
-            f" is too many: the table has only {distinct:,} distinct row{'s' * (distinct > 1)}, "
+            f" is too many: the table has only {counted(clusters - len(empty), 'distinct row')}, "
             "as far as the distance can tell. Ask for fewer clusters.",
         )
     return rows

@@ -6,7 +6,7 @@ import numpy as np
 
 from nearkin.arrays import Floats, Ints
 from nearkin.engine.clustering.points import TERMS_PER_BLOCK
-from nearkin.engine.clustering.precomputed import counted
+from nearkin.engine.clustering.precomputed import filled_copy
 from nearkin.engine.plan import Plan
 from nearkin.engine.runtime.layout import WIDTH, by_column
 from nearkin.engine.runtime.library import kernels
@@ -35,7 +35,7 @@ def given_mean_distances(matrix: Floats, labels: Ints) -> tuple[Floats, Floats]:
     """Return what `mean_distances` does, from a matrix."""
     order, sizes, means = np.argsort(labels, kind="stable"), np.bincount(labels), np.empty((2, len(labels)))
     for block in slices(len(labels), _GIVEN_AT_ONCE // len(labels)):
-        found = counted(matrix[block])
+        found = filled_copy(matrix[block])
         np.fill_diagonal(found[:, block], 0.0)
         sums = np.add.reduceat(found.take(order, axis=1), np.cumsum(sizes) - sizes, axis=1)
         own = labels[block, None] == np.arange(len(sizes))

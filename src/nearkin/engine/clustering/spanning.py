@@ -9,7 +9,7 @@ import numpy as np
 
 from nearkin.arrays import Floats, Ints
 from nearkin.engine.clustering.linkage import Edges
-from nearkin.engine.clustering.points import INCOMPARABLE
+from nearkin.engine.clustering.points import INCOMPARABLE, fill_incomparable
 from nearkin.engine.plan import Plan
 from nearkin.engine.runtime.threads import slices
 from nearkin.engine.search.filters import Allowed, Groups
@@ -47,7 +47,7 @@ def _core_distances(index: Index, sizes: Ints, min_samples: int) -> tuple[Floats
         last = (np.cumsum(sizes[positions], axis=1) < min_samples).sum(axis=1)
         cores[ids] = found[np.arange(len(ids)), np.minimum(last, k - 1)]
         distances[ids], neighbors[ids] = found[:, : shape[1]], positions[:, : shape[1]]
-    return np.where(np.isnan(cores), INCOMPARABLE, cores), distances, neighbors
+    return fill_incomparable(cores.copy()), distances, neighbors
 
 
 class _Forest:

@@ -2,7 +2,7 @@
 
 from nearkin.arrays import Floats, Floats2D, Floats3D, Ints1D
 from nearkin.engine.compile.decorators import inlined, kernel
-from nearkin.engine.kernels.simd.f64 import gather, store, transpose
+from nearkin.engine.kernels.simd.f64 import Lanes, gather, store, transpose
 from nearkin.engine.kernels.simd.ir import PART
 from nearkin.engine.kernels.simd.scalar import nonneg
 from nearkin.engine.kernels.terms import add_terms, exact_distances, unweighted_sum
@@ -57,13 +57,18 @@ def _fill_run(plan: Plan, a: Floats, b: Floats, span: tuple[int, int], out: Floa
             first += WIDTH
     for start in range(first, stop, WIDTH):
         total, compared = add_terms(plan, a, b, start)
-        found = exact_distances(plan, a, b, start, total, compared, -1)
-        if start + WIDTH <= stop:
-            store(out, 0, offset + start, found)
-        else:
-            store(tail, 0, 0, found)
-            for lane in range(stop - start):
-                out[0, offset + start + lane] = tail[0, lane]
+        store_first(out, 0, offset + start, exact_distances(plan, a, b, start, total, compared, -1), stop - start, tail)
+
+
+@inlined
+def store_first(out: Floats, row: int, start: int, values: Lanes, count: int, tail: Floats) -> None:
+    """Store at most `count` lanes. Fewer than all go by way of `tail`."""
+    if count >= WIDTH:
+        store(out, row, start, values)
+    else:
+        store(tail, 0, 0, values)
+        for lane in range(count):
+            out[row, start + lane] = tail[0, lane]
 
 
 @kernel

@@ -5,6 +5,7 @@ import math
 from nearkin.arrays import Floats, Floats1D, Floats2D, Floats3D, Ints1D, Ints2D
 from nearkin.engine.clustering.points import INCOMPARABLE, Assignment
 from nearkin.engine.compile.decorators import inlined, kernel, step
+from nearkin.engine.kernels.pairwise import store_first
 from nearkin.engine.kernels.simd.f64 import Lanes, splat, store, transpose, vmax, vmin, where
 from nearkin.engine.kernels.terms import add_terms, exact_distances, shared_weight, to_power
 from nearkin.engine.plan import SLACK, Plan
@@ -52,13 +53,7 @@ def _fill_run(
 ) -> None:
     first, stop = span
     for start in range(first, stop, WIDTH):
-        found = cluster_distance(plan, centre, columns, start, overlap)
-        if start + WIDTH <= stop:
-            store(out, at, start, found)
-        else:
-            store(tail, 0, 0, found)
-            for lane in range(stop - start):
-                out[at, start + lane] = tail[0, lane]
+        store_first(out, at, start, cluster_distance(plan, centre, columns, start, overlap), stop - start, tail)
 
 
 @kernel
