@@ -91,6 +91,7 @@ def of_many_shapes():
     for package, name, drop, target in chosen:
         table = from_r(package, name, drop)
         table = table.fillna("None") if name == "ames" else table.dropna()  # its label "None" was read as missing
+        table = table.rename(columns={"Latitude": "north", "Longitude": "east"})  # no peer compares locations
         found[name] = table.drop(columns=target), table[target] > table[target].mean()
     return found
 

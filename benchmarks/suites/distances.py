@@ -38,7 +38,9 @@ def kd_tree(metric, X, y):
     plan, rows = metric.fit(X, y).plan_, as_numbers(metric, X)
     farthest = search(X, metric, y=y)[:, -1] * (plan.weight if plan.averaged else 1)
     return (
-        time_peers(lambda: rows, plan.p, farthest, names=["KD-tree"])["KD-tree"] if plan.plain and plan.p >= 1 else None
+        time_peers(lambda: rows, plan.p, farthest, names=["KD-tree"])["KD-tree"]
+        if plan.all_scaled and plan.p >= 1
+        else None
     )
 
 

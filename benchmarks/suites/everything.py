@@ -52,7 +52,7 @@ def matrices(metric, X, y):
         ("paired", partial(fitted.paired, X, back), paired),
     ]:
         (our_time, found), (their_time, expected) = (timed(work, budget=0.5) for work in (ours, theirs))
-        if fitted.plan_.plain:
+        if fitted.plan_.all_scaled:
             np.testing.assert_allclose(found * unit, expected, rtol=1e-6, atol=1e-6)
         yield name, lead(our_time, their_time)
 
@@ -64,7 +64,7 @@ def searches(metric, X, y):
     plan, radius = nearest.metric_.plan_, np.quantile(found[:, -1], 0.25) * 1.001 + 1e-3
     unit, names = plan.weight if plan.averaged else 1, PEERS if plan.p >= 1 else ["faiss"]
     peers = partial(time_peers, encoder(nearest.metric_, X, centred=True), plan.p, names=names, patience=0.4)
-    theirs = min(peers(found[:, -1] * unit if plan.plain else None).values())
+    theirs = min(peers(found[:, -1] * unit if plan.all_scaled else None).values())
     yield "10 nearest", lead(time, theirs)
 
     if metric.takes_missing:
@@ -73,7 +73,7 @@ def searches(metric, X, y):
     else:
         yield "with missing values", ""
     time, graph = quickly(lambda: nearest.fit(X, y).radius_neighbors_graph(X, radius))
-    within = peers(np.diff(graph.indptr) if plan.plain else None, radius=radius * unit)
+    within = peers(np.diff(graph.indptr) if plan.all_scaled else None, radius=radius * unit)
     yield "radius", lead(time, min(within.values()))
     classifier = nk.KNeighborsClassifier(10, metric=metric)
     yield "classifier", lead(quickly(lambda: classifier.fit(X, y).predict(X))[0], theirs)
